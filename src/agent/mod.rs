@@ -1,0 +1,1 @@
+//! The agent: the only code that touches a runtime or times anything.

@@ -1,0 +1,9 @@
+//! From records to ratios, verdicts and findings. Nothing here reads a file or a clock, or prints.
+
+mod finding;
+mod outcome;
+mod units;
+
+pub use finding::Finding;
+pub use outcome::{Check, Outcome, Verdict};
+pub use units::{Estimate, Figure, Ratio, Share};

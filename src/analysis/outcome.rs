@@ -1,0 +1,84 @@
+//! What a comparison found for one arm. No field here can hold a measured duration.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::{Estimate, Figure, Finding, Ratio};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Faster,
+    Slower,
+    Equivalent,
+    Unresolved,
+    Baseline,
+    Failed,
+}
+
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Ratios are this arm ÷ the baseline, so the baseline has none but `cold_ratio`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub name: String,
+    pub verdict: Verdict,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// Passes in the replicates, warm-up and dropped ones included.
+    pub passes: u64,
+    /// From the medians of bursts. It carries the verdict.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<Estimate>,
+    /// From the minima of bursts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub best: Option<Estimate>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size_ratio: Option<Ratio>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory_ratio: Option<Ratio>,
+    /// The arm's first pass in a new process ÷ its own warm pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cold_ratio: Option<Ratio>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub accuracy: IndexMap<String, Figure>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requirements: Vec<Check>,
+    #[serde(default)]
+    pub findings: Vec<Finding>,
+}
+
+impl Outcome {
+    /// An arm about which nothing is known but its verdict.
+    pub fn new(name: &str, verdict: Verdict) -> Self {
+        Self {
+            name: name.to_owned(),
+            verdict,
+            error: None,
+            passes: 0,
+            time: None,
+            best: None,
+            size_ratio: None,
+            memory_ratio: None,
+            cold_ratio: None,
+            accuracy: IndexMap::new(),
+            requirements: Vec::new(),
+            findings: Vec::new(),
+        }
+    }
+}
+
+/// One `require` key, judged.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub key: String,
+    pub limit: f64,
+    /// What was held against the limit: for `time_max`, the top of the interval. `None` where it
+    /// could not be measured, which fails the requirement.
+    pub value: Option<f64>,
+    pub holds: bool,
+}

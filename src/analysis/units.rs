@@ -1,0 +1,81 @@
+//! Numbers without units: the only measured figures that an entry can hold.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// One amount divided by another of the same kind.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub struct Ratio(f64);
+
+impl Ratio {
+    /// `None` where either amount is zero, since no ratio describes that.
+    pub fn of_durations(this: Duration, other: Duration) -> Option<Self> {
+        Self::divide(this.as_secs_f64(), other.as_secs_f64())
+    }
+
+    pub fn of_counts(this: u64, other: u64) -> Option<Self> {
+        Self::divide(this as f64, other as f64)
+    }
+
+    /// From a difference of natural logarithms.
+    pub fn from_log(difference: f64) -> Self {
+        Self(difference.exp())
+    }
+
+    fn divide(this: f64, other: f64) -> Option<Self> {
+        (this > 0.0 && other > 0.0).then(|| Self(this / other))
+    }
+
+    pub fn get(self) -> f64 {
+        self.0
+    }
+}
+
+/// A part of a whole, from 0 to 1.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub struct Share(f64);
+
+impl Share {
+    pub fn of(part: f64, whole: f64) -> Self {
+        Self(if whole > 0.0 { (part / whole).clamp(0.0, 1.0) } else { 0.0 })
+    }
+
+    pub fn get(self) -> f64 {
+        self.0
+    }
+}
+
+/// A ratio and its interval, whose ends are `None` when there were too few replicates.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Estimate {
+    pub ratio: Ratio,
+    pub low: Option<Ratio>,
+    pub high: Option<Ratio>,
+}
+
+/// A figure of accuracy.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Figure {
+    Flag(bool),
+    Count(u64),
+    Number(f64),
+    /// It could not be computed, and is `null` in JSON. A finding says why.
+    Unknown,
+}
+
+impl Figure {
+    pub fn number(value: f64) -> Self {
+        if value.is_finite() { Self::Number(value) } else { Self::Unknown }
+    }
+
+    pub fn get(self) -> Option<f64> {
+        match self {
+            Self::Flag(flag) => Some(f64::from(u8::from(flag))),
+            Self::Count(count) => Some(count as f64),
+            Self::Number(value) => Some(value),
+            Self::Unknown => None,
+        }
+    }
+}

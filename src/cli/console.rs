@@ -1,0 +1,51 @@
+//! Standard output, where results go.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::files::write_error;
+
+/// The width that terminal results fit.
+pub const WIDTH: usize = 80;
+
+pub struct Console {
+    json: bool,
+}
+
+impl Console {
+    pub fn new(json: bool) -> Self {
+        Self { json }
+    }
+
+    /// Prints a command's result: under `--json` the document, with `"schema": 1` put first, else the text.
+    pub fn result(&self, document: serde_json::Value, text: impl FnOnce() -> String) -> Result<()> {
+        if !self.json {
+            return self.raw(&format!("{}\n", text().trim_end()));
+        }
+        let mut whole = serde_json::Map::from_iter([("schema".to_owned(), 1.into())]);
+        if let serde_json::Value::Object(fields) = document {
+            whole.extend(fields);
+        }
+        self.raw(&format!("{}\n", serde_json::to_string_pretty(&whole)?))
+    }
+
+    /// Prints text as it is. A reader that has gone away, as `head` does, is no error.
+    pub fn raw(&self, text: &str) -> Result<()> {
+        let mut stdout = io::stdout().lock();
+        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Err(write_error(Path::new("standard output"), error))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Folds a paragraph to the terminal's width, with `first` before its first line and as many spaces before the rest.
+pub fn wrap(first: &str, text: &str) -> String {
+    let rest = " ".repeat(textwrap::core::display_width(first));
+    let options = textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(&rest);
+    textwrap::fill(text, options.word_splitter(textwrap::WordSplitter::NoHyphenation))
+}

@@ -1,0 +1,59 @@
+//! Writing files so that no reader ever sees half of one, and saying why a write failed.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::{Error, Result, anyhow};
+use tempfile::NamedTempFile;
+
+/// Explains a failed write to `path`, with what to do about the common causes.
+pub fn write_error(path: &Path, error: io::Error) -> Error {
+    let path = path.display();
+    match error.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+            anyhow!("cannot write {path}: the disk is full; free some space and run again")
+        }
+        io::ErrorKind::ReadOnlyFilesystem | io::ErrorKind::PermissionDenied => {
+            anyhow!("cannot write {path}: its folder is read-only for this user ({error})")
+        }
+        _ => anyhow!("cannot write {path}: {error}"),
+    }
+}
+
+pub fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).map_err(|error| write_error(path, error))
+}
+
+/// A hidden file beside `path`, deleted when dropped unless it is renamed into place.
+pub fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
+    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".benchctl-").suffix(".tmp");
+    // Temporary files are private by default, but this one becomes an ordinary file.
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    builder.tempfile_in(folder)
+}
+
+fn staged(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    let mut file = temporary_beside(path)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}
+
+/// Writes `path` whole or not at all, replacing what is there.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    staged(path, bytes).and_then(|file| Ok(file.persist(path).map(drop)?)).map_err(|error| write_error(path, error))
+}
+
+/// Writes `path` whole or not at all. Returns `false`, and changes nothing, if it exists.
+pub fn create_new(path: &Path, bytes: &[u8]) -> Result<bool> {
+    match staged(path, bytes).map_err(|error| write_error(path, error))?.persist_noclobber(path) {
+        Ok(_) => Ok(true),
+        Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        Err(failure) => Err(write_error(path, failure.error)),
+    }
+}

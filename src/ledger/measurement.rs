@@ -1,0 +1,114 @@
+//! What an entry records about one comparison. Measured figures are [`Outcome`]s, which hold
+//! ratios only; all else here is a setting or a description.
+
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::Outcome;
+use crate::wire::{DType, Hash, Machine, Options};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Measurement {
+    /// The name of the run's folder in `reports/runs/`.
+    pub run: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    pub model: String,
+    pub task: String,
+    pub device: String,
+    /// The name of the baseline arm.
+    pub baseline: String,
+    /// The baseline first.
+    pub arms: Vec<MeasuredArm>,
+    pub seed: u64,
+    pub protocol: ProtocolUsed,
+    pub inputs: InputsUsed,
+    pub environment: Environment,
+    /// The words of a command that repeats the run from the workspace's root.
+    pub command: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MeasuredArm {
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    pub variant: String,
+    pub backend: String,
+    pub options: Options,
+    /// The variant's files as the plan named them.
+    pub sources: Vec<String>,
+    /// Of all the variant's files, external weights included. `None` if they could not be read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hash: Option<Hash>,
+    /// Passes dropped at the start of each of its bursts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dropped: Option<u32>,
+}
+
+/// The plan's protocol, and what the pilot chose within it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ProtocolUsed {
+    pub margin: f64,
+    pub replicates: usize,
+    /// Warm-up passes after each load.
+    pub warmup: u32,
+    /// Round-robin rounds in a replicate.
+    pub rounds: u32,
+    /// Timed samples in a burst.
+    pub timed: u32,
+    /// Passes timed together as one sample.
+    pub batch: u32,
+    pub loading: Loading,
+    /// The chance that one interval misses, after splitting 5% among looks and arms.
+    pub error_rate: f64,
+    /// The plan's setting, such as `5m`.
+    pub time_limit: String,
+    /// The plan's setting.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pause: Option<String>,
+}
+
+/// When the arms' sessions were made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Loading {
+    /// All arms, afresh for each replicate.
+    Fresh,
+    /// Once for several replicates, to fit the time limit.
+    Shared,
+    /// Afresh, but never two arms together, to fit the memory.
+    OneAtATime,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct InputsUsed {
+    pub count: usize,
+    /// Whether benchctl made them up from the seed.
+    pub random: bool,
+    /// Of the tensors that the model was given.
+    pub hash: Hash,
+    pub shapes: Vec<InputShape>,
+}
+
+/// The range of shapes that one of the model's inputs took.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct InputShape {
+    pub name: String,
+    pub dtype: DType,
+    pub smallest: Vec<usize>,
+    pub largest: Vec<usize>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Environment {
+    /// benchctl's version.
+    pub benchctl: String,
+    /// The kind of device, such as `local`.
+    pub kind: String,
+    /// Such as `onnxruntime 1.32.0`.
+    pub runtime: String,
+    #[serde(flatten)]
+    pub machine: Machine,
+    /// The git commit that the workspace was at.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+}

@@ -1,0 +1,5 @@
+//! The append-only record of results.
+
+mod measurement;
+
+pub use measurement::*;

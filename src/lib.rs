@@ -1,0 +1,47 @@
+//! benchctl is a command-line tool. This library exists for its binary, tests and benchmarks, and
+//! is not an interface for other programs: use `benchctl --json`.
+
+#[doc(hidden)]
+pub mod agent;
+#[doc(hidden)]
+pub mod wire;
+
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod analysis;
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod assets;
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod cli;
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod device;
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod files;
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod ledger;
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod onnx;
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod plan;
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod progress;
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod report;
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod runner;
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod task;
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod workspace;

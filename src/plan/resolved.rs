@@ -1,0 +1,150 @@
+//! A plan after checking: every default is filled in and every name refers to something.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::assets::Source;
+use crate::task::Kind;
+use crate::wire::Options;
+
+#[derive(Debug, Clone)]
+pub struct Plan {
+    pub title: Option<String>,
+    pub devices: Vec<String>,
+    pub protocol: Protocol,
+    pub models: Vec<Model>,
+    /// Each default that was filled in, as `key = value` with the key's full dotted name.
+    pub defaults: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Protocol {
+    /// Ratios within this fraction of 1 are equivalent.
+    pub margin: f64,
+    pub warmup: u32,
+    /// Idle time before every pass.
+    pub pause: Duration,
+    pub time_limit: Duration,
+    pub step_timeout: Duration,
+    pub seed: Option<u64>,
+}
+
+impl Default for Protocol {
+    fn default() -> Self {
+        let five_minutes = Duration::from_secs(300);
+        Self {
+            margin: 0.02,
+            warmup: 8,
+            pause: Duration::ZERO,
+            time_limit: five_minutes,
+            step_timeout: five_minutes,
+            seed: None,
+        }
+    }
+}
+
+/// One comparison.
+#[derive(Debug, Clone)]
+pub struct Model {
+    pub name: String,
+    pub task: &'static Kind,
+    /// Variants × backends, the baseline first.
+    pub arms: Vec<Arm>,
+    /// Files, folders and globs, in the order given.
+    pub inputs: Vec<Named>,
+    pub keys: TaskKeys,
+    pub require: Vec<Requirement>,
+    pub place: Place,
+}
+
+/// The keys of a model that only some tasks take.
+#[derive(Debug, Clone, Default)]
+pub struct TaskKeys {
+    pub dims: BTreeMap<String, usize>,
+    pub tokenizer: Option<Named>,
+    pub pooling: Option<Pooling>,
+    /// The output to score, where the model has several.
+    pub output: Option<String>,
+    /// The CSV column that holds the text.
+    pub column: Option<String>,
+}
+
+/// How the vectors of a text's tokens become one vector.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Pooling {
+    Mean,
+    Cls,
+    Last,
+    None,
+}
+
+#[derive(Debug, Clone)]
+pub struct Arm {
+    pub variant: String,
+    pub backend: String,
+    pub file: Named,
+    pub options: Options,
+}
+
+impl Arm {
+    pub fn name(&self) -> String {
+        format!("{}@{}", self.variant, self.backend)
+    }
+}
+
+/// A file, with the words that named it and where they stand.
+#[derive(Debug, Clone)]
+pub struct Named {
+    pub written: String,
+    pub source: Source,
+    pub place: Place,
+}
+
+/// A bound on a figure, which binds every arm but the baseline.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Requirement {
+    /// As written: `cosine_min`, `time_max`, `max_abs_diff_max`.
+    pub key: String,
+    pub subject: Subject,
+    pub bound: Bound,
+    pub limit: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    Time,
+    Size,
+    Memory,
+    /// One of the task's figures of accuracy.
+    Figure(&'static str),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Bound {
+    Min,
+    Max,
+}
+
+/// Where in a plan something was written, so that a later mistake can be shown at its line.
+/// The default is nowhere, for what came from the command line.
+#[derive(Debug, Clone, Default)]
+pub struct Place {
+    at: Option<(PathBuf, std::ops::Range<usize>)>,
+}
+
+impl Place {
+    /// The same error, shown at this place.
+    pub fn blame(&self, error: anyhow::Error) -> anyhow::Error {
+        match &self.at {
+            Some((path, _)) => error.context(path.display().to_string()),
+            None => error,
+        }
+    }
+
+    /// The place of one key of this table, or of the table where the key is absent.
+    pub fn key(&self, _key: &str) -> Place {
+        self.clone()
+    }
+}

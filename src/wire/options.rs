@@ -1,0 +1,28 @@
+//! Settings of the runtime that a variant may choose.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// How a session is made. Two variants of one file differ only in these.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Options {
+    pub threads: usize,
+    pub optimization: Optimization,
+    /// ONNX Runtime's session config entries.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub config: BTreeMap<String, String>,
+}
+
+/// How far ONNX Runtime rewrites the graph when it loads it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "host", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Optimization {
+    #[serde(alias = "disable", alias = "disabled")]
+    None,
+    Basic,
+    Extended,
+    #[default]
+    All,
+}
