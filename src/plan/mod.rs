@@ -1,5 +1,15 @@
 //! Plans: from TOML as written to a checked plan with every default filled in.
 
+pub mod document;
+mod draft;
+mod model;
+mod require;
+mod resolve;
 mod resolved;
+mod settings;
+mod written;
 
+pub use document::Place;
+pub use draft::Draft;
 pub use resolved::*;
+pub use written::schema;

@@ -1,9 +1,9 @@
 //! A plan after checking: every default is filled in and every name refers to something.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::time::Duration;
 
+use super::Place;
 use crate::assets::Source;
 use crate::task::Kind;
 use crate::wire::Options;
@@ -125,26 +125,4 @@ pub enum Subject {
 pub enum Bound {
     Min,
     Max,
-}
-
-/// Where in a plan something was written, so that a later mistake can be shown at its line.
-/// The default is nowhere, for what came from the command line.
-#[derive(Debug, Clone, Default)]
-pub struct Place {
-    at: Option<(PathBuf, std::ops::Range<usize>)>,
-}
-
-impl Place {
-    /// The same error, shown at this place.
-    pub fn blame(&self, error: anyhow::Error) -> anyhow::Error {
-        match &self.at {
-            Some((path, _)) => error.context(path.display().to_string()),
-            None => error,
-        }
-    }
-
-    /// The place of one key of this table, or of the table where the key is absent.
-    pub fn key(&self, _key: &str) -> Place {
-        self.clone()
-    }
 }

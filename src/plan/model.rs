@@ -1,0 +1,156 @@
+//! Checks one model of a plan: its task, its files, its arms and its baseline.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use indexmap::IndexMap;
+
+use super::document::{Table, TextOr, listed, unknown};
+use super::resolve::{Defaults, Shared};
+use super::{Arm, Model, Named, Place, TaskKeys, require, settings, written};
+use crate::assets::Source;
+use crate::task::{KINDS, Kind};
+
+/// All arms of a model are loaded at once.
+const MAX_ARMS: usize = 256;
+/// One larger axis alone would make a tensor of gigabytes.
+const MAX_DIM: i64 = i32::MAX as i64;
+
+type Variants = IndexMap<String, TextOr<Table<written::Variant>>>;
+
+pub fn resolve(
+    name: &str,
+    written: written::Model,
+    place: Place,
+    shared: &Shared,
+    defaults: &mut Defaults,
+) -> Result<Model> {
+    check_name("model", name, &place)?;
+    let task = task(written.task, &place, defaults)?;
+    let mut arms = arms(written.variants.unwrap_or_default(), &place.key("variants"), shared, defaults)?;
+    let baseline = baseline(written.baseline, &arms, &place, shared, defaults)?;
+    arms[..=baseline].rotate_right(1);
+
+    let require = require::resolve(&written.require, task, &place.key("require"))?;
+    place.key("require").ensure(
+        require.is_empty() || arms.len() > 1,
+        "`require` would check nothing: it binds every arm but the baseline, and this model has no other; \
+         add a variant or remove it",
+    )?;
+    let keys = TaskKeys {
+        dims: dims(written.dims.unwrap_or_default(), &place.key("dims"))?,
+        tokenizer: written.tokenizer.map(|text| file(text, place.key("tokenizer"), shared.base)).transpose()?,
+        pooling: written.pooling,
+        output: written.output,
+        column: written.column,
+    };
+    let inputs = inputs(written.inputs, place.key("inputs"), shared.base)?;
+    Ok(Model { name: name.to_owned(), task, arms, inputs, keys, require, place })
+}
+
+fn check_name(what: &str, name: &str, place: &Place) -> Result<()> {
+    place.name().ensure(!name.trim().is_empty(), format!("a {what} needs a name"))?;
+    place.name().ensure(!name.contains(char::is_control), format!("a {what}'s name cannot hold control characters"))
+}
+
+/// The model's task, which must take every key that the model has.
+fn task(written: Option<String>, model: &Place, defaults: &mut Defaults) -> Result<&'static Kind> {
+    let names: Vec<_> = KINDS.iter().map(|kind| kind.name).collect();
+    let name = defaults.fill(written, &model.key("task"), names[0].to_owned());
+    let task = KINDS.iter().find(|kind| kind.name == name);
+    let task = task.ok_or_else(|| model.key("task").error(unknown("task", &name, &names)))?;
+    if let Some(key) = model.keys().find(|key| !written::COMMON_KEYS.contains(key) && !task.keys.contains(key)) {
+        let takers: Vec<_> = KINDS.iter().filter(|kind| kind.keys.contains(&key)).map(|kind| kind.name).collect();
+        let message = format!("the task `{name}` does not take `{key}`; it is for the task {}", listed(&takers));
+        return Err(model.key(key).name().error(message));
+    }
+    Ok(task)
+}
+
+/// Variants × backends, in the order written.
+fn arms(variants: Variants, place: &Place, shared: &Shared, defaults: &mut Defaults) -> Result<Vec<Arm>> {
+    let count = variants.len() * shared.backends.len();
+    place
+        .ensure(count > 0, format!("the model has no variants; add [{}] with NAME = \"FILE.onnx\"", place.dotted()))?;
+    place.ensure(count <= MAX_ARMS, format!("a model may have at most {MAX_ARMS} arms, not {count}; split it"))?;
+    let mut arms = Vec::new();
+    for (name, variant) in variants {
+        let place = place.key(&name);
+        check_name("variant", &name, &place)?;
+        place.name().ensure(!name.contains('@'), "a variant's name cannot hold `@`, which joins it to a backend")?;
+        let variant = match variant {
+            TextOr::Text(path) => written::Variant { path, ..Default::default() },
+            TextOr::Full(Table(variant)) => variant,
+        };
+        let options = settings::options(&variant, shared.threads, &place, defaults)?;
+        let file = file(variant.path, place.key("path"), shared.base)?;
+        arms.extend(shared.backends.iter().map(|backend| Arm {
+            variant: name.clone(),
+            backend: backend.clone(),
+            file: file.clone(),
+            options: options.clone(),
+        }));
+    }
+    Ok(arms)
+}
+
+/// The position of the baseline among `arms`.
+fn baseline(
+    written: Option<String>,
+    arms: &[Arm],
+    model: &Place,
+    shared: &Shared,
+    defaults: &mut Defaults,
+) -> Result<usize> {
+    let variants: Vec<_> = arms.iter().step_by(shared.backends.len()).map(|arm| arm.variant.clone()).collect();
+    let place = model.key("baseline");
+    // A key that is added at the end of a file lands in the table of variants.
+    if let Some(stray) = arms.iter().find(|arm| arm.variant == "baseline" && variants.contains(&arm.file.written)) {
+        let message = format!("`baseline` is among the variants here; move it up, under [{}]", model.dotted());
+        return Err(stray.file.place.name().error(message));
+    }
+    place.ensure(
+        written.is_some() || variants.len() == 1,
+        format!(
+            "with more than one variant, a model needs `baseline`: the one of {} to compare with",
+            listed(&variants)
+        ),
+    )?;
+    let name = defaults.fill(written, &place, variants[0].clone());
+    arms.iter().position(|arm| arm.variant == name || arm.name() == name).ok_or_else(|| {
+        let known = if name.contains('@') { arms.iter().map(Arm::name).collect() } else { variants };
+        place.error(unknown("baseline", &name, &known))
+    })
+}
+
+fn dims(written: IndexMap<String, i64>, place: &Place) -> Result<BTreeMap<String, usize>> {
+    let checked = written.into_iter().map(|(name, size)| {
+        let size = settings::whole(size, 1..=MAX_DIM, &format!("the dimension `{name}`"), &place.key(&name))?;
+        Ok((name, size))
+    });
+    checked.collect()
+}
+
+fn inputs(written: Option<TextOr<Vec<String>>>, place: Place, base: &Path) -> Result<Vec<Named>> {
+    match written {
+        None => Ok(Vec::new()),
+        Some(TextOr::Text(text)) => Ok(vec![file(text, place, base)?]),
+        Some(TextOr::Full(list)) => {
+            place.ensure(!list.is_empty(), "`inputs` is an empty list; name a file, or leave the key out")?;
+            list.into_iter().enumerate().map(|(index, text)| file(text, place.item(index), base)).collect()
+        }
+    }
+}
+
+fn file(written: String, place: Place, base: &Path) -> Result<Named> {
+    place.ensure(!written.trim().is_empty(), "a file's name is empty")?;
+    // "models\new.onnx" is valid TOML, and holds a line feed.
+    place.ensure(
+        !written.contains(char::is_control),
+        "this path holds a control character: a backslash between double quotes starts an escape, such as \\n or \\t; \
+         write the path with forward slashes",
+    )?;
+    let source = Source::parse(&written, base).map_err(|error| place.blame(error))?;
+    Ok(Named { written, source, place })
+}

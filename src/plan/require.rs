@@ -1,0 +1,88 @@
+//! Reads `require`: which figure each key bounds, and whether its limit makes sense.
+
+use anyhow::Result;
+use toml::Value;
+
+use super::document::{listed, unknown};
+use super::{Bound, Place, Requirement, Subject};
+use crate::task::{KINDS, Kind};
+
+/// The ratios to the baseline that every task has.
+const RATIOS: [(&str, Subject); 3] = [("time", Subject::Time), ("size", Subject::Size), ("memory", Subject::Memory)];
+
+/// Figures that are best at 1, by how their names begin, with the least that they can be.
+/// Every other figure is a distance, best at 0.
+const SCORES: [(&str, f64); 2] = [("cosine", -1.0), ("identical", 0.0)];
+
+fn least_score(figure: &str) -> Option<f64> {
+    SCORES.iter().find(|(start, _)| figure.starts_with(start)).map(|(_, least)| *least)
+}
+
+pub fn is_yes_or_no(subject: Subject) -> bool {
+    subject == Subject::Figure("identical")
+}
+
+/// The bound that keeps a figure from being bad.
+fn usual_bound(subject: Subject) -> Bound {
+    match subject {
+        Subject::Figure(figure) if least_score(figure).is_some() => Bound::Min,
+        _ => Bound::Max,
+    }
+}
+
+fn key_for(name: &str, bound: Bound) -> String {
+    let ending = if bound == Bound::Min { "_min" } else { "_max" };
+    format!("{}{ending}", name.strip_suffix(ending).unwrap_or(name))
+}
+
+/// Every key that a model with this task may require.
+pub fn keys(task: &Kind) -> Vec<(String, Subject, Bound)> {
+    let figures = task.figures.iter().flat_map(|&figure| {
+        [Bound::Min, Bound::Max].map(|bound| (key_for(figure, bound), Subject::Figure(figure), bound))
+    });
+    figures.chain(RATIOS.map(|(name, subject)| (key_for(name, Bound::Max), subject, Bound::Max))).collect()
+}
+
+pub fn resolve(written: &toml::Table, task: &Kind, place: &Place) -> Result<Vec<Requirement>> {
+    let known = keys(task);
+    let requirement = |(key, value): (&String, &Value)| {
+        let place = place.key(key);
+        let Some(&(_, subject, bound)) = known.iter().find(|(name, ..)| name == key) else {
+            return Err(place.name().error(explain_unknown(key, task)));
+        };
+        Ok(Requirement { key: key.clone(), subject, bound, limit: limit(key, value, subject, &place)? })
+    };
+    written.iter().map(requirement).collect()
+}
+
+fn explain_unknown(key: &str, task: &Kind) -> String {
+    let takes = |kind: &Kind| kind.figures.contains(&key) || keys(kind).iter().any(|(name, ..)| name == key);
+    let others: Vec<_> = KINDS.iter().filter(|kind| takes(kind)).map(|kind| kind.name).collect();
+    if !takes(task) && !others.is_empty() {
+        return format!("the task `{}` gives no figure for `{key}`; it needs the task {}", task.name, listed(&others));
+    }
+    let usual = keys(task).into_iter().filter(|&(_, subject, bound)| bound == usual_bound(subject));
+    let usual: Vec<_> = usual.map(|(name, ..)| name).collect();
+    // A bare `cosine_mean` is fewer edits from `cosine_min`, which bounds another figure.
+    let completed = usual.iter().find(|name| name.rsplit_once('_').is_some_and(|(bare, _)| bare == key));
+    unknown("requirement", key, completed.map_or(&usual[..], std::slice::from_ref))
+}
+
+fn limit(key: &str, value: &Value, subject: Subject, place: &Place) -> Result<f64> {
+    let limit = match *value {
+        Value::Float(number) => number,
+        Value::Integer(number) => number as f64,
+        Value::Boolean(yes) if is_yes_or_no(subject) => f64::from(u8::from(yes)),
+        _ => f64::NAN,
+    };
+    let (fits, expected) = match subject {
+        _ if is_yes_or_no(subject) => (limit == 0.0 || limit == 1.0, "true or false (1 or 0)".to_owned()),
+        Subject::Figure(figure) => match least_score(figure) {
+            Some(least) => ((least..=1.0).contains(&limit), format!("a number from {least} to 1")),
+            None => (limit >= 0.0, "a finite number, 0 or more".to_owned()),
+        },
+        _ => (limit > 0.0, "a ratio to the baseline, above 0, such as 0.9".to_owned()),
+    };
+    place.ensure(fits && limit.is_finite(), format!("`{key}` must be {expected}, not {value}"))?;
+    Ok(limit)
+}

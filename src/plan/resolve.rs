@@ -1,0 +1,94 @@
+//! Reads a plan, and checks what concerns all of its models.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+
+use super::document::{self, unknown};
+use super::{Place, Plan, model, settings, written};
+
+/// Every backend. The first is the default.
+pub const BACKENDS: &[&str] = &["cpu"];
+/// Every device. The first is the default.
+const DEVICES: &[&str] = &["local"];
+/// At a minute each, more would not finish overnight.
+const MAX_MODELS: usize = 1000;
+
+impl Plan {
+    /// Reads a plan file. Paths in it are relative to its folder.
+    pub fn load(path: &Path) -> Result<Plan> {
+        let name = path.display().to_string();
+        ensure!(!path.is_dir(), "{name} is a folder; name a plan, which is a .toml file");
+        ensure!(
+            !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx")),
+            "{name} is a model, not a plan; `benchctl compare` takes models, and `benchctl init` writes a plan for one"
+        );
+        Self::parse(&document::load(path)?, &name, path.parent().unwrap_or(Path::new("")))
+    }
+
+    /// Reads a plan's text. Errors call it `name`, and paths in it are relative to `base`.
+    pub fn parse(text: &str, name: &str, base: &Path) -> Result<Plan> {
+        resolve(text, Some(name), base)
+    }
+}
+
+/// What every model takes from the rest of its plan.
+pub struct Shared<'a> {
+    pub base: &'a Path,
+    pub backends: Vec<String>,
+    pub threads: usize,
+}
+
+/// The defaults filled in so far, as `key = value`.
+#[derive(Default)]
+pub struct Defaults(Vec<String>);
+
+impl Defaults {
+    /// What was written, else `default`, which is noted.
+    pub fn fill<T: Serialize>(&mut self, written: Option<T>, place: &Place, default: T) -> T {
+        written.unwrap_or_else(|| {
+            self.0.extend(toml::Value::try_from(&default).map(|value| format!("{} = {value}", place.dotted())));
+            default
+        })
+    }
+}
+
+pub fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
+    let (written, top): (written::Plan, _) = document::parse(text, name)?;
+    let mut defaults = Defaults::default();
+    let backends = choices(written.backends, "backend", BACKENDS, &top.key("backends"), &mut defaults)?;
+    let devices = choices(written.devices, "device", DEVICES, &top.key("devices"), &mut defaults)?;
+    let protocol = written.protocol.unwrap_or_default().0;
+    let (protocol, threads) = settings::protocol(protocol, &top.key("protocol"), &mut defaults)?;
+
+    let (models, place) = (written.models.unwrap_or_default(), top.key("models"));
+    place
+        .ensure(!models.is_empty(), "the plan has no models; add [models.NAME], or let `benchctl init` write a plan")?;
+    if let Some((extra, _)) = models.get_index(MAX_MODELS) {
+        return Err(place.key(extra).error(format!("a plan may have at most {MAX_MODELS} models; split it")));
+    }
+    let shared = Shared { base, backends, threads };
+    let models = (models.into_iter())
+        .map(|(name, model)| model::resolve(&name, model.0, place.key(&name), &shared, &mut defaults))
+        .collect::<Result<_>>()?;
+    let title = written.title.filter(|title| !title.trim().is_empty());
+    Ok(Plan { title, devices, protocol, models, defaults: defaults.0 })
+}
+
+/// A list of distinct names out of `known`.
+fn choices(
+    written: Option<Vec<String>>,
+    what: &str,
+    known: &[&str],
+    place: &Place,
+    defaults: &mut Defaults,
+) -> Result<Vec<String>> {
+    let names = defaults.fill(written, place, vec![known[0].to_owned()]);
+    place.ensure(!names.is_empty(), format!("the list names no {what}; leave it out to use `{}`", known[0]))?;
+    for (index, name) in names.iter().enumerate() {
+        place.item(index).ensure(known.contains(&name.as_str()), unknown(what, name, known))?;
+        place.item(index).ensure(!names[..index].contains(name), format!("the {what} `{name}` is listed twice"))?;
+    }
+    Ok(names)
+}

@@ -1,0 +1,105 @@
+//! Checks the protocol and each variant's options, and fills in their defaults.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use anyhow::Result;
+use humantime::format_duration;
+use toml::Value;
+
+use super::resolve::Defaults;
+use super::{Place, Protocol, written};
+use crate::wire::{Optimization, Options};
+
+/// Beyond this, an arm that takes half the time would be called equivalent.
+pub const MAX_MARGIN: f64 = 0.5;
+/// More threads than any machine has cores is a slip, and can exhaust the system.
+pub const THREADS: RangeInclusive<i64> = 1..=1024;
+/// With fewer passes, the first timed ones still pay for allocation and cold caches.
+pub const WARMUP: RangeInclusive<i64> = 5..=10_000;
+/// Longer is a slip, such as "5M", which is five months.
+const MAX_DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// The protocol, and the threads of a variant that sets none.
+pub fn protocol(written: written::Protocol, place: &Place, defaults: &mut Defaults) -> Result<(Protocol, usize)> {
+    let usual = Protocol::default();
+    let margin = defaults.fill(written.margin, &place.key("margin"), usual.margin);
+    place.key("margin").ensure(
+        margin > 0.0 && margin <= MAX_MARGIN,
+        format!("`margin` must be above 0 and at most {MAX_MARGIN}, not {margin}; it is a fraction, so 2% is 0.02"),
+    )?;
+    let threads = defaults.fill(written.threads, &place.key("threads"), 1);
+    let threads = whole(threads, THREADS, "`threads`", &place.key("threads"))?;
+    let warmup = defaults.fill(written.warmup, &place.key("warmup"), usual.warmup.into());
+    let warmup = whole(warmup, WARMUP, "`warmup`", &place.key("warmup"))?;
+
+    let mut time = |key: &str, written: Option<Value>, usual: Duration| {
+        let place = place.key(key);
+        let time = duration(&defaults.fill(written, &place, format_duration(usual).to_string().into()), key, &place)?;
+        place.ensure(!time.is_zero() || usual.is_zero(), format!("`{key}` must be longer than zero"))?;
+        anyhow::Ok(time)
+    };
+    let protocol = Protocol {
+        margin,
+        warmup,
+        pause: time("pause", written.pause, usual.pause)?,
+        time_limit: time("time_limit", written.time_limit, usual.time_limit)?,
+        step_timeout: time("step_timeout", written.step_timeout, usual.step_timeout)?,
+        seed: written.seed,
+    };
+    Ok((protocol, threads))
+}
+
+pub fn options(variant: &written::Variant, threads: usize, place: &Place, defaults: &mut Defaults) -> Result<Options> {
+    let threads = variant.threads.map_or(Ok(threads), |own| whole(own, THREADS, "`threads`", &place.key("threads")))?;
+    let optimization = defaults.fill(variant.optimization, &place.key("optimization"), Optimization::default());
+    let mut config = BTreeMap::new();
+    flatten(&variant.config, "", &place.key("config"), &mut config)?;
+    Ok(Options { threads, optimization, config })
+}
+
+/// `value`, if it is in `range`.
+pub fn whole<T: TryFrom<i64>>(value: i64, range: RangeInclusive<i64>, what: &str, place: &Place) -> Result<T> {
+    let fitting = T::try_from(value).ok().filter(|_| range.contains(&value));
+    fitting.ok_or_else(|| place.error(format!("{what} must be from {} to {}, not {value}", range.start(), range.end())))
+}
+
+fn duration(value: &Value, key: &str, place: &Place) -> Result<Duration> {
+    let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned());
+    let Ok(time) = humantime::parse_duration(&text) else {
+        return Err(place.error(match text.parse::<f64>() {
+            Ok(number) if number.is_finite() && number > 0.0 => {
+                format!("`{key}` needs a unit: write \"{text}ms\", \"{text}s\" or \"{text}m\"")
+            }
+            _ => format!("`{key}` must be a duration such as \"100ms\", \"30s\" or \"5m\", not {value}"),
+        }));
+    };
+    place.ensure(
+        time <= MAX_DURATION,
+        format!("`{key}` must be at most 7 days, not {}; minutes are written \"5m\"", format_duration(time)),
+    )?;
+    Ok(time)
+}
+
+/// Joins nested keys with dots, since `session.x = 1` and `"session.x" = 1` are meant alike.
+fn flatten(table: &toml::Table, prefix: &str, place: &Place, config: &mut BTreeMap<String, String>) -> Result<()> {
+    for (key, value) in table {
+        let (name, place) = (format!("{prefix}{key}"), place.key(key));
+        let text = match value {
+            Value::Table(inner) => {
+                flatten(inner, &format!("{name}."), &place, config)?;
+                continue;
+            }
+            Value::String(text) => text.clone(),
+            Value::Integer(number) => number.to_string(),
+            Value::Float(number) if number.is_finite() => number.to_string(),
+            Value::Boolean(on) => u8::from(*on).to_string(),
+            _ => return Err(place.error(format!("`{name}` must be text, a finite number, true or false"))),
+        };
+        place.name().ensure(!key.trim().is_empty(), "a key of `config` is empty")?;
+        place.ensure(!name.contains('\0') && !text.contains('\0'), "`config` cannot hold a NUL character")?;
+        place.name().ensure(config.insert(name.clone(), text).is_none(), format!("`{name}` is set twice"))?;
+    }
+    Ok(())
+}

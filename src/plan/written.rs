@@ -1,0 +1,133 @@
+//! A plan as it is written. The comments on its fields are the descriptions in the JSON Schema.
+
+use indexmap::IndexMap;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::document::{Table, TextOr};
+use super::settings::{MAX_MARGIN, THREADS, WARMUP};
+use super::{Pooling, require, resolve};
+use crate::task::KINDS;
+use crate::wire::Optimization;
+
+/// Which variants of which models to compare, and what is required of them.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "benchctl plan", extend("required" = ["models"]))]
+pub struct Plan {
+    /// The question that the plan asks, shown in results and reports.
+    pub title: Option<String>,
+    /// Every variant runs on each of these. Default: ["cpu"].
+    #[schemars(extend("items" = { "enum": resolve::BACKENDS }))]
+    pub backends: Option<Vec<String>>,
+    /// Where to run. Default: ["local"].
+    pub devices: Option<Vec<String>>,
+    /// How to measure.
+    pub protocol: Option<Table<Protocol>>,
+    /// The models, by name. Each is its own comparison and its own ledger entry.
+    pub models: Option<IndexMap<String, Table<Model>>>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Protocol {
+    /// Ratios within this fraction of 1 are equivalent. Default: 0.02.
+    #[schemars(extend("exclusiveMinimum" = 0, "maximum" = MAX_MARGIN))]
+    pub margin: Option<f64>,
+    /// Threads for each variant that does not set its own. Default: 1.
+    #[schemars(range(min = *THREADS.start(), max = *THREADS.end()))]
+    pub threads: Option<i64>,
+    /// Untimed passes after each load. Default: 8.
+    #[schemars(range(min = *WARMUP.start(), max = *WARMUP.end()))]
+    pub warmup: Option<i64>,
+    /// Idle time before every pass, such as "100ms", for a model that runs only now and then. Default: none.
+    #[schemars(with = "Option<String>")]
+    pub pause: Option<toml::Value>,
+    /// The longest time spent timing each model on each device. Default: "5m".
+    #[schemars(with = "Option<String>")]
+    pub time_limit: Option<toml::Value>,
+    /// A load or pass that takes longer fails its arm. Default: "5m".
+    #[schemars(with = "Option<String>")]
+    pub step_timeout: Option<toml::Value>,
+    /// Fixes the order of execution and generated inputs. Default: a new one for each run.
+    pub seed: Option<u64>,
+}
+
+/// The keys that every model may have. Any other field of [`Model`] is only for the tasks that list it.
+pub const COMMON_KEYS: &[&str] = &["task", "baseline", "inputs", "require", "variants"];
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("required" = ["variants"]))]
+pub struct Model {
+    /// How inputs are read and outputs are scored. Default: "tensors".
+    #[schemars(extend("enum" = KINDS.iter().map(|kind| kind.name).collect::<Vec<_>>()))]
+    pub task: Option<String>,
+    /// The variant, or the arm (variant@backend), that the others are compared with. Needed with more than one variant.
+    pub baseline: Option<String>,
+    /// A file, a glob or a folder, or a list of them, relative to the plan.
+    pub inputs: Option<TextOr<Vec<String>>>,
+    /// Bounds that every arm but the baseline must meet. Time, size and memory are ratios to the baseline.
+    #[serde(default)]
+    #[schemars(schema_with = "require_schema", skip_serializing)]
+    pub require: toml::Table,
+    /// Sizes of free dimensions, by name, or as "input:axis" where one has no name.
+    #[schemars(extend("additionalProperties" = { "type": "integer", "minimum": 1 }))]
+    pub dims: Option<IndexMap<String, i64>>,
+    /// A tokenizer.json, as a path or as hf:OWNER/REPO[@REVISION]/FILE.
+    pub tokenizer: Option<String>,
+    /// How the vectors of a text's tokens become one vector.
+    pub pooling: Option<Pooling>,
+    /// The output to score, where the model has several.
+    pub output: Option<String>,
+    /// The CSV column that holds the text.
+    pub column: Option<String>,
+    /// The variants, by name: each a path or hf:OWNER/REPO[@REVISION]/FILE, or a table with options.
+    pub variants: Option<IndexMap<String, TextOr<Table<Variant>>>>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Variant {
+    /// The ONNX file: a path relative to the plan, or hf:OWNER/REPO[@REVISION]/FILE.
+    pub path: String,
+    /// Threads for this variant. Default: those of the protocol.
+    #[schemars(range(min = *THREADS.start(), max = *THREADS.end()))]
+    pub threads: Option<i64>,
+    /// How far ONNX Runtime rewrites the graph when it loads it. Default: "all".
+    pub optimization: Option<Optimization>,
+    /// ONNX Runtime's session config entries. True and false stand for "1" and "0".
+    #[serde(default)]
+    #[schemars(schema_with = "config_schema", skip_serializing)]
+    pub config: toml::Table,
+}
+
+fn require_schema(_: &mut SchemaGenerator) -> Schema {
+    let keys = KINDS.iter().flat_map(|kind| require::keys(kind));
+    let types = |subject| if require::is_yes_or_no(subject) { json!(["number", "boolean"]) } else { json!("number") };
+    let properties: serde_json::Map<_, _> =
+        keys.map(|(key, subject, _)| (key, json!({ "type": types(subject) }))).collect();
+    json_schema!({ "type": "object", "properties": properties, "additionalProperties": false })
+}
+
+fn config_schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "type": "object", "additionalProperties": { "type": ["string", "number", "boolean", "object"] } })
+}
+
+/// The JSON Schema of a plan, in the draft that TOML editors read.
+pub fn schema() -> serde_json::Value {
+    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    settings.with_transform(RecursiveTransform(drop_null)).into_generator().into_root_schema_for::<Plan>().to_value()
+}
+
+/// TOML has no null, so an editor should not offer one.
+fn drop_null(schema: &mut Schema) {
+    for (keyword, null) in [("type", json!("null")), ("enum", json!(null)), ("anyOf", json!({ "type": "null" }))] {
+        if let Some(choices) = schema.get_mut(keyword).and_then(|value| value.as_array_mut()) {
+            choices.retain(|choice| *choice != null);
+        }
+    }
+}
