@@ -1,6 +1,8 @@
 //! Arguments, commands and all that benchctl prints.
 
+mod completions;
 mod console;
+mod schema;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -34,6 +36,10 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Doctor,
+    /// Print the JSON Schema of a plan, for editors
+    Schema(schema::Args),
+    /// Print a script that completes commands in a shell
+    Completions(completions::Args),
 }
 
 /// What every command is given.
@@ -53,9 +59,11 @@ pub enum Status {
     NotMeasured = 2,
 }
 
-fn dispatch(command: Command, _context: &Context) -> Result<Status> {
+fn dispatch(command: Command, context: &Context) -> Result<Status> {
     match command {
         Command::Doctor => Ok(Status::Done),
+        Command::Schema(args) => schema::run(args, context),
+        Command::Completions(args) => completions::run(args, context),
     }
 }
 

@@ -107,7 +107,7 @@ fn check_distinct<T>(what: &str, pairs: &[(String, T)]) -> Result<()> {
 }
 
 /// A file's stem, made fit to name a variant.
-fn stem(file: &str) -> String {
+pub fn stem(file: &str) -> String {
     let stem = Path::new(file).file_stem().unwrap_or_default().to_string_lossy();
     let stem = stem.trim().replace(|c: char| c == '@' || c.is_control(), "_");
     if stem.is_empty() { "model".to_owned() } else { stem }

@@ -1,0 +1,28 @@
+//! `benchctl schema`: JSON Schemas, with which editors check and complete files.
+
+use anyhow::Result;
+
+use super::{Context, Status};
+use crate::plan;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  benchctl schema > bench-plans/plan.schema.json")]
+pub struct Args {
+    /// The kind of file to describe
+    #[arg(value_enum, default_value = "plan")]
+    kind: FileKind,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum FileKind {
+    Plan,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let schema = match args.kind {
+        FileKind::Plan => plan::schema(),
+    };
+    let text = serde_json::to_string_pretty(&schema)?;
+    context.console.result(schema, || text)?;
+    Ok(Status::Done)
+}
