@@ -2,6 +2,9 @@
 
 mod completions;
 mod console;
+mod ledger;
+mod report;
+pub mod result;
 mod schema;
 
 use std::path::PathBuf;
@@ -40,6 +43,10 @@ enum Command {
     Schema(schema::Args),
     /// Print a script that completes commands in a shell
     Completions(completions::Args),
+    /// Read the record of results
+    Ledger(ledger::Args),
+    /// Write reports/measurements.md again from the ledger
+    Report(report::Args),
 }
 
 /// What every command is given.
@@ -64,6 +71,8 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
         Command::Doctor => Ok(Status::Done),
         Command::Schema(args) => schema::run(args, context),
         Command::Completions(args) => completions::run(args, context),
+        Command::Ledger(args) => ledger::run(args, context),
+        Command::Report(args) => report::run(args, context),
     }
 }
 

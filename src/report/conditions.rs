@@ -1,0 +1,100 @@
+//! The conditions of a measurement in words: all that a reader needs to judge whether it speaks for their case.
+
+use super::number::{exact_percent, percent};
+use super::phrase::count;
+use crate::ledger::{Environment, InputShape, Loading, MeasuredArm, Measurement, ProtocolUsed};
+
+/// Labels and raw texts, for whoever shows them to escape.
+pub fn describe(measurement: &Measurement) -> Vec<(&'static str, String)> {
+    let Measurement { environment, protocol, .. } = measurement;
+    let commit = environment.commit.as_ref().map(|commit| format!("; workspace at commit {commit:.12}"));
+    let mut rows = vec![
+        ("device", device(&measurement.device, environment)),
+        (
+            "software",
+            format!("{}, benchctl {}{}", environment.runtime, environment.benchctl, commit.unwrap_or_default()),
+        ),
+        ("inputs", inputs(measurement)),
+        ("protocol", timing(protocol)),
+        ("verdicts", verdicts(protocol)),
+    ];
+    rows.extend(measurement.arms.iter().map(|one| ("arm", arm(one))));
+    rows.push(("run", format!("{}, seed {}", measurement.run, measurement.seed)));
+    rows
+}
+
+fn device(name: &str, environment: &Environment) -> String {
+    let Environment { kind, machine, .. } = environment;
+    let name = if kind == name { name.to_owned() } else { format!("{name} ({kind})") };
+    let features: Vec<_> = std::iter::once(&machine.arch).chain(&machine.cpu_features).map(String::as_str).collect();
+    format!(
+        "{name}: {} ({}), {}, {:.1} GiB, {}",
+        machine.cpu,
+        features.join(", "),
+        count(machine.cores, "logical core", "logical cores"),
+        machine.memory_bytes as f64 / f64::from(1 << 30),
+        machine.os
+    )
+}
+
+fn inputs(measurement: &Measurement) -> String {
+    let inputs = &measurement.inputs;
+    let amount = if inputs.random {
+        count(inputs.count, "random input", "random inputs")
+    } else {
+        count(inputs.count, "input", "inputs")
+    };
+    let head = format!("{amount} for the task {}, hash {}", measurement.task, inputs.hash.short());
+    std::iter::once(head).chain(inputs.shapes.iter().map(shape)).collect::<Vec<_>>().join("; ")
+}
+
+/// Such as `input_ids i64 1×(7–42)`.
+fn shape(input: &InputShape) -> String {
+    let range =
+        |(least, most): (&usize, &usize)| if least == most { least.to_string() } else { format!("({least}–{most})") };
+    let whole = |shape: &[usize]| format!("{shape:?}");
+    let extent = match (&input.smallest[..], &input.largest[..]) {
+        ([], []) => "scalar".into(),
+        (least, most) if least.len() == most.len() => least.iter().zip(most).map(range).collect::<Vec<_>>().join("×"),
+        (least, most) => format!("{} to {}", whole(least), whole(most)),
+    };
+    format!("{} {} {extent}", input.name, input.dtype)
+}
+
+fn timing(protocol: &ProtocolUsed) -> String {
+    let mut parts = vec![
+        format!(
+            "{} of {}, with {} a burst",
+            count(protocol.replicates, "replicate", "replicates"),
+            count(protocol.rounds, "round", "rounds"),
+            count(protocol.timed, "timed sample", "timed samples")
+        ),
+        match protocol.loading {
+            Loading::Fresh => "arms loaded afresh for each replicate",
+            Loading::Shared => "each load shared by several replicates, to fit the time limit",
+            Loading::OneAtATime => "arms loaded one at a time, to fit the memory",
+        }
+        .into(),
+        format!("{} a load", count(protocol.warmup, "warm-up pass", "warm-up passes")),
+    ];
+    parts.extend((protocol.batch > 1).then(|| format!("{} passes a sample", protocol.batch)));
+    parts.extend(protocol.pause.iter().map(|pause| format!("a pause of {pause} between passes")));
+    parts.push(format!("time limit {}", protocol.time_limit));
+    parts.join("; ")
+}
+
+fn verdicts(protocol: &ProtocolUsed) -> String {
+    let (margin, confidence) = (exact_percent(protocol.margin), percent(1.0 - protocol.error_rate));
+    format!("equivalent within ±{margin}; each interval at {confidence} confidence")
+}
+
+fn arm(arm: &MeasuredArm) -> String {
+    let mut parts = arm.sources.clone();
+    parts.extend(arm.hash.iter().map(|hash| format!("hash {}", hash.short())));
+    parts.push(count(arm.options.threads, "thread", "threads"));
+    parts.push(format!("optimization {:?}", arm.options.optimization).to_lowercase());
+    parts.extend(arm.options.config.iter().map(|(key, value)| format!("{key}={value}")));
+    parts.push(count(arm.outcome.passes, "pass", "passes"));
+    parts.extend(arm.dropped.map(|dropped| format!("{dropped} dropped a burst")));
+    format!("{}: {}", arm.outcome.name, parts.join(", "))
+}

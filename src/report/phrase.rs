@@ -1,0 +1,168 @@
+//! The wording of a result, shared by the terminal and Markdown. All of it is raw text that holds
+//! users' own, so whoever shows it escapes it.
+
+use super::figure;
+use super::number::{self, Rounded};
+use crate::analysis::{Check, Finding, Outcome, Ratio, Verdict};
+use crate::ledger::{MeasuredArm, Measurement};
+
+/// An arm's name, less the backend where all arms share one.
+pub fn name<'a>(measurement: &Measurement, arm: &'a MeasuredArm) -> &'a str {
+    if measurement.arms.iter().all(|other| other.backend == arm.backend) { &arm.variant } else { &arm.outcome.name }
+}
+
+pub fn baseline(measurement: &Measurement) -> &str {
+    let arm = measurement.arms.iter().find(|arm| arm.outcome.name == measurement.baseline);
+    arm.map_or(&measurement.baseline, |arm| name(measurement, arm))
+}
+
+/// The arms that a summary speaks of: all but the baseline, or the baseline where it ran alone.
+pub fn compared(measurement: &Measurement) -> impl Iterator<Item = &MeasuredArm> {
+    measurement.arms.iter().filter(|arm| arm.outcome.verdict != Verdict::Baseline || measurement.arms.len() == 1)
+}
+
+/// Such as `minilm on local`.
+pub fn subject(measurement: &Measurement) -> String {
+    format!("{} on {}", measurement.model, measurement.device)
+}
+
+pub fn title(measurement: &Measurement) -> Option<&str> {
+    measurement.title.as_deref().filter(|title| !title.trim().is_empty())
+}
+
+/// The plan's title, or else the question that its arms imply.
+pub fn question(measurement: &Measurement) -> String {
+    let names: Vec<_> = compared(measurement).map(|arm| name(measurement, arm)).collect();
+    let baseline = baseline(measurement);
+    match (title(measurement), &names[..]) {
+        (Some(title), _) => title.to_owned(),
+        _ if measurement.arms.len() == 1 => format!("Does {baseline} run?"),
+        (None, [rest @ .., last]) if !rest.is_empty() => {
+            format!("How do {} and {last} compare with {baseline}?", rest.join(", "))
+        }
+        (None, _) => format!("How does {} compare with {baseline}?", names.concat()),
+    }
+}
+
+/// Such as `int8 takes 0.42× the time (0.40–0.44) and 0.25× the size; lowest cosine 0.983`.
+pub fn sentence(measurement: &Measurement, arm: &MeasuredArm) -> String {
+    let (name, outcome) = (name(measurement, arm), &arm.outcome);
+    match outcome.verdict {
+        Verdict::Failed => format!("{name} failed: {}", outcome.error.as_deref().unwrap_or("no reason was given")),
+        Verdict::Baseline if measurement.arms.len() == 1 => format!("{name} ran alone, so there are no ratios"),
+        Verdict::Baseline => format!("{name} is the baseline"),
+        _ => {
+            let mut sentence = format!("{name} {}", cost(outcome, measurement.protocol.margin));
+            if let Some((name, &value)) =
+                outcome.accuracy.iter().min_by_key(|&(name, &value)| figure::rank(name, value))
+            {
+                let caveat = if measurement.inputs.random { " on random inputs" } else { "" };
+                sentence += &format!("; {}{caveat}", figure::words(name, value));
+            }
+            sentence
+        }
+    }
+}
+
+/// What an arm takes in time and size, starting with the verb.
+fn cost(outcome: &Outcome, margin: f64) -> String {
+    let size = outcome.size_ratio.map(|ratio| match ratio.get() {
+        1.0 => "the same size".into(),
+        _ => format!("{} the size", number::times(ratio)),
+    });
+    let after = |joint: &str| size.as_ref().map(|size| format!("{joint} {size}")).unwrap_or_default();
+    let Some(Rounded { ratio, ends }) = outcome.time.map(|time| Rounded::new(&time, margin)) else {
+        return format!("is unresolved: its time could not be compared{}", after("; it is"));
+    };
+    let Some((low, high)) = ends else {
+        return format!("is unresolved: about {ratio} the time (too few replicates for an interval){}", after(" and"));
+    };
+    match outcome.verdict {
+        Verdict::Faster => format!("takes {ratio} the time ({low}–{high}){}", after(" and")),
+        Verdict::Slower => format!("is slower: it takes {ratio} the time ({low}–{high}){}", after(" and")),
+        Verdict::Equivalent => {
+            format!(
+                "takes the same time to within {} ({low}–{high}){}",
+                number::exact_percent(margin),
+                after(" and is")
+            )
+        }
+        _ => format!("is unresolved: it takes between {low}× and {high}× the time{}", after(", and is")),
+    }
+}
+
+/// The cells of an arm's row in a table. One that does not apply is empty.
+pub struct Cells {
+    pub time: String,
+    pub best: String,
+    pub size: String,
+    pub memory: String,
+}
+
+impl Cells {
+    pub fn new(measurement: &Measurement, outcome: &Outcome) -> Self {
+        let rounded = |estimate| Rounded::new(&estimate, measurement.protocol.margin);
+        let times = |ratio: Option<Ratio>| ratio.map(number::times).unwrap_or_default();
+        Self {
+            time: outcome.time.map(|time| rounded(time).to_string()).unwrap_or_default(),
+            best: outcome.best.map(|best| rounded(best).ratio).unwrap_or_default(),
+            size: times(outcome.size_ratio),
+            memory: times(outcome.memory_ratio),
+        }
+    }
+}
+
+/// What stands under an arm's sentence, as labels and texts: accuracy, cold ratio, requirements and its own findings.
+pub fn details(outcome: &Outcome) -> Vec<(&'static str, String)> {
+    let mut details = Vec::new();
+    if !outcome.accuracy.is_empty() {
+        let figures: Vec<_> = outcome.accuracy.iter().map(|(name, &value)| figure::words(name, value)).collect();
+        details.push(("accuracy", figures.join(", ")));
+    }
+    if let Some(cold) = outcome.cold_ratio {
+        details.push(("cold", format!("the first pass takes {} as long as a warm one", number::times(cold))));
+    }
+    let label = |check: &Check| if check.holds { "holds" } else { "FAILS" };
+    details.extend(outcome.requirements.iter().map(|check| (label(check), requirement(check))));
+    let own = outcome.findings.iter().filter(|finding| !finding.is_condition());
+    details.extend(own.map(|finding| ("finding", self::finding(finding))));
+    details
+}
+
+fn requirement(check: &Check) -> String {
+    let found = match (check.key.as_str(), check.value.map(|value| number::against(value, check.limit))) {
+        ("time_max", Some(value)) => format!("the interval reaches {value}"),
+        ("time_max", None) => "there is no interval to judge it by".into(),
+        (_, Some(value)) => format!("measured {value}"),
+        (_, None) => "it could not be measured".into(),
+    };
+    format!("{} = {} ({found})", check.key, number::exact(check.limit))
+}
+
+/// Such as `fails cosine_min, size_max`, where any requirement does.
+pub fn failures(outcome: &Outcome) -> Option<String> {
+    let keys: Vec<_> = outcome.requirements.iter().filter(|check| !check.holds).map(|check| &*check.key).collect();
+    (!keys.is_empty()).then(|| format!("fails {}", keys.join(", ")))
+}
+
+/// A finding's message, and the code by which it is looked up.
+pub fn finding(finding: &Finding) -> String {
+    format!("{} ({})", finding.message(), finding.code())
+}
+
+/// The findings about the whole run, each once.
+pub fn warnings(measurement: &Measurement) -> Vec<&Finding> {
+    let mut warnings = Vec::new();
+    for finding in measurement.arms.iter().flat_map(|arm| &arm.outcome.findings) {
+        if finding.is_condition() && !warnings.contains(&finding) {
+            warnings.push(finding);
+        }
+    }
+    warnings
+}
+
+/// Such as `1 thread` or `2 threads`.
+pub fn count<N: std::fmt::Display>(number: N, one: &str, many: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {}", if number == "1" { one } else { many })
+}
