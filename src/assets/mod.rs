@@ -1,5 +1,16 @@
 //! Files that a run needs from elsewhere: hub downloads, caches, and ONNX Runtime itself.
 
+mod hashes;
+mod http;
+mod hub;
+mod hub_cache;
+mod installer;
+mod local;
+mod runtime;
+mod settings;
 mod source;
+mod store;
+mod wheel;
 
 pub use source::{HubFile, Source};
+pub use store::Store;

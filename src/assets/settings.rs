@@ -1,0 +1,75 @@
+//! What the environment says of caches, the hub and the runtime, read as Python's `huggingface_hub` reads it.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{self, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::source::in_home;
+
+const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
+/// Long enough for a mirror to start fetching a file that it does not hold yet.
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(60);
+/// A day is as good as for ever, and cannot overflow a deadline.
+const MAX_PATIENCE_SECONDS: f64 = 86_400.0;
+
+pub struct Settings {
+    pub cache: PathBuf,
+    pub hub_cache: PathBuf,
+    /// With no `/` at its end.
+    pub endpoint: String,
+    pub token: Option<String>,
+    pub offline: bool,
+    /// The longest silence from a server.
+    pub patience: Duration,
+    pub runtime: Option<PathBuf>,
+    /// Where Python and uv are looked for.
+    pub search_path: Option<OsString>,
+}
+
+impl Settings {
+    pub fn read(variable: impl Fn(&str) -> Option<OsString>) -> Result<Self> {
+        let set = |name: &str| variable(name).filter(|value| !value.is_empty());
+        let text = |name: &str| set(name).map(|value| value.to_string_lossy().trim().to_owned());
+        let path = |name: &str| set(name).map(|value| expand(value.into()));
+
+        let cache = path("BENCHCTL_CACHE")
+            .or_else(|| Some(dirs::cache_dir()?.join("benchctl")))
+            .context("this user has no cache folder; set BENCHCTL_CACHE to one")?;
+        // Python uses `~/.cache` on macOS and Windows too.
+        let hub_home = path("HF_HOME").unwrap_or_else(|| {
+            let caches = path("XDG_CACHE_HOME").or_else(|| Some(dirs::home_dir()?.join(".cache")));
+            caches.unwrap_or_else(|| cache.clone()).join("huggingface")
+        });
+        let token = text("HF_TOKEN").or_else(|| text("HUGGING_FACE_HUB_TOKEN")).or_else(|| {
+            let bytes = fs::read(path("HF_TOKEN_PATH").unwrap_or_else(|| hub_home.join("token"))).ok()?;
+            Some(encoding_rs::UTF_8.decode(&bytes).0.trim().to_owned())
+        });
+        let patience = match text("HF_HUB_DOWNLOAD_TIMEOUT") {
+            None => DEFAULT_PATIENCE,
+            Some(value) => (value.parse::<f64>().ok().filter(|seconds| *seconds > 0.0))
+                .map(|seconds| Duration::from_secs_f64(seconds.min(MAX_PATIENCE_SECONDS)))
+                .with_context(|| format!("HF_HUB_DOWNLOAD_TIMEOUT is `{value}`; set it to a number of seconds"))?,
+        };
+        Ok(Self {
+            cache,
+            hub_cache: (path("HF_HUB_CACHE").or_else(|| path("HUGGINGFACE_HUB_CACHE")))
+                .unwrap_or_else(|| hub_home.join("hub")),
+            endpoint: text("HF_ENDPOINT").as_deref().unwrap_or(DEFAULT_ENDPOINT).trim_end_matches('/').into(),
+            token: token.filter(|token| !token.is_empty()),
+            offline: text("HF_HUB_OFFLINE")
+                .is_some_and(|value| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str())),
+            patience,
+            runtime: path("ORT_DYLIB_PATH"),
+            search_path: variable("PATH"),
+        })
+    }
+}
+
+/// Makes a path absolute, since child processes that are given it run in other folders.
+fn expand(path: PathBuf) -> PathBuf {
+    let path = in_home(&path).and_then(|rest| Some(dirs::home_dir()?.join(rest))).unwrap_or(path);
+    path::absolute(&path).unwrap_or(path)
+}

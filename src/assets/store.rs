@@ -1,0 +1,73 @@
+//! The one door to files from elsewhere. Every call blocks, and ends soon after Ctrl-C.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::hashes::Hashes;
+use super::hub::Hub;
+use super::settings::Settings;
+use super::{Source, local, runtime};
+use crate::progress::Progress;
+use crate::wire::Hash;
+
+#[derive(Clone)]
+pub struct Store {
+    settings: Arc<Settings>,
+    hashes: Arc<Hashes>,
+    progress: Progress,
+}
+
+impl Store {
+    /// Reads the environment. Touches no network and makes no folder.
+    pub fn new(progress: Progress) -> Result<Self> {
+        Self::with_environment(progress, |name| std::env::var_os(name))
+    }
+
+    /// As [`Store::new`], with `variable` in place of the process's environment.
+    pub fn with_environment(progress: Progress, variable: impl Fn(&str) -> Option<OsString>) -> Result<Self> {
+        Ok(Self { settings: Arc::new(Settings::read(variable)?), hashes: Arc::default(), progress })
+    }
+
+    /// A readable file on this machine. A hub file's path may be a link, and must be used as it
+    /// is: its siblings lie beside the link, not beside its target.
+    pub fn fetch(&self, source: &Source) -> Result<PathBuf> {
+        match source {
+            Source::Path(path) => local::require(path),
+            Source::Hub(file) => Hub::new(&self.settings, &self.progress, file)?.require(),
+        }
+    }
+
+    /// `None` if there is no such file, or if it is not cached and `HF_HUB_OFFLINE` is set.
+    pub fn fetch_optional(&self, source: &Source) -> Result<Option<PathBuf>> {
+        match source {
+            Source::Path(path) => local::find(path),
+            Source::Hub(file) => Hub::new(&self.settings, &self.progress, file)?.find(),
+        }
+    }
+
+    /// The hash of what the file holds now, never of what a cache claims that it holds.
+    pub fn hash(&self, path: &Path) -> Result<Hash> {
+        self.hashes.of(path, &self.progress)
+    }
+
+    /// The ONNX Runtime library, fetched if need be.
+    pub fn runtime(&self) -> Result<PathBuf> {
+        runtime::provide(&self.settings, &self.progress)
+    }
+
+    /// What [`Store::runtime`] would give without fetching.
+    pub fn installed_runtime(&self) -> Option<PathBuf> {
+        runtime::installed(&self.settings)
+    }
+
+    pub fn cache_dir(&self) -> &Path {
+        &self.settings.cache
+    }
+
+    pub fn hub_cache_dir(&self) -> &Path {
+        &self.settings.hub_cache
+    }
+}

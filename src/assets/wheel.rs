@@ -1,0 +1,119 @@
+//! Native libraries that ship in Python wheels: pinned by hash, and unpacked into the cache once.
+
+use std::env::consts::{ARCH, OS};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use zip::ZipArchive;
+
+use super::hashes;
+use super::installer::{self, Download};
+use super::settings::Settings;
+use crate::files;
+use crate::progress::Progress;
+
+pub struct Platform {
+    os: &'static str,
+    arch: &'static str,
+    /// As pip's `--platform` takes it.
+    pub tag: &'static str,
+    /// As uv's `--python-platform` takes it.
+    pub target: &'static str,
+}
+
+impl Platform {
+    pub const LINUX_X64: Self = Self::new("linux", "x86_64", "manylinux_2_28_x86_64", "x86_64-manylinux_2_28");
+    pub const LINUX_ARM64: Self = Self::new("linux", "aarch64", "manylinux_2_28_aarch64", "aarch64-manylinux_2_28");
+    pub const MACOS_X64: Self = Self::new("macos", "x86_64", "macosx_13_0_x86_64", "x86_64-apple-darwin");
+    pub const MACOS_ARM64: Self = Self::new("macos", "aarch64", "macosx_14_0_arm64", "aarch64-apple-darwin");
+    pub const WINDOWS_X64: Self = Self::new("windows", "x86_64", "win_amd64", "x86_64-pc-windows-msvc");
+    pub const WINDOWS_ARM64: Self = Self::new("windows", "aarch64", "win_arm64", "aarch64-pc-windows-msvc");
+
+    const fn new(os: &'static str, arch: &'static str, tag: &'static str, target: &'static str) -> Self {
+        Self { os, arch, tag, target }
+    }
+}
+
+pub struct Wheel {
+    pub package: &'static str,
+    pub version: &'static str,
+    pub platform: Platform,
+    /// Of the wheel for [`installer::PYTHON`].
+    pub sha256: &'static str,
+    /// The folder in the wheel that holds `files`.
+    pub folder: &'static str,
+    /// The library to load, then those that must lie beside it.
+    pub files: &'static [&'static str],
+}
+
+impl Wheel {
+    pub fn for_this_machine(table: &[Self]) -> Option<&Self> {
+        // The Linux wheels need glibc.
+        table.iter().find(|wheel| (wheel.platform.os, wheel.platform.arch) == (OS, ARCH) && !cfg!(target_env = "musl"))
+    }
+
+    fn home(&self, settings: &Settings) -> PathBuf {
+        settings.cache.join("runtimes").join(format!("{}-{}-{}", self.package, self.version, self.platform.tag))
+    }
+
+    pub fn installed(&self, settings: &Settings) -> Option<PathBuf> {
+        let home = self.home(settings);
+        self.files.iter().all(|name| home.join(name).is_file()).then_some(home.join(self.files.first()?))
+    }
+
+    /// The library's path. Each file appears by a rename, and the wheel counts as installed only
+    /// with all of them, so neither Ctrl-C nor a second run can leave half a library in use.
+    pub fn provide(&self, settings: &Settings, progress: &Progress) -> Result<PathBuf> {
+        if let Some(library) = self.installed(settings) {
+            return Ok(library);
+        }
+        progress.phase(format!("fetching {} {}", self.package, self.version));
+        files::create_folder(&settings.cache)?;
+        let scratch = (tempfile::Builder::new().prefix(".fetch-").tempdir_in(&settings.cache))
+            .map_err(|error| files::write_error(&settings.cache, error))?;
+        let home = self.home(settings);
+        match installer::download(self, scratch.path(), settings, progress)? {
+            Download::Archive(path) => self.unpack(&path, &home, progress)?,
+            Download::Verified(root) => {
+                for name in self.files {
+                    let file = File::open(root.join(self.folder).join(name));
+                    place(file.with_context(|| format!("the wheel lacks {name}"))?, &home.join(name))?;
+                }
+            }
+        }
+        self.installed(settings).with_context(|| format!("{} was emptied meanwhile; run again", home.display()))
+    }
+
+    fn unpack(&self, path: &Path, home: &Path, progress: &Progress) -> Result<()> {
+        let hash = hashes::of_file(path, progress)?;
+        ensure!(
+            hash.as_str() == self.sha256,
+            "the wheel that pip fetched has the SHA-256 {hash}, not the pinned {}, so it was not used. \
+             Check pip's index with `pip config list`.",
+            self.sha256
+        );
+        let mut archive = ZipArchive::new(File::open(path)?)?;
+        for name in self.files {
+            progress.check()?;
+            let file = archive.by_name(&format!("{}/{name}", self.folder));
+            place(file.with_context(|| format!("the wheel lacks {name}"))?, &home.join(name))?;
+        }
+        Ok(())
+    }
+}
+
+/// Leaves a file that is already there, since another run may have loaded it.
+fn place(mut content: impl Read, path: &Path) -> Result<()> {
+    let mut write = || {
+        let mut temporary = files::temporary_beside(path)?;
+        io::copy(&mut content, &mut temporary)?;
+        temporary.as_file().sync_all()?;
+        match temporary.persist_noclobber(path) {
+            Err(failure) if fs::metadata(path).is_err() => Err(failure.error),
+            _ => Ok(()),
+        }
+    };
+    write().map_err(|error| files::write_error(path, error))
+}
