@@ -1,1 +1,62 @@
 //! Reading and rewriting ONNX graphs.
+
+mod access;
+mod diagnose;
+pub mod element;
+mod external;
+mod indices;
+pub mod proto;
+mod signature;
+mod skeleton;
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Error, Result, anyhow, ensure};
+
+pub use signature::{Dim, Port, Signature};
+
+/// What a model file says about itself, without its weights.
+#[derive(Debug, Clone)]
+pub struct Graph {
+    /// The skeleton: the data of large tensors is left out, and counted in their `skipped_bytes`.
+    pub model: proto::ModelProto,
+    pub signature: Signature,
+    path: PathBuf,
+}
+
+impl Graph {
+    /// Reads a model, or says what the file is instead and what to do about it.
+    pub fn read(path: &Path) -> Result<Self> {
+        let kind = fs::metadata(path).map_err(|error| read_error(path, error))?;
+        ensure!(!kind.is_dir(), "{} is a folder; name the .onnx file inside it", path.display());
+        // Opening a named pipe would wait for ever.
+        ensure!(kind.is_file(), "{} is not an ordinary file; save the model to one and name that", path.display());
+        Self::from_reader(File::open(path).map_err(|error| read_error(path, error))?, path)
+    }
+
+    /// The same for a model from anywhere; `path` only names it in messages.
+    pub fn from_reader(mut reader: impl Read + Seek, path: &Path) -> Result<Self> {
+        let model = skeleton::read(&mut reader).map_err(|fault| diagnose::explain(&mut reader, path, fault))?;
+        Ok(Self { signature: Signature::of(&model), model, path: path.to_owned() })
+    }
+
+    /// The files that hold the model's external data: distinct, sorted, and relative to its folder.
+    pub fn external_files(&self) -> Result<Vec<String>> {
+        Ok(external::extents(&self.model, &self.path)?.into_keys().collect())
+    }
+
+    /// Checks that each external file lies beside `model_path` and is as long as the model says.
+    pub fn check_external(&self, model_path: &Path) -> Result<()> {
+        let extents = external::extents(&self.model, model_path)?;
+        extents.iter().try_for_each(|(location, &needed)| external::check(model_path, location, needed))
+    }
+}
+
+fn read_error(path: &Path, error: io::Error) -> Error {
+    match error.kind() {
+        io::ErrorKind::NotFound => anyhow!("{} does not exist; check the path", path.display()),
+        _ => anyhow!("cannot read {}: {error}", path.display()),
+    }
+}

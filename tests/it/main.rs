@@ -2,4 +2,5 @@
 
 mod ledger;
 mod plans;
+mod onnx;
 mod support;

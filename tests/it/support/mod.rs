@@ -1,5 +1,7 @@
 //! What the tests share: scratch workspaces and the real binary.
 
+pub mod graphs;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
