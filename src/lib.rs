@@ -4,6 +4,8 @@
 #[doc(hidden)]
 pub mod agent;
 #[doc(hidden)]
+pub mod clock;
+#[doc(hidden)]
 pub mod wire;
 
 #[cfg(feature = "host")]

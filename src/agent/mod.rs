@@ -1,1 +1,62 @@
-//! The agent: the only code that touches a runtime or times anything.
+//! The agent: the only code that touches a runtime or times anything. It follows a job's steps and
+//! decides nothing, and it runs in a process of its own, so that a crash costs one arm.
+
+mod backend;
+mod machine;
+mod memory;
+mod ort;
+mod pipe;
+mod steps;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::clock::{Clock, Monotonic};
+use crate::wire::{Hello, Job, Record};
+pub use backend::{Backend, Loaded};
+use pipe::Pipe;
+pub use steps::{Link, follow};
+
+/// The first argument that makes the binary an agent.
+pub const SUBCOMMAND: &str = "agent";
+
+/// Follows the job in `folder`, writing records to stdout.
+pub fn main(folder: &Path) -> ExitCode {
+    match read_job(folder).and_then(|job| serve(&job, folder)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn read_job(folder: &Path) -> Result<Job> {
+    let path = folder.join(Job::FILE);
+    let text = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    let job: Job = serde_json::from_slice(&text).with_context(|| format!("{} is not a job", path.display()))?;
+    ensure!(job.format == Job::FORMAT, "this agent reads jobs of format {}, not {}", Job::FORMAT, job.format);
+    Ok(job)
+}
+
+fn serve(job: &Job, folder: &Path) -> Result<()> {
+    let clock = Monotonic::default();
+    let mut pipe = Pipe::open(&job.id, folder, clock);
+    let mut watch = machine::Watch::start()?;
+    let result = ort::Runtime::open(job).and_then(|mut runtime| {
+        pipe.emit(Record::Hello(Hello {
+            agent: env!("CARGO_PKG_VERSION").into(),
+            runtime: runtime.version(),
+            tick_ns: clock.tick().as_nanos() as u64,
+            available_bytes: watch.available_bytes(),
+            machine: watch.machine(),
+        }))?;
+        follow(job, &mut runtime, &clock, &mut pipe)
+    });
+    if let Err(error) = result {
+        pipe.emit(Record::Failed { message: format!("{error:#}") })?;
+    }
+    pipe.end(watch.others())
+}

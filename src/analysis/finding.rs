@@ -2,13 +2,61 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Share;
+use super::{Ratio, Share};
 
+/// Inputs are named by file and line, never by their text.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "code", rename_all = "kebab-case")]
 pub enum Finding {
+    TooFewReplicates {
+        replicates: usize,
+        needed: usize,
+    },
+    /// `needed` replicates would probably give a verdict, and `margin` would have given `equivalent`.
+    Unresolved {
+        replicates: usize,
+        out_of_time: bool,
+        needed: Option<usize>,
+        margin: f64,
+    },
+    MedianAndBestDisagree {
+        time: Ratio,
+        best: Ratio,
+    },
+    /// `tail` is p90 ÷ median.
+    SlowPasses {
+        tail: Ratio,
+        other: String,
+        other_tail: Ratio,
+    },
     RandomInputs,
-    Noisy { others: Share },
+    NonFiniteOutput {
+        output: String,
+        input: String,
+        in_baseline: bool,
+    },
+    ShapeMismatch {
+        input: String,
+        detail: String,
+    },
+    NothingToCompare {
+        inputs: usize,
+        of: usize,
+        what: String,
+    },
+    AccuracyLoss {
+        requirement: String,
+        worst_input: Option<String>,
+    },
+    BaselineFailed,
+    /// The share of all cores that other processes used during timing.
+    Noisy {
+        others: Share,
+    },
+    SharedLoads {
+        allowance: Share,
+    },
+    OneAtATime,
 }
 
 impl Finding {
@@ -18,14 +66,80 @@ impl Finding {
 
     /// Whether this is a condition of the whole run, and so is repeated in every arm.
     pub fn is_condition(&self) -> bool {
-        matches!(self, Self::Noisy { .. })
+        matches!(self, Self::Noisy { .. } | Self::SharedLoads { .. } | Self::OneAtATime | Self::RandomInputs)
     }
 
     /// The evidence and what to do about it, as plain text.
     pub fn message(&self) -> String {
         match self {
-            Self::RandomInputs => "Accuracy was scored on random inputs.".into(),
-            Self::Noisy { others } => format!("Other programs used {:.0}% of the CPU.", others.get() * 100.0),
+            Self::TooFewReplicates { replicates, needed } => format!(
+                "The time limit left room for {replicates} of the {needed} replicates that an interval needs. \
+                 Raise time_limit at least {}-fold.",
+                needed.div_ceil(*replicates.max(&1)).max(2)
+            ),
+            Self::Unresolved { replicates, out_of_time, needed, margin } => {
+                let stop = if *out_of_time { "when the time limit came" } else { "at the last look" };
+                let cure = match needed {
+                    Some(needed) => format!("Raise time_limit to allow about {needed} replicates"),
+                    None => "Run again on a quieter machine".to_owned(),
+                };
+                format!(
+                    "After {replicates} replicates, {stop}, the interval held 1 and was wider than the margin. \
+                     {cure}, or set margin = {margin} if a difference that small does not matter."
+                )
+            }
+            Self::MedianAndBestDisagree { time, best } => format!(
+                "Typical passes give {:.3}× but the best passes give {:.3}×, so one arm varies more than the other. \
+                 Look at the samples before relying on either.",
+                time.get(),
+                best.get()
+            ),
+            Self::SlowPasses { tail, other, other_tail } => format!(
+                "One pass in ten takes {:.1}× this arm's median or more, against {:.1}× for {other}. \
+                 The ratios hide this; weigh it if the worst case matters.",
+                tail.get(),
+                other_tail.get()
+            ),
+            Self::RandomInputs => "The inputs were random, so the accuracy figures show only whether the arms \
+                                   compute the same thing. Give real inputs to learn the cost in quality."
+                .into(),
+            Self::NonFiniteOutput { output, input, in_baseline } => format!(
+                "{} output `{output}` holds NaN or infinity on {input}, so accuracy cannot be scored. \
+                 Check that the input is valid, and look for overflow.",
+                if *in_baseline { "The baseline's" } else { "This arm's" }
+            ),
+            Self::ShapeMismatch { input, detail } => format!(
+                "The outputs do not match the baseline's in shape on {input}: {detail}. Accuracy cannot be scored, \
+                 and the arms may not be doing the same work."
+            ),
+            Self::NothingToCompare { inputs, of, what } => format!(
+                "The baseline gave {what} on {inputs} of {of} inputs, so there was nothing to compare there, and \
+                 agreement on them does not count. Check the inputs and how they are prepared."
+            ),
+            Self::AccuracyLoss { requirement, worst_input: Some(input) } => {
+                format!("The requirement {requirement} fails. The worst input is {input}; look at it first.")
+            }
+            Self::AccuracyLoss { requirement, worst_input: None } => {
+                format!("The requirement {requirement} fails, because its figure could not be computed.")
+            }
+            Self::BaselineFailed => "The baseline failed, so there is nothing to compare this arm with.".into(),
+            Self::Noisy { others } => format!(
+                "Other programs used {} of the CPU during timing. The ratio holds for a machine that busy; close \
+                 them and run again for a quiet one.",
+                percent(*others)
+            ),
+            Self::SharedLoads { allowance } => format!(
+                "To fit the time limit, replicates shared their loads. Two loads of one file can differ, so the \
+                 intervals were widened by {} each way. Raise time_limit to resolve smaller differences.",
+                percent(*allowance)
+            ),
+            Self::OneAtATime => "The arms do not fit in memory together, so they were loaded and timed one at a \
+                                 time, in random order. Expect wider intervals."
+                .into(),
         }
     }
+}
+
+fn percent(share: Share) -> String {
+    format!("{:.0}%", share.get() * 100.0)
 }

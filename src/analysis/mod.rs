@@ -3,9 +3,15 @@
 mod clock;
 mod finding;
 mod outcome;
+pub mod require;
+pub mod stats;
+mod tally;
+pub mod timing;
 mod units;
 
 pub use clock::Clock;
 pub use finding::Finding;
 pub use outcome::{Check, Outcome, Verdict};
+pub use tally::{Fold, Tally};
+pub use timing::Clock;
 pub use units::{Estimate, Figure, Ratio, Share};

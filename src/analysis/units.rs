@@ -54,6 +54,12 @@ pub struct Estimate {
     pub high: Option<Ratio>,
 }
 
+impl Estimate {
+    pub fn interval(&self) -> Option<(f64, f64)> {
+        Some((self.low?.get(), self.high?.get()))
+    }
+}
+
 /// A figure of accuracy.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]

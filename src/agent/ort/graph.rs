@@ -1,0 +1,78 @@
+//! One model file in a session: how the session is made, fed and run.
+
+use anyhow::{Context, Result, ensure};
+use ort::environment::Environment;
+use ort::session::builder::GraphOptimizationLevel;
+use ort::session::{HasSelectedOutputs, OutputSelector, RunOptions, Session, SessionInputValue, SessionOutputs};
+use ort::value::DynValue;
+
+use super::{denormals, plain, values};
+use crate::wire::{Feed, JobArm, JobGraph, Optimization, Tensor, Tensors};
+
+/// An idle thread pool spins by default, which would slow the arm whose turn it is.
+const STOP_SPINNING: &str = "session.force_spinning_stop";
+
+pub struct Graph {
+    session: Session,
+    wanted: RunOptions<HasSelectedOutputs>,
+    feeds: Vec<Feed>,
+    pub outputs: Vec<String>,
+    flush_denormals: bool,
+}
+
+impl Graph {
+    pub fn load(environment: &Environment, arm: &JobArm, graph: &JobGraph) -> Result<Self> {
+        let options = &arm.options;
+        ensure!(arm.backend == "cpu", "this agent has no backend `{}`", arm.backend);
+        ensure!(
+            options.config.get(STOP_SPINNING).is_none_or(|value| value == "1"),
+            "`{STOP_SPINNING}` must stay 1: this arm's idle threads would slow the others"
+        );
+        let level = match options.optimization {
+            Optimization::None => GraphOptimizationLevel::Disable,
+            Optimization::Basic => GraphOptimizationLevel::Level1,
+            Optimization::Extended => GraphOptimizationLevel::Level2,
+            Optimization::All => GraphOptimizationLevel::All,
+        };
+        let mut builder = Session::builder(environment).map_err(plain)?;
+        builder = builder.with_optimization_level(level).map_err(plain)?;
+        builder = builder.with_intra_threads(options.threads).map_err(plain)?;
+        let mut config = options.config.clone();
+        config.insert(STOP_SPINNING.into(), "1".into());
+        for (key, value) in &config {
+            builder = builder.with_config_entry(key, value).map_err(plain)?;
+        }
+        let flush_denormals = config.get(denormals::CONFIG_KEY).is_some_and(|value| value == "1");
+        denormals::flush(flush_denormals);
+        // By path, or external data is not found.
+        let session = builder.commit_from_file(&graph.path).map_err(plain)?;
+        let selector = graph.outputs.iter().fold(OutputSelector::no_default(), OutputSelector::with);
+        let wanted = RunOptions::new().map_err(plain)?.with_outputs(selector);
+        Ok(Self { session, wanted, feeds: graph.feeds.clone(), outputs: graph.outputs.clone(), flush_denormals })
+    }
+
+    /// The names of the graph's inputs, in the order in which [`Self::run`] takes them.
+    pub fn inputs(&self) -> impl Iterator<Item = &str> {
+        self.session.inputs().iter().map(|input| input.name())
+    }
+
+    /// A tensor as the value of one input, converted to that input's type.
+    pub fn value(&self, input: &str, tensor: &Tensor) -> Result<DynValue> {
+        let port = self.session.inputs().iter().find(|port| port.name() == input);
+        let dtype = port.and_then(|port| port.dtype().tensor_type()).and_then(values::dtype);
+        let dtype = dtype.with_context(|| format!("the model has no numeric input `{input}`"))?;
+        values::to_value(&tensor.cast(dtype).with_context(|| format!("input `{input}`"))?)
+    }
+
+    /// The value that the job's wiring gives to one input.
+    pub fn fed(&self, input: &str, tensors: &Tensors) -> Result<DynValue> {
+        let feed = self.feeds.iter().find(|feed| feed.input == input);
+        let tensor = feed.and_then(|feed| tensors.get(&feed.tensor));
+        self.value(input, tensor.with_context(|| format!("nothing feeds the input `{input}`"))?)
+    }
+
+    pub fn run<'a>(&'a mut self, inputs: &[SessionInputValue<'_>]) -> Result<SessionOutputs<'a>> {
+        denormals::flush(self.flush_denormals);
+        self.session.run_with_options(inputs, &self.wanted).map_err(plain)
+    }
+}

@@ -1,0 +1,132 @@
+//! The step loop, and the timing of passes.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::memory::Meter;
+use super::{Backend, Loaded};
+use crate::clock::Clock;
+use crate::wire::{Hash, Job, Record, Step, Tensors};
+
+/// The agent's way to the host.
+pub trait Link {
+    fn emit(&mut self, record: Record) -> Result<()>;
+
+    fn input(&mut self, file: &Hash) -> Result<Tensors>;
+
+    /// Leaves a file for the host.
+    fn store(&mut self, bytes: &[u8]) -> Result<Hash>;
+
+    /// Notes that a load or pass began at this time, or with `None` that it is over. It must cost
+    /// next to nothing, as it is called between passes.
+    fn busy_since(&self, start: Option<Duration>);
+}
+
+struct Slot {
+    loaded: Box<dyn Loaded>,
+    fed: Option<Hash>,
+}
+
+struct Follower<'a> {
+    job: &'a Job,
+    backend: &'a mut dyn Backend,
+    clock: &'a dyn Clock,
+    link: &'a mut dyn Link,
+    slots: Vec<Option<Slot>>,
+    meter: Option<Meter>,
+}
+
+/// Follows the job's steps until one fails.
+pub fn follow(job: &Job, backend: &mut dyn Backend, clock: &dyn Clock, link: &mut dyn Link) -> Result<()> {
+    let slots = job.arms.iter().map(|_| None).collect();
+    let mut follower = Follower { job, backend, clock, link, slots, meter: None };
+    for (index, step) in job.steps.iter().enumerate() {
+        follower.link.emit(Record::Turn { step: index })?;
+        if let Some(record) = follower.take(index, step)? {
+            follower.link.emit(record)?;
+        }
+    }
+    Ok(())
+}
+
+impl Follower<'_> {
+    fn take(&mut self, step: usize, what: &Step) -> Result<Option<Record>> {
+        let stopwatch = Stopwatch { clock: self.clock, pause: Duration::from_nanos(self.job.pause_ns) };
+        Ok(Some(match *what {
+            Step::Load { arm } => {
+                let described = self.job.arms.get(arm).context("the job has no such arm")?;
+                let (loaded, ns) = stopwatch.time(self.link, || self.backend.load(described))?;
+                self.slots[arm] = Some(Slot { loaded, fed: None });
+                Record::Loaded { step, ns }
+            }
+            Step::Warm { arm, ref input, passes } => {
+                let loaded = fed(&mut self.slots, self.link, arm, input)?;
+                Record::Samples { step, ns: stopwatch.samples(self.link, loaded, passes, 1)? }
+            }
+            Step::Time { arm, ref input, dropped, timed, batch } => {
+                let loaded = fed(&mut self.slots, self.link, arm, input)?;
+                Record::Samples { step, ns: stopwatch.samples(self.link, loaded, dropped + timed, batch)? }
+            }
+            Step::Dump { arm, ref input } => {
+                let loaded = fed(&mut self.slots, self.link, arm, input)?;
+                let (outputs, _) = stopwatch.time(self.link, || loaded.outputs())?;
+                Record::Outputs { step, file: self.link.store(&outputs.encode()?)? }
+            }
+            Step::Memory => {
+                let (resident, peak) = self.meter.get_or_insert_with(Meter::start).read();
+                Record::Memory { step, resident, peak }
+            }
+            Step::Unload { arm } => {
+                let slot = self.slots.get_mut(arm).and_then(Option::take);
+                stopwatch.time(self.link, || {
+                    drop(slot);
+                    Ok(())
+                })?;
+                return Ok(None);
+            }
+            Step::Rest { ns } => {
+                self.clock.sleep(Duration::from_nanos(ns));
+                return Ok(None);
+            }
+        }))
+    }
+}
+
+/// The arm, with `input` as its input.
+fn fed<'a>(slots: &'a mut [Option<Slot>], link: &mut dyn Link, arm: usize, input: &Hash) -> Result<&'a mut dyn Loaded> {
+    let slot = slots.get_mut(arm).and_then(Option::as_mut).context("the job runs an arm that it has not loaded")?;
+    if slot.fed.as_ref() != Some(input) {
+        slot.loaded.feed(&link.input(input)?)?;
+        slot.fed = Some(input.clone());
+    }
+    Ok(slot.loaded.as_mut())
+}
+
+struct Stopwatch<'a> {
+    clock: &'a dyn Clock,
+    pause: Duration,
+}
+
+impl Stopwatch<'_> {
+    fn time<T>(&self, link: &dyn Link, work: impl FnOnce() -> Result<T>) -> Result<(T, u64)> {
+        let start = self.clock.now();
+        link.busy_since(Some(start));
+        let result = work();
+        let elapsed = self.clock.now() - start;
+        link.busy_since(None);
+        Ok((result?, elapsed.as_nanos() as u64))
+    }
+
+    /// Nothing is written or allocated between the samples of one step.
+    fn samples(&self, link: &dyn Link, loaded: &mut dyn Loaded, count: u32, batch: u32) -> Result<Vec<u64>> {
+        let mut samples = Vec::with_capacity(count as usize);
+        for _ in 0..count {
+            if !self.pause.is_zero() {
+                self.clock.sleep(self.pause);
+            }
+            samples.push(self.time(link, || (0..batch).try_for_each(|_| loaded.pass()))?.1);
+        }
+        Ok(samples)
+    }
+}

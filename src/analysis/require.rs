@@ -1,0 +1,19 @@
+//! Holds an arm's figures against the plan's requirements.
+
+use super::{Check, Outcome, Ratio};
+use crate::plan::{Bound, Requirement, Subject};
+
+/// A figure that could not be measured fails: nothing shows that it holds.
+pub fn check(requirement: &Requirement, outcome: &Outcome) -> Check {
+    let value = match requirement.subject {
+        Subject::Time => outcome.time.and_then(|time| time.high).map(Ratio::get),
+        Subject::Size => outcome.size_ratio.map(Ratio::get),
+        Subject::Memory => outcome.memory_ratio.map(Ratio::get),
+        Subject::Figure(name) => outcome.accuracy.get(name).and_then(|figure| figure.get()),
+    };
+    let holds = value.is_some_and(|value| match requirement.bound {
+        Bound::Min => value >= requirement.limit,
+        Bound::Max => value <= requirement.limit,
+    });
+    Check { key: requirement.key.clone(), limit: requirement.limit, value, holds }
+}

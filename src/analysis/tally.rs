@@ -1,0 +1,99 @@
+//! Folds what is seen on each input into figures of accuracy, in constant memory.
+
+use indexmap::IndexMap;
+
+use super::Figure;
+
+/// How a figure's values on single inputs become one value.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Fold {
+    Mean,
+    Min,
+    Max,
+    /// True if every value is 1.
+    All,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Extreme {
+    value: f64,
+    input: usize,
+}
+
+#[derive(Debug, Clone)]
+struct Running {
+    fold: Fold,
+    total: f64,
+    weight: f64,
+    /// The lowest and the highest value.
+    range: Option<(Extreme, Extreme)>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Tally {
+    figures: IndexMap<&'static str, Running>,
+    input: usize,
+    blank: Option<Blank>,
+}
+
+/// Inputs on which the baseline gave nothing that another arm could agree with.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Blank {
+    pub inputs: usize,
+    /// What it gave, such as "a zero vector".
+    pub what: &'static str,
+}
+
+impl Tally {
+    /// Later values belong to this input.
+    pub fn begin(&mut self, input: usize) {
+        self.input = input;
+    }
+
+    /// Adds a value. With `None` the figure applies, but this input says nothing about it.
+    pub fn add(&mut self, figure: &'static str, fold: Fold, value: impl Into<Option<f64>>) {
+        let running = self.figures.entry(figure).or_insert(Running { fold, total: 0.0, weight: 0.0, range: None });
+        let Some(value) = value.into() else { return };
+        running.total += value;
+        running.weight += 1.0;
+        let new = Extreme { value, input: self.input };
+        let (low, high) = running.range.get_or_insert((new, new));
+        if value < low.value {
+            *low = new;
+        }
+        if value > high.value {
+            *high = new;
+        }
+    }
+
+    /// Notes, once for this input, that the baseline gave nothing to compare with.
+    pub fn note_blank(&mut self, what: &'static str) {
+        self.blank.get_or_insert(Blank { inputs: 0, what }).inputs += 1;
+    }
+
+    pub fn blank(&self) -> Option<Blank> {
+        self.blank
+    }
+
+    pub fn figures(&self) -> impl Iterator<Item = (&'static str, Figure)> {
+        self.figures.iter().map(|(&name, running)| (name, running.figure()))
+    }
+
+    /// The inputs with the figure's lowest and highest values.
+    pub fn extremes(&self, figure: &str) -> Option<(usize, usize)> {
+        self.figures.get(figure)?.range.map(|(low, high)| (low.input, high.input))
+    }
+}
+
+impl Running {
+    fn figure(&self) -> Figure {
+        // A NaN, from arithmetic that overflowed, is no extreme but does reach the total.
+        let Some((low, high)) = self.range.filter(|_| !self.total.is_nan()) else { return Figure::Unknown };
+        match self.fold {
+            Fold::Mean => Figure::number(self.total / self.weight),
+            Fold::Min => Figure::number(low.value),
+            Fold::Max => Figure::number(high.value),
+            Fold::All => Figure::Flag(low.value == 1.0),
+        }
+    }
+}

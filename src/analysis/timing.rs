@@ -1,0 +1,169 @@
+//! From the samples of replicates to each arm's ratios and verdict.
+
+use std::time::Duration;
+
+use super::stats::{Shift, SignedRank, median, quantile};
+use super::{Estimate, Finding, Ratio, Verdict};
+
+/// The looks' last number of replicates.
+pub const MOST_REPLICATES: usize = 80;
+
+/// An arm's slow passes stand out when its p90 ÷ median is this many times the other arm's.
+const TAIL_STANDS_OUT: f64 = 1.5;
+
+/// Under this many samples, the 90th percentile is one stray pass.
+const TAIL_SAMPLES: usize = 50;
+
+/// One arm's timed samples in one replicate, as nanoseconds a pass.
+#[derive(Debug, Clone)]
+pub struct Bursts {
+    samples: Vec<f64>,
+    /// The mean logarithm of the bursts' medians.
+    by_median: f64,
+    by_minimum: f64,
+}
+
+impl Bursts {
+    pub fn new(bursts: &[Vec<f64>]) -> Self {
+        // A sample of zero, from a clock too coarse for it, has no logarithm.
+        let score = |pick: fn(&[f64]) -> f64| {
+            bursts.iter().map(|burst| pick(burst).max(1.0).ln()).sum::<f64>() / bursts.len() as f64
+        };
+        Self {
+            by_median: score(|burst| median(burst.iter().copied())),
+            by_minimum: score(minimum),
+            samples: bursts.concat(),
+        }
+    }
+
+    pub fn typical(&self) -> Duration {
+        nanoseconds(self.by_median.exp())
+    }
+}
+
+fn minimum(samples: &[f64]) -> f64 {
+    samples.iter().copied().fold(f64::INFINITY, f64::min)
+}
+
+fn nanoseconds(ns: f64) -> Duration {
+    Duration::try_from_secs_f64(ns / 1e9).unwrap_or_default()
+}
+
+/// An arm's absolute pass times, for the terminal and never for the ledger.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Clock {
+    pub median: Duration,
+    pub min: Duration,
+}
+
+impl Clock {
+    pub fn of(replicates: &[Bursts]) -> Option<Self> {
+        let samples: Vec<f64> = replicates.iter().flat_map(|bursts| &bursts.samples).copied().collect();
+        (!samples.is_empty())
+            .then(|| Self { min: nanoseconds(minimum(&samples)), median: nanoseconds(median(samples)) })
+    }
+}
+
+/// The rules of one look at the replicates so far.
+pub struct Look {
+    ranks: SignedRank,
+    replicates: usize,
+    margin: f64,
+    /// Added to both sides of each interval, as a logarithm, for error that the replicates cannot show.
+    allowance: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub time: Estimate,
+    pub best: Estimate,
+}
+
+impl Look {
+    pub fn new(replicates: usize, error_rate: f64, margin: f64, allowance: f64) -> Self {
+        Self { ranks: SignedRank::new(replicates, error_rate), replicates, margin, allowance }
+    }
+
+    fn estimate(&self, arm: &[Bursts], baseline: &[Bursts], score: fn(&Bursts) -> f64) -> Estimate {
+        let differences: Vec<f64> =
+            arm.iter().zip(baseline).map(|(arm, baseline)| score(arm) - score(baseline)).collect();
+        let Shift { centre, interval } = self.ranks.shift(&differences);
+        Estimate {
+            ratio: Ratio::from_log(centre),
+            low: interval.map(|(low, _)| Ratio::from_log(low - self.allowance)),
+            high: interval.map(|(_, high)| Ratio::from_log(high + self.allowance)),
+        }
+    }
+
+    fn verdict_of(&self, time: Estimate) -> Verdict {
+        match time.interval() {
+            Some((low, high)) if low >= 1.0 - self.margin && high <= 1.0 + self.margin => Verdict::Equivalent,
+            Some((_, high)) if high < 1.0 => Verdict::Faster,
+            Some((low, _)) if low > 1.0 => Verdict::Slower,
+            _ => Verdict::Unresolved,
+        }
+    }
+
+    pub fn verdict(&self, arm: &[Bursts], baseline: &[Bursts]) -> Verdict {
+        self.verdict_of(self.estimate(arm, baseline, |bursts| bursts.by_median))
+    }
+
+    pub fn judge(&self, arm: &[Bursts], baseline: &[Bursts]) -> Judgement {
+        let time = self.estimate(arm, baseline, |bursts| bursts.by_median);
+        Judgement {
+            verdict: self.verdict_of(time),
+            time,
+            best: self.estimate(arm, baseline, |bursts| bursts.by_minimum),
+        }
+    }
+
+    /// Why there is no verdict, and what would give one.
+    pub fn unresolved(&self, time: Estimate, out_of_time: bool, error_rate: f64) -> Finding {
+        let replicates = self.replicates;
+        let Some((low, high)) = time.interval() else {
+            return Finding::TooFewReplicates { replicates, needed: SignedRank::fewest(error_rate) };
+        };
+        // An interval narrows with the root of the replicates, until it fits the margin or leaves 1.
+        let (offset, half_width) = (time.ratio.get().ln().abs(), (high / low).ln() / 2.0 - self.allowance);
+        let room = offset.max(self.margin.ln_1p() - offset) - self.allowance;
+        let needed = (replicates as f64 * (half_width / room).powi(2)).ceil().max(replicates as f64 + 1.0);
+        let reachable = out_of_time && room > 0.0 && needed <= MOST_REPLICATES as f64;
+        Finding::Unresolved {
+            replicates,
+            out_of_time,
+            needed: reachable.then_some(needed as usize),
+            margin: ((high - 1.0).max(1.0 - low) * 100.0).ceil() / 100.0,
+        }
+    }
+
+    /// Medians and minima tell different stories when their intervals are apart by more than the margin.
+    pub fn disagreement(&self, judgement: &Judgement) -> Option<Finding> {
+        let ((time_low, time_high), (best_low, best_high)) = (judgement.time.interval()?, judgement.best.interval()?);
+        let apart = (time_low / best_high).max(best_low / time_high) > 1.0 + self.margin;
+        let verdicts = [judgement.verdict, self.verdict_of(judgement.best)];
+        let opposed = verdicts.contains(&Verdict::Faster) && verdicts.contains(&Verdict::Slower);
+        (apart || opposed)
+            .then_some(Finding::MedianAndBestDisagree { time: judgement.time.ratio, best: judgement.best.ratio })
+    }
+}
+
+/// The 90th percentile of an arm's passes, each divided by its replicate's median, since inputs differ.
+fn tail(replicates: &[Bursts]) -> Option<Ratio> {
+    let relative = |bursts: &Bursts| {
+        let centre = median(bursts.samples.iter().copied()).max(1.0);
+        bursts.samples.iter().map(|sample| sample / centre).collect::<Vec<_>>()
+    };
+    let all: Vec<f64> = replicates.iter().flat_map(relative).collect();
+    (all.len() >= TAIL_SAMPLES).then(|| Ratio::from_log(quantile(all, 0.9).max(1.0).ln()))
+}
+
+/// Medians and minima both hide an arm that is slow now and then.
+pub fn slow_passes(arm: &[Bursts], other: &[Bursts], other_name: &str) -> Option<Finding> {
+    let (tail, other_tail) = (tail(arm)?, tail(other)?);
+    (tail.get() > other_tail.get() * TAIL_STANDS_OUT).then(|| Finding::SlowPasses {
+        tail,
+        other: other_name.to_owned(),
+        other_tail,
+    })
+}

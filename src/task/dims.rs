@@ -1,0 +1,96 @@
+//! Sizes for the dimensions that a model leaves free.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use indexmap::IndexMap;
+
+use crate::onnx::{Dim, Port};
+
+/// A size that most models accept, guessed from the dimension's name and else from its position.
+pub fn default_size(name: Option<&str>, axis: usize, rank: usize) -> usize {
+    let name = name.unwrap_or_default().to_lowercase();
+    let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    match (axis, rank) {
+        _ if has(&["batch"]) => 1,
+        _ if name.starts_with("past") && !name.contains('+') => 0,
+        _ if has(&["channel"]) => 3,
+        _ if has(&["height", "width"]) => 224,
+        _ if has(&["sample", "audio"]) => 16_000,
+        _ if has(&["seq", "token", "len"]) => 32,
+        (0, 2..) => 1,
+        (1, 4) => 3,
+        (_, 4) => 224,
+        _ => 32,
+    }
+}
+
+/// The name by which `dims` addresses an axis: its own, else `input:axis`. `None` if it is fixed.
+fn key(port: &Port, axis: usize, dim: &Dim) -> Option<String> {
+    match dim {
+        Dim::Fixed(_) => None,
+        Dim::Named(name) => Some(name.clone()),
+        Dim::Unknown => Some(format!("{}:{axis}", port.name)),
+    }
+}
+
+/// Every free dimension of these inputs with its default size, in order of appearance.
+pub fn free(inputs: &[Port]) -> IndexMap<String, usize> {
+    let mut sizes = IndexMap::new();
+    for port in inputs {
+        let shape = port.shape.as_deref().unwrap_or_default();
+        for (axis, dim) in shape.iter().enumerate() {
+            if let Some(key) = key(port, axis, dim) {
+                let name = matches!(dim, Dim::Named(_)).then_some(key.as_str());
+                let size = default_size(name, axis, shape.len());
+                sizes.entry(key).or_insert(size);
+            }
+        }
+    }
+    sizes
+}
+
+/// A size for every free dimension of a model's inputs.
+pub struct Sizes {
+    sizes: IndexMap<String, usize>,
+    /// The sizes that the plan did not give, as `dims.name = size`.
+    pub defaults: Vec<String>,
+}
+
+impl Sizes {
+    /// Refuses a name that the model does not have: it would leave the intended one at its default.
+    pub fn choose(inputs: &[Port], given: &BTreeMap<String, usize>) -> Result<Self> {
+        let mut sizes = free(inputs);
+        if let Some(unknown) = given.keys().find(|name| !sizes.contains_key(*name)) {
+            let names: Vec<&str> = sizes.keys().map(String::as_str).collect();
+            let closeness = |name: &&str| (strsim::jaro_winkler(unknown, name) * 1000.0) as u32;
+            match names.iter().copied().max_by_key(closeness) {
+                Some(nearest) => bail!(
+                    "the model has no free dimension `{unknown}`; did you mean `{nearest}`? It has: {}",
+                    names.join(", ")
+                ),
+                None => bail!("the model has no free dimension `{unknown}`: all its input shapes are fixed"),
+            }
+        }
+        let mut defaults = Vec::new();
+        for (name, size) in &mut sizes {
+            match given.get(name) {
+                Some(&chosen) => *size = chosen,
+                None => defaults.push(format!("dims.{name} = {size}")),
+            }
+        }
+        Ok(Self { sizes, defaults })
+    }
+
+    /// The shape of one of the inputs that these sizes were chosen for.
+    pub fn shape(&self, port: &Port) -> Result<Vec<usize>> {
+        let Some(dims) = &port.shape else {
+            bail!("the model does not say what shape its input `{}` has, so none can be made up", port.name);
+        };
+        let size = |(axis, dim): (usize, &Dim)| match dim {
+            Dim::Fixed(size) => *size,
+            free => key(port, axis, free).and_then(|key| self.sizes.get(&key).copied()).unwrap_or(1),
+        };
+        Ok(dims.iter().enumerate().map(size).collect())
+    }
+}

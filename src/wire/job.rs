@@ -1,0 +1,106 @@
+//! A job: the arms, and the steps that one launch of the agent follows in order.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Hash, Options};
+
+/// Read from a folder that also holds `in/`, its tensor files, and `out/`, where the agent leaves files.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    pub format: u32,
+    /// Letters and digits that mark this job's records in a shared log.
+    pub id: String,
+    /// The ONNX Runtime library, on the agent's machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runtime: Option<PathBuf>,
+    /// Idle time before every pass.
+    pub pause_ns: u64,
+    pub arms: Vec<JobArm>,
+    pub steps: Vec<Step>,
+}
+
+impl Job {
+    pub const FORMAT: u32 = 1;
+    pub const FILE: &str = "job.json";
+    pub const INPUTS: &str = "in";
+    pub const OUTPUTS: &str = "out";
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct JobArm {
+    pub name: String,
+    pub backend: String,
+    pub options: Options,
+    pub graphs: Vec<JobGraph>,
+}
+
+/// One model file, and how it is wired to the job's tensors.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct JobGraph {
+    pub path: PathBuf,
+    /// Files of weights, relative to the folder of `path`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub external: Vec<String>,
+    pub feeds: Vec<Feed>,
+    /// The outputs that a pass brings to the host, in the order in which they are dumped.
+    pub outputs: Vec<String>,
+}
+
+/// Gives the graph's `input` the tensor of this name, converted to the input's own type.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Feed {
+    pub input: String,
+    pub tensor: String,
+}
+
+/// `arm` is an index into the job's arms, and `input` names a tensor file in `in/`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "do", rename_all = "kebab-case")]
+pub enum Step {
+    Load {
+        arm: usize,
+    },
+    /// Reports each of `passes` passes.
+    Warm {
+        arm: usize,
+        input: Hash,
+        passes: u32,
+    },
+    /// A burst. Reports `dropped + timed` samples, each the total of `batch` passes.
+    Time {
+        arm: usize,
+        input: Hash,
+        dropped: u32,
+        timed: u32,
+        batch: u32,
+    },
+    /// Runs one untimed pass and stores its outputs.
+    Dump {
+        arm: usize,
+        input: Hash,
+    },
+    Unload {
+        arm: usize,
+    },
+    /// Reports the process's memory.
+    Memory,
+    /// Does nothing for a while, so that the end record can say how busy the machine is.
+    Rest {
+        ns: u64,
+    },
+}
+
+impl Step {
+    pub fn arm(&self) -> Option<usize> {
+        match *self {
+            Self::Load { arm }
+            | Self::Warm { arm, .. }
+            | Self::Time { arm, .. }
+            | Self::Dump { arm, .. }
+            | Self::Unload { arm } => Some(arm),
+            Self::Memory | Self::Rest { .. } => None,
+        }
+    }
+}
