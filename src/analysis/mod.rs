@@ -1,6 +1,5 @@
 //! From records to ratios, verdicts and findings. Nothing here reads a file or a clock, or prints.
 
-mod clock;
 mod finding;
 mod outcome;
 pub mod require;
@@ -9,7 +8,6 @@ mod tally;
 pub mod timing;
 mod units;
 
-pub use clock::Clock;
 pub use finding::Finding;
 pub use outcome::{Check, Outcome, Verdict};
 pub use tally::{Fold, Tally};
