@@ -1,6 +1,8 @@
 //! Integration tests, in one binary so that they link once.
 
+mod hub;
 mod ledger;
-mod plans;
 mod onnx;
+mod plans;
+mod runtime;
 mod support;

@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Sets up what the tests need and runs them. Needs Rust; arguments go to `cargo test`.
+#
+# The tests fetch ONNX Runtime and their models as benchctl does, into the same caches. A test that
+# cannot get them says SKIPPED, or fails if BENCHCTL_TEST_NO_SKIPS is set.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+has() { command -v "$1" >/dev/null; }
+
+has_installer() {
+  python3 -m pip --version || python -m pip --version || py -3 -m pip --version || uv --version
+} >/dev/null 2>&1
+
+if ! has cargo; then
+  echo "cargo is not on PATH; install Rust from https://rustup.rs" >&2
+  exit 2
+fi
+
+missing=()
+# Rust links with the C compiler, except with Microsoft's tools.
+has cc || [[ "$(rustc -vV)" == *msvc* ]] || missing+=(build-essential)
+# ONNX Runtime comes in a Python wheel.
+has_installer || missing+=(python3-pip)
+
+if ((${#missing[@]})); then
+  if has apt-get && ((EUID == 0)); then
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends ca-certificates "${missing[@]}"
+  else
+    echo "The tests need a C compiler, and Python with pip or uv. On Debian or Ubuntu:" >&2
+    echo "  sudo apt-get install ${missing[*]}" >&2
+    # With a library at hand, all but the test of fetching one can run.
+    [[ "${missing[*]}" == python3-pip && -n "${ORT_DYLIB_PATH:-}" ]] || exit 2
+  fi
+fi
+
+cargo test --locked "$@"

@@ -1,0 +1,348 @@
+//! The hub client, against a mock on loopback and against the real MiniLM files.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use benchctl::assets::{Source, Store};
+use benchctl::progress::{Event, Interrupted, Progress};
+use benchctl::wire::Hash;
+use tokio_util::sync::CancellationToken;
+
+use crate::support::{self, Scratch};
+
+const OLD: &str = "1111111111111111111111111111111111111111";
+const NEW: &str = "2222222222222222222222222222222222222222";
+const BODY: &[u8] = b"the weights of a small model";
+const MODEL: &str = "hf:org/repo/onnx/model.onnx";
+
+/// A server that answers each request's head with what `answer` makes of it.
+struct Mock {
+    address: String,
+    requests: Arc<Mutex<Vec<String>>>,
+}
+
+impl Mock {
+    fn start(answer: impl Fn(&str) -> Vec<u8> + Send + Sync + 'static) -> Self {
+        Self::start_raw(move |request, stream| drop(stream.write_all(&answer(request))))
+    }
+
+    fn start_raw(answer: impl Fn(&str, &mut TcpStream) + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mock = Self { address: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
+        let (requests, answer) = (mock.requests.clone(), Arc::new(answer));
+        thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let (requests, answer) = (requests.clone(), answer.clone());
+                thread::spawn(move || {
+                    let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+                    let request = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+                    requests.lock().unwrap().push(request.clone());
+                    answer(&request, &mut stream);
+                });
+            }
+        });
+        mock
+    }
+
+    /// Sends the first bytes of a download, then nothing until the client hangs up.
+    fn stalling() -> Self {
+        Self::start_raw(|request, stream| {
+            stream.write_all(&file(request, OLD, BODY, &BODY[..5])).unwrap();
+            std::io::copy(stream, &mut std::io::sink()).ok();
+        })
+    }
+
+    fn take_requests(&self) -> Vec<String> {
+        std::mem::take(&mut self.requests.lock().unwrap())
+    }
+
+    fn store(&self, home: &Scratch, variables: &[(&str, &str)]) -> Store {
+        self.store_with(Progress::silent(), home, variables)
+    }
+
+    fn store_with(&self, progress: Progress, home: &Scratch, variables: &[(&str, &str)]) -> Store {
+        let variable = |name: &str| match name {
+            "HF_HOME" => Some(home.root().into()),
+            "HF_ENDPOINT" => Some(format!("{}/", self.address).into()),
+            _ => variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.into()),
+        };
+        Store::with_environment(progress, variable).unwrap()
+    }
+}
+
+fn head(status: u16, headers: &str) -> Vec<u8> {
+    format!("HTTP/1.1 {status} X\r\nconnection: close\r\n{headers}\r\n").into_bytes()
+}
+
+/// Promises `content`, and sends `sent`.
+fn file(request: &str, commit: &str, content: &[u8], sent: &[u8]) -> Vec<u8> {
+    let (hash, length) = (Hash::of(content), content.len());
+    let head = head(200, &format!("x-repo-commit: {commit}\r\netag: \"{hash}\"\r\ncontent-length: {length}\r\n"));
+    if request.starts_with("HEAD") { head } else { [&head, sent].concat() }
+}
+
+fn source(name: &str) -> Source {
+    Source::parse(name, Path::new("")).unwrap()
+}
+
+fn failure(store: &Store, name: &str) -> String {
+    store.fetch(&source(name)).unwrap_err().to_string()
+}
+
+fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+}
+
+#[test]
+fn a_file_is_cached_in_the_standard_layout_and_then_needs_no_network() {
+    let (home, mock) = (Scratch::new(), Mock::start(|request| file(request, OLD, BODY, BODY)));
+    let events = Arc::new(Mutex::new(Vec::new()));
+    let seen = events.clone();
+    let progress = Progress::new(CancellationToken::new(), move |event| seen.lock().unwrap().push(event));
+    let path = mock.store_with(progress, &home, &[]).fetch(&source(MODEL)).unwrap();
+
+    assert_eq!(path, home.path(&format!("hub/models--org--repo/snapshots/{OLD}/onnx/model.onnx")));
+    assert_eq!(fs::read(&path).unwrap(), BODY);
+    assert_eq!(home.read("hub/models--org--repo/refs/main"), OLD);
+    assert_eq!(home.read(&format!("hub/models--org--repo/blobs/{}", Hash::of(BODY))).as_bytes(), BODY);
+    assert_eq!(files_under(home.root()).len(), 3);
+    let length = BODY.len() as u64;
+    let done = Event::Transfer { name: "model.onnx".into(), done: length, total: Some(length) };
+    assert_eq!(events.lock().unwrap().last(), Some(&done));
+    assert!(mock.take_requests()[0].starts_with("HEAD /org/repo/resolve/main/onnx/model.onnx "));
+
+    for name in [MODEL, &format!("hf:org/repo@{OLD}/onnx/model.onnx")] {
+        assert_eq!(mock.store(&home, &[]).fetch(&source(name)).unwrap(), path);
+    }
+    assert_eq!(mock.take_requests(), [""; 0]);
+}
+
+#[test]
+fn a_cut_wrong_or_stalled_download_leaves_nothing() {
+    for (mock, patience, message) in [
+        (Mock::start(|request| file(request, OLD, BODY, &BODY[..9])), "60", "cut at 9 of 28 bytes"),
+        (Mock::start(|request| file(request, OLD, BODY, &[0; BODY.len()])), "60", "does not have the SHA-256"),
+        (Mock::stalling(), "2", "stalled for 2 s"),
+    ] {
+        let home = Scratch::new();
+        let said = failure(&mock.store(&home, &[("HF_HUB_DOWNLOAD_TIMEOUT", patience)]), MODEL);
+        assert!(said.contains(message) && said.contains(MODEL), "{said}");
+        assert_eq!(files_under(home.root()), [Path::new(""); 0]);
+    }
+}
+
+#[test]
+fn a_dropped_connection_is_taken_up_or_started_again() {
+    let resuming = Mock::start(|request| {
+        if request.contains("range: bytes=9-") {
+            [&head(206, "content-range: bytes 9-27/28\r\ncontent-length: 19\r\n"), &BODY[9..]].concat()
+        } else {
+            file(request, OLD, BODY, &BODY[..9])
+        }
+    });
+    let restarting =
+        Mock::start(|request| file(request, OLD, BODY, if request.contains("range:") { BODY } else { &BODY[..9] }));
+    for mock in [resuming, restarting] {
+        let home = Scratch::new();
+        assert_eq!(fs::read(mock.store(&home, &[]).fetch(&source(MODEL)).unwrap()).unwrap(), BODY);
+    }
+}
+
+#[test]
+fn ctrl_c_ends_a_silent_download() {
+    let (home, stop) = (Scratch::new(), CancellationToken::new());
+    let progress = Progress::new(stop.clone(), move |event| {
+        if matches!(event, Event::Transfer { done: 5, .. }) {
+            stop.cancel();
+        }
+    });
+    let error = Mock::stalling().store_with(progress, &home, &[]).fetch(&source(MODEL)).unwrap_err();
+    assert!(error.is::<Interrupted>(), "{error}");
+    assert_eq!(files_under(home.root()), [Path::new(""); 0]);
+}
+
+#[test]
+fn the_token_follows_redirects_within_the_hub_alone() {
+    let files = Mock::start(|_| [&head(200, "content-length: 28\r\n"), BODY].concat());
+    let location = format!("{}/signed?key=1", files.address);
+    let hub = Mock::start(move |request| {
+        if request.contains("/renamed/") {
+            let described = format!("x-repo-commit: {OLD}\r\nx-linked-etag: \"{}\"\r\n", Hash::of(BODY));
+            head(302, &format!("location: {location}\r\n{described}x-linked-size: 28\r\ncontent-length: 0\r\n"))
+        } else {
+            head(307, "location: /org/renamed/resolve/main/onnx/model.onnx\r\ncontent-length: 0\r\n")
+        }
+    });
+    for (variables, token) in [(&[][..], "from-file"), (&[("HF_TOKEN", "from-variable")], "from-variable")] {
+        let home = Scratch::new();
+        home.write("token", "\u{feff}from-file\r\n");
+        assert_eq!(fs::read(hub.store(&home, variables).fetch(&source(MODEL)).unwrap()).unwrap(), BODY);
+        let shown = |mock: &Mock| mock.take_requests().iter().map(|head| head.contains(token)).collect::<Vec<_>>();
+        assert_eq!((shown(&hub), shown(&files)), (vec![true, true], vec![false]));
+    }
+}
+
+#[test]
+fn each_refusal_has_its_own_message() {
+    for (status, headers, token, message) in [
+        (401, "", "", "private or does not exist"),
+        (401, "", "old", "refused the token"),
+        (403, "", "", "forbidden (403)"),
+        (403, "x-error-code: GatedRepo\r\n", "", "accept its terms"),
+        (404, "", "", "not on the hub (404)"),
+        (404, "x-error-code: RepoNotFound\r\n", "", "no repository org/repo"),
+        (404, "x-error-code: RevisionNotFound\r\n", "", "no revision `main`"),
+        (429, "retry-after: 30\r\n", "", "run again in 30 s"),
+        (503, "", "", "the hub is failing"),
+        (200, "content-type: text/html\r\n", "", "not from a model hub"),
+        (302, "location: /again\r\n", "", "redirects without end"),
+    ] {
+        let (home, mock) = (Scratch::new(), Mock::start(move |_| head(status, headers)));
+        let said = failure(&mock.store(&home, &[("HF_TOKEN", token)]), MODEL);
+        assert!(said.contains(message), "{status}: {said}");
+    }
+    let (home, mute) = (Scratch::new(), Mock::start(|_| Vec::new()));
+    assert!(failure(&mute.store(&home, &[]), MODEL).contains("cannot reach 127.0.0.1"));
+    assert!(mute.store(&home, &[]).fetch_optional(&source(MODEL)).is_err());
+}
+
+#[test]
+fn offline_asks_nobody() {
+    let (home, mock) = (Scratch::new(), Mock::start(|request| file(request, OLD, BODY, BODY)));
+    let store = mock.store(&home, &[("HF_HUB_OFFLINE", "True")]);
+    assert!(failure(&store, MODEL).contains("HF_HUB_OFFLINE"));
+    assert_eq!(store.fetch_optional(&source(MODEL)).unwrap(), None);
+    assert_eq!(mock.take_requests(), [""; 0]);
+}
+
+#[test]
+fn absence_is_remembered() {
+    let (home, mock) = (Scratch::new(), Mock::start(|_| head(404, &format!("x-repo-commit: {OLD}\r\n"))));
+    for requests in [1, 0] {
+        assert_eq!(mock.store(&home, &[]).fetch_optional(&source(MODEL)).unwrap(), None);
+        assert_eq!(mock.take_requests().len(), requests);
+    }
+    assert_eq!(home.read(&format!("hub/models--org--repo/.no_exist/{OLD}/onnx/model.onnx")), "");
+}
+
+#[test]
+fn a_sibling_cannot_leave_its_repository() {
+    let (home, mock) = (Scratch::new(), Mock::start(|request| file(request, OLD, BODY, BODY)));
+    for relative in ["../../weights", "/weights"] {
+        assert!(mock.store(&home, &[]).fetch(&source(MODEL).sibling(relative)).is_err());
+    }
+    assert_eq!(mock.take_requests(), [""; 0]);
+}
+
+#[test]
+fn files_come_from_the_cached_commit_until_its_reference_is_deleted() {
+    let mock = Mock::start(|request| {
+        if request.contains(OLD) { file(request, OLD, b"old", b"old") } else { file(request, NEW, b"new", b"new") }
+    });
+    let home = Scratch::new();
+    let reference = home.write("hub/models--org--repo/refs/main", OLD);
+    let content = || fs::read_to_string(mock.store(&home, &[]).fetch(&source(MODEL)).unwrap()).unwrap();
+    assert_eq!(content(), "old");
+    fs::remove_file(reference).unwrap();
+    assert_eq!(content(), "new");
+}
+
+#[test]
+fn a_whole_blob_is_reused_and_a_damaged_one_is_not() {
+    for (content, downloads) in [(BODY, 0), (&[0; BODY.len()][..], 1)] {
+        let (home, mock) = (Scratch::new(), Mock::start(|request| file(request, OLD, BODY, BODY)));
+        home.write(&format!("hub/models--org--repo/blobs/{}", Hash::of(BODY)), content);
+        assert_eq!(fs::read(mock.store(&home, &[]).fetch(&source(MODEL)).unwrap()).unwrap(), BODY);
+        assert_eq!(mock.take_requests().iter().filter(|request| request.starts_with("GET")).count(), downloads);
+    }
+}
+
+#[test]
+fn concurrent_fetches_agree() {
+    let (home, mock) = (Scratch::new(), Mock::start(|request| file(request, OLD, BODY, BODY)));
+    let whole = AtomicUsize::new(0);
+    thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| {
+                let path = mock.store(&home, &[]).fetch(&source(MODEL)).unwrap();
+                whole.fetch_add(usize::from(fs::read(path).unwrap() == BODY), Ordering::Relaxed);
+            });
+        }
+    });
+    assert_eq!((whole.into_inner(), files_under(home.root()).len()), (8, 3));
+}
+
+/// `y = MatMul(x, w)`, with the 32 × 32 floats of `w` in the file `m.data`.
+const EXTERNAL: &[u8] = b"\x08\x08:~\n\x11\n\x01x\n\x01w\x12\x01y\"\x06MatMul\x12\x01g*<\x08 \x08 \x10\x01B\x01w\
+    j\x12\n\x08location\x12\x06m.dataj\x0b\n\x06offset\x12\x010j\x0e\n\x06length\x12\x044096p\x01\
+    Z\x13\n\x01x\x12\x0e\n\x0c\x08\x01\x12\x08\n\x02\x08\x01\n\x02\x08 \
+    b\x13\n\x01y\x12\x0e\n\x0c\x08\x01\x12\x08\n\x02\x08\x01\n\x02\x08 B\x04\n\x00\x10\x11";
+const WEIGHTS: &[u8] = &[0; 4096];
+
+#[test]
+fn the_runtime_finds_external_data_in_every_layout() {
+    let runtime = match Store::new(Progress::silent()).unwrap().runtime() {
+        Ok(runtime) => runtime,
+        Err(error) => return support::skip(&error.to_string()),
+    };
+    let environment = ort::init_from(runtime).unwrap().with_telemetry(false).build().unwrap();
+    let mock = Mock::start(|request| {
+        let content = if request.contains("m.data") { WEIGHTS } else { EXTERNAL };
+        file(request, OLD, content, content)
+    });
+    let fetch_and_load = |home: &Scratch| {
+        let (store, model) = (mock.store(home, &[]), source(MODEL));
+        let path = store.fetch(&model).unwrap();
+        store.fetch(&model.sibling("m.data")).unwrap();
+        ort::session::Session::builder(&environment).unwrap().commit_from_file(path).unwrap();
+    };
+    let snapshot = format!("hub/models--org--repo/snapshots/{OLD}/onnx");
+
+    fetch_and_load(&Scratch::new());
+
+    // Python without symbolic links, having fetched the model alone.
+    let plain = Scratch::new();
+    plain.write("hub/models--org--repo/refs/main", OLD);
+    plain.write(&format!("{snapshot}/model.onnx"), EXTERNAL);
+    fetch_and_load(&plain);
+
+    // Python with its store of blobs that repositories share.
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::symlink;
+        let shared = Scratch::new();
+        shared.write("hub/models--org--repo/refs/main", OLD);
+        fs::create_dir_all(shared.path(&snapshot)).unwrap();
+        fs::create_dir_all(shared.path("hub/models--org--repo/blobs")).unwrap();
+        for (name, blob, content) in [("model.onnx", "aa", EXTERNAL), ("m.data", "bb", WEIGHTS)] {
+            shared.write(&format!("hub/blobs/{blob}/x"), content);
+            let link = shared.path(&format!("hub/models--org--repo/blobs/{blob}"));
+            symlink(format!("../../blobs/{blob}/x"), link).unwrap();
+            symlink(format!("../../../blobs/{blob}"), shared.path(&format!("{snapshot}/{name}"))).unwrap();
+        }
+        fetch_and_load(&shared);
+    }
+}
+
+#[test]
+fn the_real_hub_serves_minilm() {
+    let store = Store::new(Progress::silent()).unwrap();
+    let repository = "hf:Xenova/all-MiniLM-L6-v2";
+    let path = match store.fetch(&source(&format!("{repository}/onnx/model_quantized.onnx"))) {
+        Ok(path) => path,
+        Err(error) => return support::skip(&error.to_string()),
+    };
+    assert_eq!(store.hash(&path).unwrap().as_str(), "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1");
+    let config = source(&format!("{repository}/config.json"));
+    match store.fetch_optional(&config) {
+        Ok(Some(path)) => assert!(fs::read_to_string(path).unwrap().contains("\"hidden_size\": 384")),
+        other => return support::skip(&format!("{config}: {other:?}")),
+    }
+    assert_eq!(store.fetch_optional(&config.sibling("sentence_bert_config.json")).unwrap(), None);
+}
