@@ -20,6 +20,9 @@ const POLL: Duration = Duration::from_millis(50);
 const MAX_REDIRECTS: usize = 10;
 const CHUNK_BYTES: usize = 1 << 18;
 
+/// A piece of a body, or how the connection failed.
+type Chunk = io::Result<Vec<u8>>;
+
 #[derive(Clone, Copy)]
 pub enum Method {
     Head,
@@ -41,7 +44,7 @@ pub struct Reply {
     pub address: Uri,
     /// Of each response on the way, in order.
     headers: Vec<HeaderMap>,
-    body: Receiver<io::Result<Vec<u8>>>,
+    body: Receiver<Chunk>,
 }
 
 impl Reply {
@@ -54,8 +57,8 @@ impl Reply {
         self.headers.last()?.get(name)?.to_str().ok()
     }
 
-    /// The next piece of the body, or how the connection failed; `None` at the end.
-    pub fn next_chunk(&self, progress: &Progress) -> Result<Option<io::Result<Vec<u8>>>> {
+    /// `None` at the end of the body.
+    pub fn next_chunk(&self, progress: &Progress) -> Result<Option<Chunk>> {
         wait(&self.body, progress)
     }
 }
@@ -107,7 +110,7 @@ impl<'a> Client<'a> {
 
     /// One request, on a thread of its own because a blocked socket cannot be woken. The thread
     /// touches no file, and ends when nobody listens to it.
-    fn exchange(&self, method: Method, address: &Uri) -> Result<(Response<()>, Receiver<io::Result<Vec<u8>>>)> {
+    fn exchange(&self, method: Method, address: &Uri) -> Result<(Response<()>, Receiver<Chunk>)> {
         let mut request = match method {
             Method::Head => self.agent.head(address),
             Method::GetFrom(0) => self.agent.get(address),
@@ -147,7 +150,7 @@ impl<'a> Client<'a> {
     }
 }
 
-fn pump(body: Body, sender: &SyncSender<io::Result<Vec<u8>>>) {
+fn pump(body: Body, sender: &SyncSender<Chunk>) {
     let mut reader = body.into_reader();
     let mut buffer = vec![0; CHUNK_BYTES];
     loop {

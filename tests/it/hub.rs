@@ -133,7 +133,7 @@ fn a_cut_wrong_or_stalled_download_leaves_nothing() {
         let home = Scratch::new();
         let said = failure(&mock.store(&home, &[("HF_HUB_DOWNLOAD_TIMEOUT", patience)]), MODEL);
         assert!(said.contains(message) && said.contains(MODEL), "{said}");
-        assert_eq!(files_under(home.root()), [Path::new(""); 0]);
+        assert_eq!(files_under(home.root()), Vec::<PathBuf>::new());
     }
 }
 
@@ -164,7 +164,7 @@ fn ctrl_c_ends_a_silent_download() {
     });
     let error = Mock::stalling().store_with(progress, &home, &[]).fetch(&source(MODEL)).unwrap_err();
     assert!(error.is::<Interrupted>(), "{error}");
-    assert_eq!(files_under(home.root()), [Path::new(""); 0]);
+    assert_eq!(files_under(home.root()), Vec::<PathBuf>::new());
 }
 
 #[test]
