@@ -2,6 +2,7 @@
 
 mod completions;
 mod console;
+mod init;
 mod ledger;
 mod report;
 pub mod result;
@@ -39,6 +40,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Doctor,
+    /// Make a workspace, and a plan from a model's inputs and outputs
+    Init(init::Args),
     /// Print the JSON Schema of a plan, for editors
     Schema(schema::Args),
     /// Print a script that completes commands in a shell
@@ -69,6 +72,7 @@ pub enum Status {
 fn dispatch(command: Command, context: &Context) -> Result<Status> {
     match command {
         Command::Doctor => Ok(Status::Done),
+        Command::Init(args) => init::run(args, context),
         Command::Schema(args) => schema::run(args, context),
         Command::Completions(args) => completions::run(args, context),
         Command::Ledger(args) => ledger::run(args, context),

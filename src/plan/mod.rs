@@ -6,10 +6,12 @@ mod model;
 mod require;
 mod resolve;
 mod resolved;
+mod scaffold;
 mod settings;
 mod written;
 
 pub use document::Place;
 pub use draft::Draft;
 pub use resolved::*;
+pub use scaffold::Scaffold;
 pub use written::schema;

@@ -10,6 +10,7 @@ use super::document::{Table, TextOr, listed, unknown};
 use super::resolve::{Defaults, Shared};
 use super::{Arm, Model, Named, Place, TaskKeys, require, settings, written};
 use crate::assets::Source;
+use crate::task::dims::default_size;
 use crate::task::{KINDS, Kind};
 
 /// All arms of a model are loaded at once.
@@ -126,7 +127,9 @@ fn baseline(
 
 fn dims(written: IndexMap<String, i64>, place: &Place) -> Result<BTreeMap<String, usize>> {
     let checked = written.into_iter().map(|(name, size)| {
-        let size = settings::whole(size, 1..=MAX_DIM, &format!("the dimension `{name}`"), &place.key(&name))?;
+        // An empty axis would time nothing, except that a decoder's cache starts out empty.
+        let least = i64::from(default_size(Some(&name), 0, 1) > 0);
+        let size = settings::whole(size, least..=MAX_DIM, &format!("the dimension `{name}`"), &place.key(&name))?;
         Ok((name, size))
     });
     checked.collect()

@@ -75,7 +75,7 @@ pub struct Model {
     #[schemars(schema_with = "require_schema", skip_serializing)]
     pub require: toml::Table,
     /// Sizes of free dimensions, by name, or as "input:axis" where one has no name.
-    #[schemars(extend("additionalProperties" = { "type": "integer", "minimum": 1 }))]
+    #[schemars(extend("additionalProperties" = { "type": "integer", "minimum": 0 }))]
     pub dims: Option<IndexMap<String, i64>>,
     /// A tokenizer.json, as a path or as hf:OWNER/REPO[@REVISION]/FILE.
     pub tokenizer: Option<String>,

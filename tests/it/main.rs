@@ -3,6 +3,7 @@
 mod hub;
 mod ledger;
 mod onnx;
+mod init;
 mod plans;
 mod runtime;
 mod support;

@@ -1,0 +1,106 @@
+//! First plans, commented for someone who has not seen one.
+
+use std::path::Path;
+
+use anyhow::Result;
+use toml_writer::{ToTomlKey, ToTomlValue};
+
+use super::{Draft, draft};
+use crate::onnx::{Port, Signature};
+use crate::task::dims;
+
+/// A decoder has a hundred inputs, which would bury the plan.
+const MAX_PORTS_SHOWN: usize = 12;
+
+const STARTER: &str = r#"# Compares two files of one model. Both are fetched on the first run, about 115 MB in all.
+# For a model of your own: benchctl init MODEL.onnx
+title = "MiniLM: is int8 worth shipping?"
+
+[models.minilm]
+task = "embedding"                  # score each variant's vectors against the baseline's
+baseline = "fp32"                   # the variant that the others are compared with
+inputs = "starter-sentences.txt"    # one text a line; paths are relative to this file
+tokenizer = "hf:Xenova/all-MiniLM-L6-v2/tokenizer.json"
+# The run exits with status 1 unless these hold. Add time_max = 0.9 to require speed too.
+require = { cosine_min = 0.95, size_max = 0.5 }
+
+[models.minilm.variants]
+fp32 = "hf:Xenova/all-MiniLM-L6-v2/onnx/model.onnx"
+int8 = "hf:Xenova/all-MiniLM-L6-v2/onnx/model_quantized.onnx"
+"#;
+
+const SENTENCES: &str = "\
+The ferry leaves at seven, unless the fog is still on the water.
+How do I change the address on my account?
+Let the dough rest for an hour before you shape it.
+The update drains my battery twice as fast as before.
+She planted beans along the south wall of the garden.
+Prices rose more slowly in the second half of the year.
+Turn left at the bakery and follow the river to the bridge.
+A short nap after lunch helps some people concentrate.
+";
+
+pub struct Scaffold {
+    /// The plan's file name, without `.toml`.
+    pub stem: String,
+    pub plan: String,
+    /// Files that the plan needs beside it, by name.
+    pub inputs: &'static [(&'static str, &'static str)],
+}
+
+impl Scaffold {
+    /// A comparison that needs nothing of the user's.
+    pub fn starter() -> Self {
+        Self { stem: "starter".to_owned(), plan: STARTER.to_owned(), inputs: &[("starter-sentences.txt", SENTENCES)] }
+    }
+
+    /// A plan, to stand in `plan_folder`, for a model as it was typed in the current folder.
+    pub fn for_model(file: &str, signature: &Signature, plan_folder: &Path) -> Result<Self> {
+        let stem = draft::stem(file);
+        let name = stem.to_toml_key();
+        let path = Draft::seen_from(plan_folder, file)?.to_toml_value();
+        let (inputs, outputs) = (ports(&signature.inputs), ports(&signature.outputs));
+        let sizes = dims::free(&signature.inputs);
+        let sizes: Vec<_> = sizes.iter().map(|(name, size)| format!("{} = {size}", name.to_toml_key())).collect();
+        let dims = match sizes.join(", ") {
+            sizes if sizes.is_empty() => sizes,
+            sizes => format!(
+                "# The model leaves these sizes free. Set them to those that you ship with.\ndims = {{ {sizes} }}\n"
+            ),
+        };
+        let plan = format!(
+            r#"# Paths are relative to this file. `benchctl check` on it shows every default.
+#
+# The model takes
+{inputs}# and gives
+{outputs}
+[protocol]
+threads = 1    # for each variant that does not set its own
+
+[models.{name}]
+task = "tensors"         # compare raw outputs; "embedding" scores a text encoder on your sentences
+baseline = "original"    # the variant that the others are compared with
+{dims}# Inputs are seeded random values. Accuracy means more on real ones:
+# inputs = "inputs.npz"
+# With a second variant, make the run exit with status 1 unless it is close enough and faster:
+# require = {{ cosine_min = 0.99, time_max = 0.9 }}
+
+[models.{name}.variants]
+original = {path}
+# Add what to compare it with: another file, or the same file under other settings.
+# int8 = "model_int8.onnx"
+# two-threads = {{ path = {path}, threads = 2 }}
+"#
+        );
+        Ok(Self { stem, plan, inputs: &[] })
+    }
+}
+
+/// A comment line for each port.
+fn ports(ports: &[Port]) -> String {
+    let mut lines: Vec<_> = ports.iter().take(MAX_PORTS_SHOWN).map(Port::to_string).collect();
+    if ports.len() > MAX_PORTS_SHOWN {
+        lines.push(format!("and {} more", ports.len() - MAX_PORTS_SHOWN));
+    }
+    lines.iter().map(|line| format!("#   {}\n", line.replace(char::is_control, " "))).collect()
+}
