@@ -1,6 +1,7 @@
 //! Tasks: from users' files to tensors, and from outputs to figures of accuracy.
 
 pub mod dims;
+pub mod inputs;
 
 /// What a plan may say about a task.
 #[derive(Debug)]

@@ -1,9 +1,10 @@
 //! Integration tests, in one binary so that they link once.
 
 mod hub;
+mod init;
+mod inputs;
 mod ledger;
 mod onnx;
-mod init;
 mod plans;
 mod runtime;
 mod support;

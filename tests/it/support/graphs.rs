@@ -64,14 +64,15 @@ impl Attr {
 /// Shapes are written as text: `"batch, 4"`, `"?, 3"` with an unnamed dimension, or `""` for a scalar.
 #[derive(Clone)]
 pub struct Builder {
-    graph: GraphProto,
+    graph: Box<GraphProto>,
     opsets: Vec<OperatorSetIdProto>,
 }
 
 impl Builder {
     /// An empty model at operator set 17.
     pub fn new() -> Self {
-        Self { graph: GraphProto { name: Some("test".into()), ..Default::default() }, opsets: Vec::new() }.opset("", 17)
+        let graph = Box::new(GraphProto { name: Some("test".into()), ..Default::default() });
+        Self { graph, opsets: Vec::new() }.opset("", 17)
     }
 
     /// Imports a domain, or changes its version. The standard domain is `""`.
@@ -119,14 +120,14 @@ impl Builder {
             Attr::Float(f) => AttributeProto { f: Some(f), ..of(attribute::FLOAT) },
             Attr::Text(text) => AttributeProto { s: Some(text.into()), ..of(attribute::STRING) },
             Attr::Tensor(tensor) => AttributeProto { t: Some(stored("", &tensor).into()), ..of(attribute::TENSOR) },
-            Attr::Graph(inner) => AttributeProto { g: Some(inner.graph.into()), ..of(attribute::GRAPH) },
+            Attr::Graph(inner) => AttributeProto { g: Some(inner.graph), ..of(attribute::GRAPH) },
         });
         self
     }
 
     /// The model, to be changed in ways that the builder has no word for.
     pub fn proto(self) -> ModelProto {
-        ModelProto { ir_version: Some(10), graph: Some(self.graph), opset_import: self.opsets, ..Default::default() }
+        ModelProto { ir_version: Some(10), graph: Some(*self.graph), opset_import: self.opsets, ..Default::default() }
     }
 
     pub fn bytes(self) -> Vec<u8> {

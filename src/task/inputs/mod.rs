@@ -1,0 +1,11 @@
+//! Finding and reading the files that a plan names as a model's inputs.
+
+mod decode;
+mod expand;
+mod table;
+mod texts;
+
+pub use decode::{decode, read_text};
+pub use expand::{InputFile, expand};
+pub use table::{Row, Table};
+pub use texts::{TextItem, texts};
