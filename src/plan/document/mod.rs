@@ -17,6 +17,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
+use crate::task::inputs::read_text;
 pub use place::Place;
 pub use shapes::{Table, TextOr};
 pub use suggest::{closest, listed, unknown};
@@ -31,7 +32,7 @@ pub fn load(path: &Path) -> Result<String> {
     if let Ok(metadata) = fs::metadata(path) {
         check_size(metadata.len(), &path.display().to_string())?;
     }
-    Ok(fs::read_to_string(path)?)
+    read_text(path)
 }
 
 /// Reads `text` as a `T`, and gives the place of its top table. Without a `name` the text is one that
