@@ -26,6 +26,12 @@ impl Workspace {
         &self.root
     }
 
+    /// A path as seen from the root, with forward slashes; as it was given if it lies elsewhere.
+    pub fn relative(&self, path: &Path) -> String {
+        let inside = || Some(path.canonicalize().ok()?.strip_prefix(self.root.canonicalize().ok()?).ok()?.to_owned());
+        inside().as_deref().unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    }
+
     pub fn entries(&self) -> PathBuf {
         self.root.join("ledger").join("entries")
     }

@@ -1,8 +1,9 @@
 //! The seam between the step loop and whatever runs a model.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use crate::wire::{JobArm, Tensors};
+use super::ort;
+use crate::wire::{Job, JobArm, Tensors};
 
 pub trait Backend {
     /// Makes a new session, sharing nothing that it can avoid with earlier ones.
@@ -19,4 +20,25 @@ pub trait Loaded {
 
     /// One pass that keeps its outputs.
     fn outputs(&mut self) -> Result<Tensors>;
+}
+
+/// The real backends. Each arm goes to the one that it names.
+pub struct Backends {
+    ort: Option<ort::Runtime>,
+}
+
+impl Backends {
+    pub fn open(job: &Job) -> Result<Self> {
+        Ok(Self { ort: job.runtime.as_deref().map(ort::Runtime::open).transpose()? })
+    }
+
+    pub fn version(&self) -> String {
+        self.ort.as_ref().map(ort::Runtime::version).unwrap_or_default()
+    }
+}
+
+impl Backend for Backends {
+    fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>> {
+        self.ort.as_mut().context("the job names no ONNX Runtime library")?.load(arm)
+    }
 }

@@ -16,6 +16,7 @@ use anyhow::{Context, Result, ensure};
 use crate::clock::{Clock, Monotonic};
 use crate::wire::{Hello, Job, Record};
 pub use backend::{Backend, Loaded};
+use backend::Backends;
 use pipe::Pipe;
 pub use steps::{Link, follow};
 
@@ -45,18 +46,18 @@ fn serve(job: &Job, folder: &Path) -> Result<()> {
     let clock = Monotonic::default();
     let mut pipe = Pipe::open(&job.id, folder, clock);
     let mut watch = machine::Watch::start()?;
-    let result = ort::Runtime::open(job).and_then(|mut runtime| {
+    let result = Backends::open(job).and_then(|mut backends| {
         pipe.emit(Record::Hello(Hello {
             agent: env!("CARGO_PKG_VERSION").into(),
-            runtime: runtime.version(),
+            runtime: backends.version(),
             tick_ns: clock.tick().as_nanos() as u64,
             available_bytes: watch.available_bytes(),
             machine: watch.machine(),
         }))?;
-        follow(job, &mut runtime, &clock, &mut pipe)
+        follow(job, &mut backends, &clock, &mut pipe)
     });
     if let Err(error) = result {
-        pipe.emit(Record::Failed { message: format!("{error:#}") })?;
+        pipe.emit(Record::Failed { message: format!("{error:#}"), fatal: pipe.broken })?;
     }
     pipe.end(watch.others())
 }

@@ -56,6 +56,8 @@ pub struct Pipe {
     writer: Arc<Mutex<Writer>>,
     /// When the current load or pass began, in nanoseconds; `u64::MAX` between them.
     busy_since: Arc<AtomicU64>,
+    /// Whether a file could not be read or written.
+    pub broken: bool,
 }
 
 impl Pipe {
@@ -66,6 +68,7 @@ impl Pipe {
             folder: folder.to_owned(),
             writer: Arc::new(Mutex::new(writer)),
             busy_since: Arc::new(AtomicU64::new(u64::MAX)),
+            broken: false,
         };
         let (writer, busy_since) = (pipe.writer.clone(), pipe.busy_since.clone());
         std::thread::spawn(move || {
@@ -97,11 +100,12 @@ impl Link for Pipe {
 
     fn input(&mut self, file: &Hash) -> Result<Tensors> {
         let path = self.folder.join(Job::INPUTS).join(file.as_str());
-        Tensors::decode(&fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?)
+        let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()));
+        bytes.and_then(|bytes| Tensors::decode(&bytes)).inspect_err(|_| self.broken = true)
     }
 
     fn store(&mut self, bytes: &[u8]) -> Result<Hash> {
-        store(&self.folder.join(Job::OUTPUTS), bytes)
+        store(&self.folder.join(Job::OUTPUTS), bytes).inspect_err(|_| self.broken = true)
     }
 
     fn busy_since(&self, start: Option<Duration>) {

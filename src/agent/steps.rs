@@ -1,5 +1,6 @@
 //! The step loop, and the timing of passes.
 
+use std::hint::black_box;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -8,6 +9,9 @@ use super::memory::Meter;
 use super::{Backend, Loaded};
 use crate::clock::Clock;
 use crate::wire::{Hash, Job, Record, Step, Tensors};
+
+/// Hashing this much takes about a millisecond, and reaches past a core's own cache as a model does.
+const PROBE_BYTES: usize = 2 << 20;
 
 /// The agent's way to the host.
 pub trait Link {
@@ -85,9 +89,13 @@ impl Follower<'_> {
                 })?;
                 return Ok(None);
             }
-            Step::Rest { ns } => {
-                self.clock.sleep(Duration::from_nanos(ns));
-                return Ok(None);
+            Step::Probe { ns } => {
+                let (work, end) = (vec![1; PROBE_BYTES], self.clock.now() + Duration::from_nanos(ns));
+                let mut ns = Vec::new();
+                while self.clock.now() < end {
+                    ns.push(stopwatch.time(self.link, || Ok(black_box(Hash::of(black_box(&work)))))?.1);
+                }
+                Record::Samples { step, ns }
             }
         }))
     }

@@ -29,7 +29,7 @@ const LOG_BYTES: usize = 1 << 16;
 
 pub struct Local {
     agent: PathBuf,
-    runtime: PathBuf,
+    runtime: Option<PathBuf>,
     folder: JobFolder,
     progress: Progress,
     tokio: Handle,
@@ -37,7 +37,7 @@ pub struct Local {
 
 impl Local {
     /// Its methods block, so they must be called from outside `tokio`'s own threads.
-    pub fn new(runtime: PathBuf, progress: Progress, tokio: Handle) -> Result<Self> {
+    pub fn new(runtime: Option<PathBuf>, progress: Progress, tokio: Handle) -> Result<Self> {
         let agent = std::env::current_exe().context("cannot find benchctl's own program")?;
         Ok(Self { agent, runtime, folder: JobFolder::new()?, progress, tokio })
     }
@@ -124,7 +124,7 @@ impl Device for Local {
 
     fn run(&mut self, mut job: Job, step_timeout: Duration) -> Result<Launch> {
         self.progress.check()?;
-        job.runtime = Some(self.runtime.clone());
+        job.runtime = self.runtime.clone();
         self.folder.write_job(&job)?;
         self.tokio.block_on(self.launch(&job, step_timeout))
     }

@@ -86,8 +86,8 @@ pub enum Step {
     },
     /// Reports the process's memory.
     Memory,
-    /// Does nothing for a while, so that the end record can say how busy the machine is.
-    Rest {
+    /// Times one fixed piece of work over and over for this long, to show how steady the machine is.
+    Probe {
         ns: u64,
     },
 }
@@ -100,7 +100,7 @@ impl Step {
             | Self::Time { arm, .. }
             | Self::Dump { arm, .. }
             | Self::Unload { arm } => Some(arm),
-            Self::Memory | Self::Rest { .. } => None,
+            Self::Memory | Self::Probe { .. } => None,
         }
     }
 }

@@ -34,9 +34,10 @@ pub enum Record {
         resident: u64,
         peak: u64,
     },
-    /// The current step failed, or the agent could not start. No step follows.
+    /// No step follows. It is `fatal` where no arm is to blame, as with a full disk.
     Failed {
         message: String,
+        fatal: bool,
     },
     /// The agent lives, and has been in its current load or pass for this long.
     Beat {
@@ -58,7 +59,7 @@ pub enum Record {
 pub struct Hello {
     /// The agent's version.
     pub agent: String,
-    /// Such as `onnxruntime 1.32.0`.
+    /// Such as `onnxruntime 1.32.0`; empty for a job that needs none.
     pub runtime: String,
     pub tick_ns: u64,
     /// Memory that could be taken without swapping.

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use ort::environment::Environment;
 
 use super::{Backend, Loaded};
-use crate::wire::{Job, JobArm};
+use crate::wire::JobArm;
 use graph::Graph;
 
 pub struct Runtime {
@@ -22,8 +22,7 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    pub fn open(job: &Job) -> Result<Self> {
-        let library = job.runtime.as_deref().context("the job names no ONNX Runtime library")?;
+    pub fn open(library: &Path) -> Result<Self> {
         let unusable = |error: &dyn std::fmt::Display| {
             anyhow!(
                 "cannot load ONNX Runtime from {}: {error}. It must be version 1.23 or later, built for this machine",

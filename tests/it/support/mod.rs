@@ -90,5 +90,5 @@ pub fn skip(why: &str) {
     assert!(std::env::var_os("BENCHCTL_TEST_NO_SKIPS").is_none(), "nothing may be skipped here: {why}");
     // Written past the harness, which would swallow `eprintln!` from a passing test.
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    writeln!(std::io::stderr(), "SKIPPED {test}: {why}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED {test}: {why}\n").as_bytes()).unwrap();
 }
