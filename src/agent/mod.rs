@@ -15,8 +15,8 @@ use anyhow::{Context, Result, ensure};
 
 use crate::clock::{Clock, Monotonic};
 use crate::wire::{Hello, Job, Record};
-pub use backend::{Backend, Loaded};
 use backend::Backends;
+pub use backend::{Backend, Loaded};
 use pipe::Pipe;
 pub use steps::{Link, follow};
 

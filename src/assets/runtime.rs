@@ -49,9 +49,10 @@ const WHEELS: &[Wheel] = &[
     ),
 ];
 
+/// The library that a run would use without fetching. `ORT_DYLIB_PATH` is given back unchecked.
 pub fn installed(settings: &Settings) -> Option<PathBuf> {
     match &settings.runtime {
-        Some(path) => path.is_file().then(|| path.clone()),
+        Some(path) => Some(path.clone()),
         None => Wheel::for_this_machine(WHEELS)?.installed(settings),
     }
 }

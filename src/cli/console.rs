@@ -2,21 +2,51 @@
 
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 
+use super::meter::Meter;
 use crate::files::write_error;
 
 /// The width that terminal results fit.
 pub const WIDTH: usize = 80;
 
+#[derive(Clone)]
 pub struct Console {
     json: bool,
+    meter: Arc<Meter>,
+    /// Whether stdout has had its one JSON document.
+    answered: Arc<AtomicBool>,
 }
 
 impl Console {
     pub fn new(json: bool) -> Self {
-        Self { json }
+        Self { json, meter: Arc::default(), answered: Arc::default() }
+    }
+
+    pub fn meter(&self) -> Arc<Meter> {
+        self.meter.clone()
+    }
+
+    /// Prints part of a result as soon as it is known, unless a JSON document is to come.
+    pub fn part(&self, text: &str) -> Result<()> {
+        if self.json { Ok(()) } else { self.raw(text) }
+    }
+
+    /// Prints the document, if one is wanted, of a command that printed its text in parts.
+    pub fn document(&self, document: serde_json::Value) -> Result<()> {
+        if self.json { self.result(document, String::new) } else { Ok(()) }
+    }
+
+    /// Prints the error that ends a command, and under `--json` makes sure that stdout has a document.
+    pub fn fail(&self, message: &str) {
+        self.meter.say("error", message);
+        if !self.answered.load(Ordering::Relaxed) {
+            // The error has been told already, and there is nowhere left to tell of another.
+            let _ = self.document(serde_json::json!({ "error": message }));
+        }
     }
 
     /// Prints a command's result: under `--json` the document, with `"schema": 1` put first, else the text.
@@ -33,6 +63,8 @@ impl Console {
 
     /// Prints text as it is. A reader that has gone away, as `head` does, is no error.
     pub fn raw(&self, text: &str) -> Result<()> {
+        self.meter.clear();
+        self.answered.store(true, Ordering::Relaxed);
         let mut stdout = io::stdout().lock();
         match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {

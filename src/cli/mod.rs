@@ -1,20 +1,29 @@
 //! Arguments, commands and all that benchctl prints.
 
+mod check;
+mod compare;
 mod completions;
 mod console;
+mod doctor;
 mod init;
 mod ledger;
+mod measure;
+mod meter;
 mod report;
 pub mod result;
+mod run;
 mod schema;
+mod signals;
 
+use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use tokio::runtime::Handle;
 
-use crate::progress::Progress;
+use crate::progress::{Interrupted, Progress};
 use crate::workspace::Workspace;
 use console::Console;
 
@@ -39,7 +48,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Doctor,
+    /// Measure a plan's models, judge them, and record the results
+    Run(run::Args),
+    /// Compare model files without a plan
+    Compare(compare::Args),
+    /// Check a plan: run each arm once, and print every default
+    Check(check::Args),
+    /// Say what is installed, and how noisy this machine is
+    Doctor(doctor::Args),
     /// Make a workspace, and a plan from a model's inputs and outputs
     Init(init::Args),
     /// Print the JSON Schema of a plan, for editors
@@ -57,6 +73,7 @@ pub struct Context {
     pub workspace: Workspace,
     pub console: Console,
     pub progress: Progress,
+    pub tokio: Handle,
 }
 
 /// How a command ended. A later one outranks an earlier one.
@@ -71,7 +88,10 @@ pub enum Status {
 
 fn dispatch(command: Command, context: &Context) -> Result<Status> {
     match command {
-        Command::Doctor => Ok(Status::Done),
+        Command::Run(args) => run::run(args, context),
+        Command::Compare(args) => compare::run(args, context),
+        Command::Check(args) => check::run(args, context),
+        Command::Doctor(args) => doctor::run(args, context),
         Command::Init(args) => init::run(args, context),
         Command::Schema(args) => schema::run(args, context),
         Command::Completions(args) => completions::run(args, context),
@@ -80,13 +100,39 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
     }
 }
 
+/// The shell's convention for a command that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+
+fn execute(cli: Cli, console: &Console) -> Result<Status> {
+    let tokio = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let meter = console.meter();
+    let progress = Progress::new(signals::watch(&tokio)?, move |event| meter.show(event));
+    let workspace = Workspace::find(cli.root.as_deref())?;
+    dispatch(cli.command, &Context { workspace, console: console.clone(), progress, tokio: tokio.handle().clone() })
+}
+
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let result = Workspace::find(cli.root.as_deref()).and_then(|workspace| {
-        dispatch(cli.command, &Context { workspace, console: Console::new(cli.json), progress: Progress::silent() })
-    });
-    ExitCode::from(result.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
-        Status::NotMeasured
-    }) as u8)
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() && std::env::args_os().any(|word| word == "--json") => {
+            Console::new(true).fail(error.to_string().trim_start_matches("error: "));
+            return ExitCode::from(Status::NotMeasured as u8);
+        }
+        Err(error) => error.exit(),
+    };
+    let console = Console::new(cli.json);
+    let on_panic = console.clone();
+    panic::set_hook(Box::new(move |fault| on_panic.fail(&format!("benchctl has a bug; please report it: {fault}"))));
+    ExitCode::from(match panic::catch_unwind(AssertUnwindSafe(|| execute(cli, &console))) {
+        Ok(Ok(status)) => status as u8,
+        Ok(Err(error)) if error.is::<Interrupted>() => {
+            console.fail("interrupted; what was not finished was not recorded");
+            INTERRUPTED
+        }
+        Ok(Err(error)) => {
+            console.fail(&format!("{error:#}"));
+            Status::NotMeasured as u8
+        }
+        Err(_) => Status::NotMeasured as u8,
+    })
 }

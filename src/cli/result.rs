@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use textwrap::core::display_width;
 
 use super::console::{WIDTH, wrap};
-use crate::analysis::Clock;
+use crate::analysis::{Clock, Outcome};
 use crate::ledger::{EntryId, Measurement};
 use crate::report::escape::plain;
 use crate::report::number;
@@ -43,15 +43,26 @@ pub fn json(measurement: &Measurement, id: Option<&EntryId>, clocks: &[Option<Cl
         if let Some(Some(clock)) = clocks.get(index) {
             shown["clock"] = json!({ "median_ms": milliseconds(clock.median), "min_ms": milliseconds(clock.min) });
         }
-        for (index, finding) in arm.outcome.findings.iter().enumerate() {
-            shown["findings"][index]["message"] = finding.message().into();
-        }
+        add_messages(shown, &arm.outcome);
     }
     let mut result: Map<_, _> = id.map(|id| ("id".to_owned(), json!(id))).into_iter().collect();
     if let Value::Object(facts) = facts {
         result.extend(facts);
     }
     result.into()
+}
+
+/// One element of `arms`, for a comparison that gave no measurement.
+pub fn arm_json(outcome: &Outcome) -> Value {
+    let mut shown = json!(outcome);
+    add_messages(&mut shown, outcome);
+    shown
+}
+
+fn add_messages(shown: &mut Value, outcome: &Outcome) {
+    for (index, finding) in outcome.findings.iter().enumerate() {
+        shown["findings"][index]["message"] = finding.message().into();
+    }
 }
 
 /// An indented paragraph beside its label.

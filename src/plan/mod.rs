@@ -11,7 +11,7 @@ mod settings;
 mod written;
 
 pub use document::Place;
-pub use draft::Draft;
+pub use draft::{Draft, stem};
 pub use resolved::*;
 pub use scaffold::Scaffold;
 pub use written::schema;

@@ -1,4 +1,4 @@
-//! Keeping users' text as text: in a terminal, in Markdown and in a shell.
+//! Keeping users' text as text: in a terminal, in Markdown, in a spreadsheet and in a shell.
 
 /// Whether a terminal or a browser would obey the character instead of showing it.
 fn is_command(character: char) -> bool {
@@ -35,6 +35,12 @@ pub fn markdown(text: &str) -> String {
         }
     }
     out
+}
+
+/// A CSV cell that a spreadsheet will not run as a formula.
+pub fn cell(text: &str) -> String {
+    let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
+    format!("{guard}{text}")
 }
 
 /// One word of a shell command, on one line.

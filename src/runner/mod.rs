@@ -1,1 +1,85 @@
 //! Runs a comparison: schedules jobs on a device until each arm has a verdict.
+
+mod accuracy;
+mod alone;
+mod bench;
+mod comparison;
+mod conclude;
+mod design;
+pub mod folder;
+mod pilot;
+mod prepare;
+mod probe;
+mod schedule;
+mod timing;
+
+use anyhow::Result;
+
+use crate::analysis::Clock;
+use crate::clock;
+use crate::device::Device;
+use crate::ledger::Measurement;
+use crate::progress::Progress;
+use bench::{BaselineFailed, Bench};
+pub use comparison::{Comparison, Entrant};
+pub use conclude::BUSY;
+pub use prepare::{Prepared, prepare};
+pub use probe::{Probe, probe};
+pub use schedule::{Phase, Sample};
+
+/// What an entry says about a run beyond what was measured.
+#[derive(Debug, Clone, Default)]
+pub struct Occasion {
+    pub run: String,
+    pub title: Option<String>,
+    pub device: String,
+    pub commit: Option<String>,
+    pub command: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Measured {
+    pub measurement: Measurement,
+    /// Parallel to the arms.
+    pub clocks: Vec<Option<Clock>>,
+    /// Every pass of the replicates, in the order in which they ran.
+    pub samples: Vec<Sample>,
+}
+
+#[derive(Debug)]
+pub struct Ended {
+    /// Without a baseline there are no ratios: then this holds each arm's error, if it has one.
+    pub result: Result<Measured, Vec<Option<String>>>,
+    /// What the runtime printed.
+    pub log: String,
+}
+
+/// An `Err` means that the device was lost, an input could not be read, or the user interrupted.
+pub fn measure(
+    comparison: &Comparison,
+    device: &mut dyn Device,
+    occasion: &Occasion,
+    clock: &dyn clock::Clock,
+    progress: &Progress,
+) -> Result<Ended> {
+    let mut bench = Bench::new(comparison, device, progress);
+    let mut phases = || -> Result<Measured> {
+        let alone = alone::measure(&mut bench)?;
+        let accuracy = accuracy::score(&mut bench, &alone)?;
+        let timing = timing::run(&mut bench, &alone, clock)?;
+        Ok(conclude::conclude(&bench, occasion, &alone, &accuracy, timing))
+    };
+    let result = match phases() {
+        Ok(measured) => Ok(measured),
+        Err(error) if error.is::<BaselineFailed>() => Err(bench.errors.clone()),
+        Err(error) => return Err(error),
+    };
+    Ok(Ended { result, log: bench.log })
+}
+
+/// Runs each arm once, and gives the error of each that fails.
+pub fn try_arms(comparison: &Comparison, device: &mut dyn Device, progress: &Progress) -> Result<Vec<Option<String>>> {
+    let mut bench = Bench::new(comparison, device, progress);
+    accuracy::try_arms(&mut bench)?;
+    Ok(bench.errors)
+}

@@ -93,6 +93,13 @@ pub enum Step {
 }
 
 impl Step {
+    pub fn input(&self) -> Option<&Hash> {
+        match self {
+            Self::Warm { input, .. } | Self::Time { input, .. } | Self::Dump { input, .. } => Some(input),
+            _ => None,
+        }
+    }
+
     pub fn arm(&self) -> Option<usize> {
         match *self {
             Self::Load { arm }

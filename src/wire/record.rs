@@ -55,6 +55,19 @@ pub enum Record {
     },
 }
 
+impl Record {
+    /// The step that this record answers.
+    pub fn step(&self) -> Option<usize> {
+        match *self {
+            Self::Loaded { step, .. }
+            | Self::Samples { step, .. }
+            | Self::Outputs { step, .. }
+            | Self::Memory { step, .. } => Some(step),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Hello {
     /// The agent's version.

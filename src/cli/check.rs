@@ -1,0 +1,69 @@
+//! `benchctl check`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::console::wrap;
+use super::{Context, Status, measure};
+use crate::assets::Store;
+use crate::plan::Plan;
+use crate::report::escape::plain;
+use crate::runner;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  benchctl check bench-plans/minilm.toml")]
+pub struct Args {
+    /// The plan, a TOML file
+    plan: PathBuf,
+    /// Run the arms here [default: the plan's first device]
+    #[arg(long, value_name = "NAME")]
+    device: Option<String>,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let plan = Plan::load(&args.plan)?;
+    let store = Store::new(context.progress.clone())?;
+    let prepared = measure::prepare(&plan, measure::choose_seed(None, &plan), &store, context)?;
+    let name = args.device.as_ref().or(plan.devices.first()).map_or("local", String::as_str);
+    let mut device = measure::open_device(name, &store, context)?;
+
+    let item = |text: &str| wrap("  ", &plain(text));
+    let mut lines = vec!["Defaults in this plan:".to_owned()];
+    lines.extend(plan.defaults.iter().map(|default| item(default)));
+    let (mut models, mut failed) = (Vec::new(), 0);
+    for (model, prepared) in plan.models.iter().zip(&prepared) {
+        let (errors, inputs) = match &prepared.comparison {
+            Ok(comparison) => {
+                (runner::try_arms(comparison, device.as_mut(), &context.progress)?, Some(&comparison.inputs))
+            }
+            Err(errors) => (errors.clone(), None),
+        };
+        let count = inputs.map(|inputs| format!(", {} inputs", inputs.count)).unwrap_or_default();
+        lines.push(format!(
+            "\n{}",
+            wrap("", &plain(&format!("{}: task {}{count}, on {name}", model.name, model.task.name)))
+        ));
+        lines.extend(prepared.defaults.iter().map(|default| item(default)));
+        let mut arms = Vec::new();
+        for (arm, error) in model.arms.iter().zip(&errors) {
+            let runs = error.is_none() && inputs.is_some();
+            lines.push(item(&match error {
+                Some(error) => format!("{} fails: {error}", arm.name()),
+                None if runs => format!("{} runs", arm.name()),
+                None => format!("{} was not tried, since the baseline's file is unusable", arm.name()),
+            }));
+            failed += usize::from(!runs);
+            arms.push(json!({ "name": arm.name(), "runs": runs, "error": error }));
+        }
+        models.push(json!({ "model": model.name, "task": model.task.name, "inputs": inputs, "defaults": prepared.defaults, "arms": arms }));
+    }
+    lines.push(if failed == 0 {
+        "\nThe plan is ready to run.".into()
+    } else {
+        "\nThe plan is not ready: not every arm runs.".into()
+    });
+    context.console.result(json!({ "defaults": plan.defaults, "models": models }), || lines.join("\n"))?;
+    Ok(if failed == 0 { Status::Done } else { Status::NotMeasured })
+}

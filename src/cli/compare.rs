@@ -1,0 +1,101 @@
+//! `benchctl compare`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::measure::{self, Request};
+use super::{Context, Status};
+use crate::files;
+use crate::plan::{self, Draft};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  benchctl compare model.onnx model_int8.onnx --dim batch_size=8\n  \
+                        benchctl compare model.onnx model_int8.onnx --task embedding --inputs sentences.txt")]
+pub struct Args {
+    /// Model files or hf:OWNER/REPO/FILE names. The first is the baseline
+    #[arg(required = true, value_name = "MODEL")]
+    models: Vec<String>,
+    /// Run every model on this backend; may be repeated [default: cpu]
+    #[arg(long, value_name = "NAME")]
+    backend: Vec<String>,
+    /// How inputs are read and outputs scored [default: tensors]
+    #[arg(long, value_name = "NAME")]
+    task: Option<String>,
+    /// A file, folder or glob of inputs; may be repeated [default: random tensors]
+    #[arg(long, value_name = "FILE")]
+    inputs: Vec<String>,
+    /// The model's tokenizer.json [default: the one beside the baseline]
+    #[arg(long, value_name = "FILE")]
+    tokenizer: Option<String>,
+    /// The size of a free dimension; may be repeated
+    #[arg(long, value_name = "NAME=SIZE", value_parser = dimension)]
+    dim: Vec<(String, usize)>,
+    /// Threads for each arm [default: 1]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+    /// The longest time spent on timing, such as 30s [default: 5m]
+    #[arg(long, value_name = "TIME")]
+    time_limit: Option<String>,
+    /// Where to run; may be repeated [default: local]
+    #[arg(long, value_name = "NAME")]
+    device: Vec<String>,
+    /// Fixes the order of arms and any random inputs [default: a new one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Also write this comparison as a plan
+    #[arg(long, value_name = "FILE")]
+    save_plan: Option<PathBuf>,
+    /// Add the result to the ledger
+    #[arg(long)]
+    record: bool,
+}
+
+fn dimension(text: &str) -> Result<(String, usize), String> {
+    let parsed =
+        text.rsplit_once('=').and_then(|(name, size)| Some((name.trim().to_owned(), size.trim().parse().ok()?)));
+    parsed.ok_or_else(|| "write a name and a whole number, as in batch_size=8".to_owned())
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let variants = Draft::name_variants(&args.models);
+    let draft = Draft {
+        title: None,
+        model: plan::stem(&args.models[0]),
+        task: args.task,
+        backends: args.backend,
+        variants,
+        inputs: args.inputs,
+        tokenizer: args.tokenizer,
+        dims: args.dim,
+        threads: args.threads,
+        time_limit: args.time_limit,
+    };
+    let plan = draft.resolve()?;
+    if let Some(path) = &args.save_plan {
+        let text = draft.to_toml(path.parent().unwrap_or(Path::new("")))?;
+        let saved =
+            files::create_new(path, text.as_bytes())? || std::fs::read(path).is_ok_and(|old| old == text.as_bytes());
+        ensure!(saved, "{} exists and holds something else; choose another name for --save-plan", path.display());
+    }
+    let command = command(&draft, context);
+    measure::run(&Request { plan, devices: args.device, seed: args.seed, record: args.record, command }, context)
+}
+
+/// The same comparison, as it would be typed at the workspace's root.
+fn command(draft: &Draft, context: &Context) -> Vec<String> {
+    let file = |file: &String| context.workspace.relative(Path::new(file));
+    let mut words = vec!["compare".to_owned()];
+    words.extend(draft.variants.iter().map(|(_, model)| file(model)));
+    let mut add =
+        |flag: &str, values: Vec<String>| words.extend(values.into_iter().flat_map(|value| [flag.to_owned(), value]));
+    add("--backend", draft.backends.clone());
+    add("--task", draft.task.iter().cloned().collect());
+    add("--inputs", draft.inputs.iter().map(file).collect());
+    add("--tokenizer", draft.tokenizer.iter().map(file).collect());
+    add("--dim", draft.dims.iter().map(|(name, size)| format!("{name}={size}")).collect());
+    add("--threads", draft.threads.iter().map(usize::to_string).collect());
+    add("--time-limit", draft.time_limit.iter().cloned().collect());
+    words.push("--record".into());
+    words
+}

@@ -1,0 +1,179 @@
+//! What `run` and `compare` share: measure each model on each device, record, and print.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use super::console::wrap;
+use super::{Context, Status, result};
+use crate::analysis::{Finding, Outcome, Verdict};
+use crate::assets::Store;
+use crate::clock::Monotonic;
+use crate::device::{Device, Local};
+use crate::ledger::{self, Body, EntryId, Ledger};
+use crate::plan::{Model, Plan};
+use crate::report::{self, escape};
+use crate::runner::folder::{RunFolder, new_run_name};
+use crate::runner::{self, Comparison, Measured, Occasion, Prepared};
+
+pub struct Request {
+    pub plan: Plan,
+    /// In place of the plan's, unless empty.
+    pub devices: Vec<String>,
+    pub seed: Option<u64>,
+    pub record: bool,
+    /// The words after `benchctl` that repeat the run, but for device and seed.
+    pub command: Vec<String>,
+}
+
+/// The seed that was asked for, else a new one short enough to type.
+pub fn choose_seed(given: Option<u64>, plan: &Plan) -> u64 {
+    given.or(plan.protocol.seed).unwrap_or_else(|| rand::random::<u32>().into())
+}
+
+/// All models are prepared before any is measured, so that a mistake in the last does not waste the wait.
+pub fn prepare(plan: &Plan, seed: u64, store: &Store, context: &Context) -> Result<Vec<Prepared>> {
+    plan.models.iter().map(|model| runner::prepare(model, &plan.protocol, seed, store, &context.progress)).collect()
+}
+
+pub fn open_device(name: &str, store: &Store, context: &Context) -> Result<Box<dyn Device>> {
+    ensure!(name == "local", "there is no device `{name}`; the only one is `local`");
+    Ok(Box::new(Local::new(Some(store.runtime()?), context.progress.clone(), context.tokio.clone())?))
+}
+
+struct Sitting<'a> {
+    request: &'a Request,
+    context: &'a Context,
+    run: String,
+    seed: u64,
+    /// `None` when nothing is to be recorded.
+    folder: Option<RunFolder>,
+    results: Vec<Value>,
+    status: Status,
+}
+
+pub fn run(request: &Request, context: &Context) -> Result<Status> {
+    let plan = &request.plan;
+    let store = Store::new(context.progress.clone())?;
+    let seed = choose_seed(request.seed, plan);
+    let prepared = prepare(plan, seed, &store, context)?;
+    let run = new_run_name(jiff::Timestamp::now());
+    let folder = request.record.then(|| RunFolder::create(&context.workspace, &run)).transpose()?;
+    let mut sitting = Sitting { request, context, run, seed, folder, results: Vec::new(), status: Status::Done };
+    let devices = if request.devices.is_empty() { &plan.devices } else { &request.devices };
+    let ended = devices.iter().try_for_each(|name| sitting.on_device(name, &store, &prepared));
+
+    // What was finished before an error is still the answer.
+    let mut document = json!({ "results": sitting.results });
+    if let Err(error) = &ended {
+        document["error"] = format!("{error:#}").into();
+    }
+    context.console.document(document)?;
+    ended.map(|()| sitting.status)
+}
+
+impl Sitting<'_> {
+    fn on_device(&mut self, name: &str, store: &Store, prepared: &[Prepared]) -> Result<()> {
+        let mut device = open_device(name, store, self.context)?;
+        let occasion = self.occasion(name);
+        for (model, prepared) in self.request.plan.models.iter().zip(prepared) {
+            let comparison = match &prepared.comparison {
+                Ok(comparison) => comparison,
+                Err(errors) => {
+                    self.no_baseline(model, name, errors)?;
+                    continue;
+                }
+            };
+            let ended =
+                runner::measure(comparison, device.as_mut(), &occasion, &Monotonic::default(), &self.context.progress)?;
+            match &ended.result {
+                Ok(measured) => self.measured(comparison, measured, &prepared.defaults)?,
+                Err(errors) => self.no_baseline(model, name, errors)?,
+            }
+            self.folder.as_mut().map_or(Ok(()), |folder| folder.add_log(&ended.log))?;
+        }
+        Ok(())
+    }
+
+    fn occasion(&self, device: &str) -> Occasion {
+        let mut command = vec!["benchctl".to_owned()];
+        command.extend(self.request.command.iter().cloned());
+        if device != "local" || !self.request.devices.is_empty() {
+            command.extend(["--device".to_owned(), device.to_owned()]);
+        }
+        command.extend(["--seed".to_owned(), self.seed.to_string()]);
+        let commit = ledger::git_commit(&self.context.workspace);
+        Occasion {
+            run: self.run.clone(),
+            title: self.request.plan.title.clone(),
+            device: device.to_owned(),
+            commit,
+            command,
+        }
+    }
+
+    fn print(&mut self, text: &str, json: Value) -> Result<()> {
+        let gap = if self.results.is_empty() { "" } else { "\n" };
+        self.results.push(json);
+        self.context.console.part(&format!("{gap}{text}"))
+    }
+
+    /// The result is printed even where it could not be stored.
+    fn measured(&mut self, comparison: &Comparison, measured: &Measured, defaults: &[String]) -> Result<()> {
+        let Measured { measurement, clocks, .. } = measured;
+        let recorded = self.folder.is_some().then(|| self.record(measured)).transpose();
+        let id = recorded.as_ref().ok().and_then(Option::as_ref);
+        let mut json = result::json(measurement, id, clocks);
+        json["defaults"] = json!(defaults);
+        let sizes: Vec<&str> = defaults.iter().filter_map(|default| default.strip_prefix("dims.")).collect();
+        if !sizes.is_empty() {
+            let sizes = sizes.join(", ");
+            self.context
+                .progress
+                .warn(format!("free dimensions took default sizes: {sizes}; set them with `dims` or --dim"));
+        }
+        self.print(&result::text(measurement, id, clocks), json)?;
+        self.status = measurement.arms.iter().map(|arm| status(&arm.outcome)).fold(self.status, Status::max);
+        recorded?;
+        self.folder.as_mut().map_or(Ok(()), |folder| folder.add_samples(comparison, measured))
+    }
+
+    fn record(&self, measured: &Measured) -> Result<EntryId> {
+        let workspace = &self.context.workspace;
+        let body = Body::Measurement(Box::new(measured.measurement.clone()));
+        let entry = Ledger::new(workspace).append(body, jiff::Timestamp::now())?;
+        if let Err(error) = report::regenerate(workspace) {
+            self.context.progress.warn(format!("the entry is recorded, but the report was not regenerated: {error:#}"));
+        }
+        Ok(entry.id)
+    }
+
+    fn no_baseline(&mut self, model: &Model, device: &str, errors: &[Option<String>]) -> Result<()> {
+        self.status = Status::NotMeasured;
+        let mut lines =
+            vec![format!("{} on {device}: the baseline failed, so nothing was compared or recorded.", model.name)];
+        let mut arms = Vec::new();
+        for (arm, error) in model.arms.iter().zip(errors) {
+            lines.extend(error.iter().map(|error| format!("{} failed: {error}", arm.name())));
+            arms.push(result::arm_json(&match error {
+                Some(_) => Outcome { error: error.clone(), ..Outcome::new(&arm.name(), Verdict::Failed) },
+                None => Outcome {
+                    findings: vec![Finding::BaselineFailed],
+                    ..Outcome::new(&arm.name(), Verdict::Unresolved)
+                },
+            }));
+        }
+        let text: String = lines.iter().map(|line| wrap("", &escape::plain(line)) + "\n").collect();
+        self.print(
+            &text,
+            json!({ "model": model.name, "device": device, "baseline": model.arms[0].name(), "arms": arms }),
+        )
+    }
+}
+
+fn status(outcome: &Outcome) -> Status {
+    match outcome.verdict {
+        Verdict::Failed => Status::NotMeasured,
+        _ if outcome.requirements.iter().any(|check| !check.holds) => Status::CheckFailed,
+        _ => Status::Done,
+    }
+}

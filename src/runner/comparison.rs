@@ -1,0 +1,90 @@
+//! One model's comparison, ready to run on any device.
+
+use anyhow::{Context, Result};
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+
+use crate::analysis::timing::MOST_REPLICATES;
+use crate::ledger::{InputShape, InputsUsed};
+use crate::plan::{Model, Protocol};
+use crate::progress::{Event, Progress};
+use crate::task::Task;
+use crate::wire::{Hash, JobGraph, Tensors};
+
+/// An arm's files, checked and wired.
+#[derive(Debug, Clone, Default)]
+pub struct Entrant {
+    pub graphs: Vec<JobGraph>,
+    /// The arm's names for its outputs, each with the baseline's.
+    pub outputs: Vec<(String, String)>,
+    /// Of all its files.
+    pub bytes: u64,
+    pub hash: Option<Hash>,
+    /// Why it cannot run, if that is known already.
+    pub error: Option<String>,
+}
+
+pub struct Comparison {
+    pub model: Model,
+    pub protocol: Protocol,
+    pub seed: u64,
+    pub task: Box<dyn Task>,
+    /// Parallel to the model's arms.
+    pub entrants: Vec<Entrant>,
+    pub inputs: InputsUsed,
+    /// The input with the most bytes, which is taken to need the most memory.
+    pub largest: usize,
+    pub largest_bytes: usize,
+    /// The inputs that replicates take in turn: a random sample, since files are often sorted.
+    order: Vec<usize>,
+}
+
+impl Comparison {
+    /// Reads every input once, so that a bad one is named before anything runs.
+    pub fn new(
+        model: Model,
+        protocol: Protocol,
+        seed: u64,
+        task: Box<dyn Task>,
+        entrants: Vec<Entrant>,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let count = task.count();
+        let mut inputs = InputsUsed { count, random: task.is_random(), hash: Hash::of(&[]), shapes: Vec::new() };
+        let (mut largest, mut largest_bytes) = (0, 0);
+        for index in 0..count {
+            progress.check()?;
+            progress.emit(Event::Count { done: index, total: count });
+            let input = task.input(index).with_context(|| task.name(index))?;
+            inputs.hash = Hash::combine([&inputs.hash, &Hash::of(&input.encode()?)]);
+            widen(&mut inputs.shapes, &input);
+            if input.byte_len() > largest_bytes {
+                (largest, largest_bytes) = (index, input.byte_len());
+            }
+        }
+        let order = rand::seq::index::sample(&mut ChaCha8Rng::seed_from_u64(!seed), count, count.min(MOST_REPLICATES));
+        Ok(Self { model, protocol, seed, task, entrants, inputs, largest, largest_bytes, order: order.into_vec() })
+    }
+
+    pub fn input_of(&self, replicate: usize) -> usize {
+        self.order[replicate % self.order.len()]
+    }
+}
+
+fn widen(shapes: &mut Vec<InputShape>, input: &Tensors) {
+    let elements = |shape: &[usize]| shape.iter().product::<usize>();
+    for (name, tensor) in &input.0 {
+        let shape = tensor.shape().to_vec();
+        match shapes.iter_mut().find(|known| known.name == *name) {
+            Some(known) if elements(&shape) < elements(&known.smallest) => known.smallest = shape,
+            Some(known) if elements(&shape) > elements(&known.largest) => known.largest = shape,
+            Some(_) => {}
+            None => shapes.push(InputShape {
+                name: name.clone(),
+                dtype: tensor.dtype(),
+                smallest: shape.clone(),
+                largest: shape,
+            }),
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! Puts what the phases found together as a measurement. Pure.
+
+use super::accuracy::Accuracy;
+use super::alone::Alone;
+use super::bench::Bench;
+use super::design::LOAD_ALLOWANCE;
+use super::timing::Timing;
+use super::{Comparison, Measured, Occasion};
+use crate::analysis::stats::median;
+use crate::analysis::timing::{Look, slow_passes};
+use crate::analysis::{Clock, Figure, Finding, Outcome, Ratio, Share, Verdict, require};
+use crate::ledger::{Environment, Loading, MeasuredArm, Measurement, ProtocolUsed};
+use crate::plan::{Bound, Subject};
+
+/// Other processes that use this share of all cores compete with the arms for caches, memory and heat.
+pub const BUSY: f64 = 0.2;
+
+struct Evidence<'a> {
+    comparison: &'a Comparison,
+    alone: &'a [Alone],
+    accuracy: &'a [Accuracy],
+    timing: &'a Timing,
+    look: Look,
+    live: Vec<usize>,
+}
+
+pub fn conclude(
+    bench: &Bench,
+    occasion: &Occasion,
+    alone: &[Alone],
+    accuracy: &[Accuracy],
+    timing: Timing,
+) -> Measured {
+    let comparison = bench.comparison;
+    let Comparison { model, protocol, .. } = comparison;
+    let design = &timing.design;
+    let look = design.look(timing.replicates(), protocol.margin);
+    let evidence = Evidence { comparison, alone, accuracy, timing: &timing, look, live: bench.live() };
+    let conditions = evidence.conditions();
+    let (mut arms, mut clocks) = (Vec::new(), Vec::new());
+    for (index, arm) in model.arms.iter().enumerate() {
+        let error = bench.errors[index].clone();
+        let ran = error.is_none();
+        let mut outcome =
+            if ran { evidence.outcome(index) } else { Outcome { error, ..Outcome::new(&arm.name(), Verdict::Failed) } };
+        outcome.findings.extend(conditions.iter().cloned());
+        clocks.push(Clock::of(&timing.bursts[index]).filter(|_| ran));
+        arms.push(MeasuredArm {
+            outcome,
+            variant: arm.variant.clone(),
+            backend: arm.backend.clone(),
+            options: arm.options.clone(),
+            sources: vec![arm.file.written.clone()],
+            hash: comparison.entrants[index].hash.clone(),
+            dropped: ran.then(|| design.dropped[index]),
+        });
+    }
+    let setting = |duration| humantime::format_duration(duration).to_string();
+    let measurement = Measurement {
+        run: occasion.run.clone(),
+        title: occasion.title.clone(),
+        model: model.name.clone(),
+        task: model.task.name.to_owned(),
+        device: occasion.device.clone(),
+        baseline: model.arms[0].name(),
+        arms,
+        seed: comparison.seed,
+        protocol: ProtocolUsed {
+            margin: protocol.margin,
+            replicates: timing.replicates(),
+            warmup: design.warmup,
+            rounds: design.rounds,
+            timed: design.timed,
+            batch: design.batch,
+            loading: design.loading,
+            error_rate: design.error_rate,
+            time_limit: setting(protocol.time_limit),
+            pause: (!protocol.pause.is_zero()).then(|| setting(protocol.pause)),
+        },
+        inputs: comparison.inputs.clone(),
+        environment: Environment {
+            benchctl: env!("CARGO_PKG_VERSION").into(),
+            kind: bench.device_kind().into(),
+            runtime: bench.hello.runtime.clone(),
+            machine: bench.hello.machine.clone(),
+            commit: occasion.commit.clone(),
+        },
+        command: occasion.command.clone(),
+    };
+    Measured { measurement, clocks, samples: timing.samples }
+}
+
+impl Evidence<'_> {
+    fn name(&self, arm: usize) -> String {
+        self.comparison.model.arms[arm].name()
+    }
+
+    fn conditions(&self) -> Vec<Finding> {
+        let loading = match self.timing.design.loading {
+            Loading::Fresh => None,
+            Loading::Shared => Some(Finding::SharedLoads { allowance: Share::of(LOAD_ALLOWANCE, 1.0) }),
+            Loading::OneAtATime => Some(Finding::OneAtATime),
+        };
+        let noisy = self
+            .timing
+            .others
+            .filter(|&others| others >= BUSY)
+            .map(|others| Finding::Noisy { others: Share::of(others, 1.0) });
+        let random = (self.comparison.inputs.random && self.live.len() > 1).then_some(Finding::RandomInputs);
+        [noisy, loading, random].into_iter().flatten().collect()
+    }
+
+    fn outcome(&self, arm: usize) -> Outcome {
+        let mut outcome = Outcome::new(&self.name(arm), Verdict::Baseline);
+        let own = self.timing.samples.iter().filter(|sample| sample.arm == arm);
+        outcome.passes = own.map(|sample| u64::from(sample.passes)).sum();
+        outcome.cold_ratio = self.cold_ratio(arm);
+        if arm > 0 {
+            self.add_ratios(arm, &mut outcome);
+        }
+        let rivals = if arm == 0 { &self.live[1..] } else { &[0] };
+        let bursts = &self.timing.bursts;
+        outcome
+            .findings
+            .extend(rivals.iter().find_map(|&rival| slow_passes(&bursts[arm], &bursts[rival], &self.name(rival))));
+        self.add_accuracy(arm, &mut outcome);
+        if arm > 0 {
+            self.add_requirements(arm, &mut outcome);
+        }
+        outcome
+    }
+
+    /// Against the replicates that had the cold pass's input.
+    fn cold_ratio(&self, arm: usize) -> Option<Ratio> {
+        let replicates = self.timing.bursts[arm].iter().enumerate();
+        let same =
+            replicates.filter(|(replicate, _)| self.comparison.input_of(*replicate) == self.comparison.input_of(0));
+        let warm = median(same.map(|(_, bursts)| bursts.typical().as_secs_f64()));
+        Ratio::of_durations(self.alone[arm].cold, std::time::Duration::try_from_secs_f64(warm).ok()?)
+    }
+
+    fn add_ratios(&self, arm: usize, outcome: &mut Outcome) {
+        let Timing { bursts, design, out_of_time, .. } = self.timing;
+        let judgement = self.look.judge(&bursts[arm], &bursts[0]);
+        (outcome.verdict, outcome.time, outcome.best) = (judgement.verdict, Some(judgement.time), Some(judgement.best));
+        if judgement.verdict == Verdict::Unresolved {
+            outcome.findings.push(self.look.unresolved(judgement.time, *out_of_time, design.error_rate));
+        }
+        outcome.findings.extend(self.look.disagreement(&judgement));
+        let entrants = &self.comparison.entrants;
+        outcome.size_ratio = Ratio::of_counts(entrants[arm].bytes, entrants[0].bytes);
+        outcome.memory_ratio = Ratio::of_counts(self.alone[arm].memory, self.alone[0].memory);
+    }
+
+    /// The baseline gets only the figures that rest on the truth.
+    fn add_accuracy(&self, arm: usize, outcome: &mut Outcome) {
+        let Accuracy { tally, spoiled } = &self.accuracy[arm];
+        let figures: Vec<(&str, Figure)> = match spoiled {
+            Some(_) => self.comparison.model.task.figures.iter().map(|&name| (name, Figure::Unknown)).collect(),
+            None => tally.figures().collect(),
+        };
+        let shown = figures.into_iter().filter(|(name, _)| arm > 0 || name.ends_with("_truth"));
+        outcome.accuracy = shown.map(|(name, figure)| (name.to_owned(), figure)).collect();
+        outcome.findings.extend(spoiled.clone());
+        if let Some(blank) = tally.blank().filter(|_| arm > 0 && spoiled.is_none()) {
+            let (inputs, of, what) = (blank.inputs, self.comparison.inputs.count, blank.what.to_owned());
+            outcome.findings.push(Finding::NothingToCompare { inputs, of, what });
+        }
+    }
+
+    fn add_requirements(&self, arm: usize, outcome: &mut Outcome) {
+        for requirement in &self.comparison.model.require {
+            let check = require::check(requirement, outcome);
+            if let (false, Subject::Figure(figure)) = (check.holds, requirement.subject) {
+                let extremes = self.accuracy[arm].tally.extremes(figure).filter(|_| check.value.is_some());
+                let worst =
+                    extremes.map(|(lowest, highest)| if requirement.bound == Bound::Min { lowest } else { highest });
+                let worst_input = worst.map(|input| self.comparison.task.name(input));
+                outcome.findings.push(Finding::AccuracyLoss { requirement: requirement.key.clone(), worst_input });
+            }
+            outcome.requirements.push(check);
+        }
+    }
+}

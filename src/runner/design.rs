@@ -1,0 +1,176 @@
+//! Chooses the counts of the protocol from what passes cost. Pure.
+
+use std::time::Duration;
+
+use crate::analysis::stats::SignedRank;
+use crate::analysis::timing::{Look, MOST_REPLICATES};
+use crate::ledger::Loading;
+use crate::plan::Protocol;
+
+/// The chance of any false verdict in a comparison, which is split among its looks and arms.
+const ERROR_RATE: f64 = 0.05;
+
+/// Looking whenever it suits would find a difference where there is none.
+const LOOKS: [usize; 4] = [10, 20, 40, MOST_REPLICATES];
+
+/// Up to here a neighbour's turn shows in the next few passes, so bursts have their full length.
+pub const SHORT_PASS: Duration = Duration::from_millis(20);
+
+/// From here on a burst is one pass.
+const LONG_PASS: Duration = Duration::from_millis(80);
+
+/// A sample of fewer ticks of the timer would make different arms look equal.
+const SAMPLE_TICKS: u32 = 50;
+
+/// A burst of shorter samples would be over before the host had read the record that announced it.
+const SHORTEST_SAMPLE: Duration = Duration::from_micros(50);
+
+/// Two loads of one file have been seen to differ by 13% for life. Replicates that share a load
+/// cannot show that, so their interval is widened by this much.
+pub const LOAD_ALLOWANCE: f64 = 0.15;
+
+/// The fewest warm-up passes that a plan may ask for.
+const SHORT_WARMUP: u32 = 5;
+
+/// Below that, warm-up is cut only where it still lasts this long, and never under two passes.
+const SHORTEST_WARMUP: Duration = Duration::from_secs(1);
+
+/// The part of the time limit that is planned; estimates of cost are rough.
+const PLANNED: f64 = 0.85;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Cost {
+    pub load: Duration,
+    pub pass: Duration,
+    /// A typical input's pass ÷ `pass`.
+    pub unevenness: f64,
+    /// Passes that were still getting faster after a neighbour's turn.
+    pub settling: u32,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Design {
+    pub loading: Loading,
+    pub warmup: u32,
+    pub rounds: u32,
+    pub timed: u32,
+    pub batch: u32,
+    /// Samples dropped at the start of a burst, parallel to the arms.
+    pub dropped: Vec<u32>,
+    /// The numbers of replicates after which verdicts are sought.
+    pub looks: Vec<usize>,
+    /// Of one arm at one look.
+    pub error_rate: f64,
+}
+
+/// What the design must fit.
+pub struct Limits<'a> {
+    pub protocol: &'a Protocol,
+    /// What is left of the time limit.
+    pub time: Duration,
+    pub tick: Duration,
+    /// Whether the arms fit in memory together.
+    pub together: bool,
+}
+
+/// How many passes to time together, the same for every arm.
+pub fn batch_for(passes: &[Duration], tick: Duration, pause: Duration) -> u32 {
+    // A pass can be shorter than one tick, and then reads as zero.
+    let floor = (tick / 20).max(Duration::from_nanos(1));
+    let fastest = passes.iter().copied().min().unwrap_or_default().max(floor);
+    let slowest = passes.iter().copied().max().unwrap_or_default().max(floor);
+    let for_timer = (tick * SAMPLE_TICKS).div_duration_f64(fastest);
+    let for_calm = SHORTEST_SAMPLE.div_duration_f64(fastest).min(SHORT_PASS.div_duration_f64(slowest).floor());
+    // With a pause, passes that ran back to back would not be what the plan asks about.
+    if pause.is_zero() { for_timer.max(for_calm).ceil().max(1.0) as u32 } else { 1 }
+}
+
+impl Design {
+    /// The full protocol if it reaches a first look in time, else the least weakened one that does.
+    pub fn choose(costs: &[Cost], live: &[usize], limits: &Limits) -> Self {
+        let full = Self::full(costs, live, limits);
+        let fastest = live.iter().map(|&arm| costs[arm].pass + limits.protocol.pause).min().unwrap_or_default();
+        let shortest = SHORTEST_WARMUP.div_duration_f64(fastest).ceil().clamp(2.0, SHORT_WARMUP.into()) as u32;
+        let loading = if limits.together { Loading::Shared } else { Loading::OneAtATime };
+        let less_warmup = Self { warmup: SHORT_WARMUP, ..full.clone() };
+        let least_warmup = Self { warmup: shortest, ..full.clone() };
+        let shared = Self { loading, ..least_warmup.clone() };
+        let one_round = Self { rounds: 1, ..shared.clone() };
+
+        let room = |design: &Self| {
+            let (once, each) = design.cost(costs, live, limits.protocol.pause);
+            limits.time.mul_f64(PLANNED).saturating_sub(once).div_duration_f64(each) as usize
+        };
+        let with_all_looks = |design: &Self| (room(design) >= design.looks[0]).then(|| design.clone());
+        let with_one_look = |design: &Self| {
+            let error_rate = design.error_rate * design.looks.len() as f64;
+            let replicates = room(design).min(design.looks[0]);
+            (replicates >= SignedRank::fewest(error_rate)).then(|| Self {
+                looks: vec![replicates],
+                error_rate,
+                ..design.clone()
+            })
+        };
+        with_all_looks(&full)
+            .or_else(|| with_all_looks(&less_warmup))
+            .or_else(|| with_all_looks(&least_warmup))
+            .or_else(|| with_one_look(&least_warmup))
+            .or_else(|| with_all_looks(&shared))
+            .or_else(|| with_one_look(&shared))
+            .or_else(|| with_one_look(&one_round))
+            .unwrap_or(least_warmup)
+    }
+
+    fn full(costs: &[Cost], live: &[usize], limits: &Limits) -> Self {
+        let pause = limits.protocol.pause;
+        let passes: Vec<Duration> = live.iter().map(|&arm| costs[arm].pass).collect();
+        let batch = batch_for(&passes, limits.tick, pause);
+        let timed = match passes.iter().copied().max().unwrap_or_default() + pause {
+            slowest if slowest <= SHORT_PASS => 5,
+            slowest if slowest <= LONG_PASS => 3,
+            _ => 1,
+        };
+        let own = |cost: &Cost| match cost.pass + pause {
+            pass if pass <= SHORT_PASS => cost.settling.div_ceil(batch).max(3),
+            pass if pass <= LONG_PASS => 1,
+            _ => 0,
+        };
+        // Close rivals drop as many as each other, or the pilot's own noise would become a bias between them.
+        let dropped = |cost: &Cost| {
+            let rivals = live
+                .iter()
+                .map(|&arm| &costs[arm])
+                .filter(|rival| rival.pass <= cost.pass * 3 / 2 && cost.pass <= rival.pass * 3 / 2);
+            rivals.map(own).max().unwrap_or(0)
+        };
+        let error_rate = ERROR_RATE / LOOKS.len() as f64 / (live.len() - 1).max(1) as f64;
+        let mut looks = LOOKS.to_vec();
+        looks[0] = looks[0].max(SignedRank::fewest(error_rate));
+        Self {
+            loading: if limits.together { Loading::Fresh } else { Loading::OneAtATime },
+            warmup: limits.protocol.warmup,
+            rounds: 2,
+            timed,
+            batch,
+            dropped: costs.iter().map(dropped).collect(),
+            looks,
+            error_rate,
+        }
+    }
+
+    /// The expected time of a job: what it spends once, and on each replicate.
+    pub fn cost(&self, costs: &[Cost], live: &[usize], pause: Duration) -> (Duration, Duration) {
+        let (mut loads, mut bursts) = (Duration::ZERO, Duration::ZERO);
+        for &arm in live {
+            let pass = costs[arm].pass.mul_f64(costs[arm].unevenness) + pause;
+            loads += costs[arm].load + pass * self.warmup;
+            bursts += pass * (self.rounds * (self.dropped[arm] + self.timed) * self.batch);
+        }
+        if self.loading == Loading::Shared { (loads, bursts) } else { (Duration::ZERO, loads + bursts) }
+    }
+
+    pub fn look(&self, replicates: usize, margin: f64) -> Look {
+        let allowance = if self.loading == Loading::Shared { LOAD_ALLOWANCE.ln_1p() } else { 0.0 };
+        Look::new(replicates, self.error_rate, margin, allowance)
+    }
+}

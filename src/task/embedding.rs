@@ -1,0 +1,111 @@
+//! Task `embedding`: each input becomes one vector, and arms are compared by cosine.
+
+use anyhow::{Result, bail, ensure};
+
+use super::inputs::{self, TextItem};
+use super::text::TextEncoder;
+use super::{Kind, Setup, Task, vectors};
+use crate::analysis::{Fold, Tally};
+use crate::plan::Pooling;
+use crate::wire::{Tensor, Tensors};
+
+pub static KIND: Kind = Kind {
+    name: "embedding",
+    keys: &["tokenizer", "pooling", "output", "column"],
+    figures: &["cosine_mean", "cosine_min"],
+    open,
+};
+
+struct Embedding {
+    texts: Vec<TextItem>,
+    encoder: TextEncoder,
+    output: String,
+    /// `None` leaves the choice to the output's rank, which the model does not state.
+    pooling: Option<Pooling>,
+}
+
+fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
+    let files = setup.files(&["txt", "csv", "tsv"], "a text file with one item a line, or a CSV file")?;
+    let texts = inputs::texts(&files, setup.model.keys.column.as_deref(), None)?;
+    let encoder = TextEncoder::open(setup, &texts)?;
+    let output = setup.output(&["sentence_embedding", "text_embeds", "last_hidden_state"])?;
+    let mut pooling = setup.model.keys.pooling;
+    if let (None, Some(shape)) = (pooling, &output.shape) {
+        let chosen = *pooling.insert(default_pooling(shape.len()));
+        setup.defaults.push(format!("pooling = \"{chosen:?}\"").to_lowercase());
+    }
+    Ok(Box::new(Embedding { texts, encoder, output: output.name.clone(), pooling }))
+}
+
+fn default_pooling(rank: usize) -> Pooling {
+    if rank == 3 { Pooling::Mean } else { Pooling::None }
+}
+
+/// The vector of the batch's first row, from its first `tokens` tokens.
+fn pool(output: &Tensor, pooling: Option<Pooling>, tokens: usize) -> Result<Vec<f64>> {
+    let pooling = pooling.unwrap_or(default_pooling(output.shape().len()));
+    if pooling == Pooling::None {
+        return Ok(output.values().collect());
+    }
+    let &[batch, length, width] = output.shape() else {
+        bail!("pooling needs an output of [batch, tokens, width], not {:?}; set pooling = \"none\"", output.shape());
+    };
+    let tokens = tokens.min(length);
+    ensure!(batch * tokens * width > 0, "the output is empty: {:?}", output.shape());
+    let rows = match pooling {
+        Pooling::Cls => 0..1,
+        Pooling::Last => tokens - 1..tokens,
+        Pooling::Mean | Pooling::None => 0..tokens,
+    };
+    let mut mean = vec![0.0; width];
+    for (at, value) in output.values().enumerate().take(rows.end * width).skip(rows.start * width) {
+        mean[at % width] += value / rows.len() as f64;
+    }
+    Ok(mean)
+}
+
+impl Task for Embedding {
+    fn count(&self) -> usize {
+        self.texts.len()
+    }
+
+    fn name(&self, index: usize) -> String {
+        self.texts[index].name.clone()
+    }
+
+    fn input(&self, index: usize) -> Result<Tensors> {
+        self.encoder.encode(&self.texts[index].text)
+    }
+
+    fn outputs(&self) -> Vec<String> {
+        vec![self.output.clone()]
+    }
+
+    fn score(&self, index: usize, baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {
+        let (baseline, arm) = vectors::pair(&self.output, baseline, arm)?;
+        let tokens = self.encoder.tokens(&self.texts[index].text)?;
+        let vector = |output| pool(output, self.pooling, tokens).map(Vec::into_iter);
+        let cosine = vectors::cosine(vector(baseline)?, vector(arm)?);
+        tally.add("cosine_mean", Fold::Mean, cosine);
+        tally.add("cosine_min", Fold::Min, cosine);
+        if cosine.is_none() {
+            tally.note_blank("a zero vector");
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wire::DType;
+
+    #[test]
+    fn pooling_leaves_out_the_padding() {
+        let output = Tensor::from_values(DType::F32, vec![1, 3, 2], [1.0, 2.0, 3.0, 6.0, 100.0, 100.0]).unwrap();
+        let pooled = |pooling| pool(&output, pooling, 2).unwrap();
+        assert_eq!(pooled(None), [2.0, 4.0]);
+        assert_eq!(pooled(Some(Pooling::Cls)), [1.0, 2.0]);
+        assert_eq!(pooled(Some(Pooling::Last)), [3.0, 6.0]);
+    }
+}

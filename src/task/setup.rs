@@ -1,0 +1,65 @@
+//! What a task is opened with, and the look-ups that several tasks need.
+
+use anyhow::{Context, Result, anyhow};
+
+use super::inputs::{self, InputFile};
+use crate::assets::{Source, Store};
+use crate::onnx::{Port, Signature};
+use crate::plan;
+
+pub struct Setup<'a> {
+    pub model: &'a plan::Model,
+    pub baseline: &'a Signature,
+    /// Of the other arms whose files could be read.
+    pub others: Vec<&'a Signature>,
+    pub store: &'a Store,
+    pub seed: u64,
+    /// The task adds each default that it chooses, as `key = value`.
+    pub defaults: Vec<String>,
+    /// The task adds whatever the user should know about the inputs.
+    pub warnings: Vec<String>,
+}
+
+impl<'a> Setup<'a> {
+    /// The plan's inputs, for a task that cannot do without. `what` describes them to the user.
+    pub fn files(&self, extensions: &[&str], what: &str) -> Result<Vec<InputFile>> {
+        if self.model.inputs.is_empty() {
+            let task = self.model.task.name;
+            return Err(self.model.place.key("task").blame(anyhow!("task `{task}` needs `inputs`: {what}")));
+        }
+        inputs::expand(&self.model.inputs, extensions, self.store)
+    }
+
+    /// A file beside the baseline, or one folder up, where the hub's `onnx/` layout keeps it.
+    pub fn find_beside_baseline(&self, name: &str) -> Result<Option<Source>> {
+        let Some(baseline) = self.model.arms.first().map(|arm| &arm.file.source) else { return Ok(None) };
+        let at_the_top = matches!(baseline, Source::Hub(hub) if !hub.file.contains('/'));
+        let above = (!at_the_top).then(|| baseline.sibling(&format!("../{name}")));
+        for source in std::iter::once(baseline.sibling(name)).chain(above) {
+            if self.store.fetch_optional(&source)?.is_some() {
+                return Ok(Some(source));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A JSON file that may be absent.
+    pub fn read_json(&self, source: &Source) -> Result<Option<serde_json::Value>> {
+        let Some(path) = self.store.fetch_optional(source)? else { return Ok(None) };
+        serde_json::from_str(&inputs::read_text(&path)?).with_context(|| format!("{source} is not valid JSON"))
+    }
+
+    /// The output that the plan names, else the first of `usual` that the model has, else its first.
+    pub fn output(&mut self, usual: &[&str]) -> Result<&'a Port> {
+        let outputs = &self.baseline.outputs;
+        let find = |name: &str| outputs.iter().find(|port| port.name == name);
+        if let Some(name) = &self.model.keys.output {
+            let names: Vec<&str> = outputs.iter().map(|port| port.name.as_str()).collect();
+            let unknown = || anyhow!("the model has no output `{name}`; it has: {}", names.join(", "));
+            return find(name).ok_or_else(|| self.model.place.key("output").blame(unknown()));
+        }
+        let port = usual.iter().find_map(|name| find(name)).or(outputs.first()).context("the model has no output")?;
+        self.defaults.push(format!("output = \"{}\"", port.name));
+        Ok(port)
+    }
+}

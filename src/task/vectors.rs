@@ -1,0 +1,54 @@
+//! Arithmetic on outputs that several tasks share.
+
+use anyhow::{Context, Result, ensure};
+
+use crate::wire::{Tensor, Tensors};
+
+/// One output of both arms, checked to have one shape.
+pub fn pair<'a>(name: &str, baseline: &'a Tensors, arm: &'a Tensors) -> Result<(&'a Tensor, &'a Tensor)> {
+    let find = |outputs: &'a Tensors| outputs.get(name).with_context(|| format!("there is no numeric output `{name}`"));
+    let (baseline, arm) = (find(baseline)?, find(arm)?);
+    ensure!(arm.shape() == baseline.shape(), "`{name}` is {:?}, not {:?}", arm.shape(), baseline.shape());
+    Ok((baseline, arm))
+}
+
+/// `None` where the baseline is a zero vector, which has no direction to agree with. An arm's zero
+/// vector against any other scores 0.
+pub fn cosine(baseline: impl Iterator<Item = f64>, arm: impl Iterator<Item = f64>) -> Option<f64> {
+    let (mut dot, mut baseline_square, mut arm_square) = (0.0, 0.0, 0.0);
+    for (a, b) in baseline.zip(arm) {
+        dot += a * b;
+        baseline_square += a * a;
+        arm_square += b * b;
+    }
+    // One root of the product, so that equal vectors give exactly 1.
+    let cosine = if arm_square == 0.0 { 0.0 } else { dot / f64::sqrt(baseline_square * arm_square) };
+    (baseline_square > 0.0).then_some(cosine.clamp(-1.0, 1.0))
+}
+
+/// `None` for empty tensors.
+pub fn max_abs_diff(a: &Tensor, b: &Tensor) -> Option<f64> {
+    a.values().zip(b.values()).map(|(a, b)| (a - b).abs()).reduce(f64::max)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(a: &[f64], b: &[f64]) -> Option<f64> {
+        cosine(a.iter().copied(), b.iter().copied())
+    }
+
+    #[test]
+    fn cosines_of_known_angles() {
+        assert_eq!(of(&[0.1, 0.7, -0.3], &[0.1, 0.7, -0.3]), Some(1.0));
+        assert_eq!(of(&[3.0, 4.0], &[4.0, 3.0]), Some(0.96));
+        assert_eq!(of(&[1.0, 0.0], &[-2.0, 0.0]), Some(-1.0));
+    }
+
+    #[test]
+    fn a_zero_vector_is_never_a_match() {
+        assert_eq!(of(&[0.0, 0.0], &[0.0, 0.0]), None);
+        assert_eq!(of(&[1.0, 0.0], &[0.0, 0.0]), Some(0.0));
+    }
+}

@@ -1,0 +1,62 @@
+//! Connects an arm's inputs and outputs to the baseline's, which other tools may have renamed.
+
+use anyhow::{Result, bail};
+
+use crate::onnx::{Port, Signature};
+use crate::wire::Feed;
+
+#[derive(Debug, Clone, Default)]
+pub struct Wiring {
+    pub feeds: Vec<Feed>,
+    /// The arm's outputs to ask for, each with the baseline's name for it.
+    pub outputs: Vec<(String, String)>,
+    /// Pairings that rest on position, which the user should see.
+    pub guesses: Vec<String>,
+}
+
+/// Pairs the arm's ports with the baseline's by name, and the rest by position if as many are left on each side.
+fn counterparts<'a>(arm: &'a [Port], baseline: &'a [Port]) -> Vec<(&'a str, &'a str)> {
+    let names = |ports: &'a [Port]| ports.iter().map(|port| port.name.as_str()).collect::<Vec<_>>();
+    let (arm, mut baseline) = (names(arm), names(baseline));
+    let (shared, left): (Vec<&str>, Vec<&str>) = arm.iter().partition(|name| baseline.contains(name));
+    baseline.retain(|name| !shared.contains(name));
+    let mut pairs: Vec<_> = shared.iter().map(|&name| (name, name)).collect();
+    if left.len() == baseline.len() {
+        pairs.extend(left.into_iter().zip(baseline));
+    }
+    pairs
+}
+
+impl Wiring {
+    /// `tensors` are the names that the task's inputs have, and `wanted` the baseline's outputs that it scores.
+    pub fn new(arm: &Signature, baseline: &Signature, tensors: &[String], wanted: &[String]) -> Result<Self> {
+        let mut wiring = Self::default();
+        let inputs = counterparts(&arm.inputs, &baseline.inputs);
+        for Port { name, .. } in &arm.inputs {
+            let tensor = match inputs.iter().find(|(own, _)| own == name) {
+                _ if tensors.contains(name) => name.as_str(),
+                Some(&(_, theirs)) => {
+                    wiring.guesses.push(format!("its input `{name}` is taken to be the baseline's `{theirs}`"));
+                    theirs
+                }
+                None => {
+                    bail!("it takes the input `{name}`, which the baseline does not; both must take the same inputs")
+                }
+            };
+            wiring.feeds.push(Feed { input: name.clone(), tensor: tensor.to_owned() });
+        }
+        for (own, theirs) in counterparts(&arm.outputs, &baseline.outputs) {
+            if wanted.iter().any(|name| name == theirs) {
+                wiring.outputs.push((own.to_owned(), theirs.to_owned()));
+                wiring.guesses.extend(
+                    (own != theirs).then(|| format!("its output `{own}` is taken to be the baseline's `{theirs}`")),
+                );
+            }
+        }
+        // With nothing in common the arm can still be timed; scoring will say what is missing.
+        if wiring.outputs.is_empty() {
+            wiring.outputs.extend(arm.outputs.iter().map(|port| (port.name.clone(), port.name.clone())));
+        }
+        Ok(wiring)
+    }
+}
