@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
-# Checks format, lints and types. Needs rustfmt, clippy, shellcheck and Python; it keeps its own
-# ruff and mypy under target/.
+# Checks format, lints and types. Needs rustfmt, clippy, shellcheck and Python.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -14,6 +13,7 @@ find_files() {
 }
 
 cargo fmt --check
+cargo check --locked
 cargo clippy --locked --all-targets -- -D warnings
 # The agent alone, as it is built for a device.
 cargo clippy --locked --no-default-features -- -D warnings
@@ -22,14 +22,6 @@ find_files '*.sh'
 shellcheck .ci/run "${found[@]}"
 
 find_files '*.py'
-if ((${#found[@]})); then
-  tools=target/lint-tools
-  if ! cmp -s scripts/lint-requirements.txt "$tools/installed.txt"; then
-    python3 -m venv --clear "$tools"
-    "$tools/bin/python" -m pip install --quiet --requirement scripts/lint-requirements.txt
-    cp scripts/lint-requirements.txt "$tools/installed.txt"
-  fi
-  "$tools/bin/ruff" format --check --line-length 120 "${found[@]}"
-  "$tools/bin/ruff" check "${found[@]}"
-  "$tools/bin/mypy" --strict "${found[@]}"
-fi
+scripts/python.sh -m ruff format --check "${found[@]}"
+scripts/python.sh -m ruff check "${found[@]}"
+scripts/python.sh -m mypy "${found[@]}"
