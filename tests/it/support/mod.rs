@@ -5,8 +5,14 @@ pub mod graphs;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
+use benchctl::assets::{Source, Store};
+use benchctl::progress::Progress;
 use serde_json::Value;
+
+/// Starts a plan that is done in about a second. More keys of `[protocol]` may follow it.
+pub const QUICK: &str = "[protocol]\nmargin = 0.5\ntime_limit = \"1s\"\n";
 
 /// An empty folder in which the real binary runs.
 pub struct Scratch(tempfile::TempDir);
@@ -44,6 +50,32 @@ impl Scratch {
     pub fn run(&self, args: &[&str]) -> Ran {
         Ran::from(self.command(args).output().unwrap())
     }
+
+    /// Writes `<name>.onnx` for each variant, and gives the plan's tables for a model that has them
+    /// and `keys`. The first variant is the baseline.
+    pub fn model(&self, model: &str, keys: &str, variants: &[(&str, Vec<u8>)]) -> String {
+        let mut text =
+            format!("[models.{model}]\nbaseline = \"{}\"\n{keys}\n[models.{model}.variants]\n", variants[0].0);
+        for (name, bytes) in variants {
+            self.write(&format!("{name}.onnx"), bytes);
+            text += &format!("{name} = \"{name}.onnx\"\n");
+        }
+        text
+    }
+
+    /// Writes [`QUICK`] and `rest` as `plan.toml`, and runs it with `--json`.
+    pub fn run_plan(&self, rest: &str) -> Ran {
+        self.write("plan.toml", format!("{QUICK}{rest}"));
+        self.run(&["run", "plan.toml", "--json"])
+    }
+
+    /// Every file under `ledger/entries/`, each of which must be whole JSON.
+    #[track_caller]
+    pub fn entries(&self) -> Vec<Value> {
+        let pattern = format!("{}/ledger/entries/**/*", glob::Pattern::escape(self.root().to_str().unwrap()));
+        let files = glob::glob(&pattern).unwrap().map(Result::unwrap).filter(|path| path.is_file());
+        files.map(|path| serde_json::from_slice(&fs::read(path).unwrap()).unwrap()).collect()
+    }
 }
 
 #[derive(Debug)]
@@ -78,7 +110,53 @@ impl Ran {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap()
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:#?}"))
+    }
+
+    /// The first element of `results`, or null.
+    #[track_caller]
+    pub fn result(&self) -> Value {
+        self.json()["results"][0].clone()
+    }
+
+    /// The first arm of this name, such as `int8@cpu`, or of this variant, in any result.
+    #[track_caller]
+    pub fn arm(&self, name: &str) -> Value {
+        let json = self.json();
+        let mut arms = json["results"].as_array().into_iter().flatten().flat_map(|one| one["arms"].as_array().unwrap());
+        let named = |arm: &&Value| arm["name"] == name || arm["name"].as_str().unwrap().split('@').next() == Some(name);
+        arms.find(named).unwrap_or_else(|| panic!("there is no arm `{name}` in:\n{}", self.stdout)).clone()
+    }
+}
+
+/// An arm's finding with this code.
+pub fn finding<'a>(arm: &'a Value, code: &str) -> Option<&'a Value> {
+    arm["findings"].as_array().unwrap().iter().find(|finding| finding["code"] == code)
+}
+
+#[track_caller]
+pub fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or_else(|| panic!("{value} is not a number"))
+}
+
+/// A scratch folder for a test that runs models; `None`, and the test is skipped, without ONNX Runtime.
+#[track_caller]
+pub fn with_runtime() -> Option<Scratch> {
+    static MISSING: LazyLock<Option<String>> =
+        LazyLock::new(|| Store::new(Progress::silent()).unwrap().runtime().err().map(|error| format!("{error:#}")));
+    MISSING.as_deref().inspect(|why| skip(why)).is_none().then(Scratch::new)
+}
+
+/// The same, for a test that also needs these `hf:` files.
+#[track_caller]
+pub fn with_hub(files: &[&str]) -> Option<Scratch> {
+    let store = Store::new(Progress::silent()).unwrap();
+    match files.iter().find_map(|file| store.fetch(&Source::parse(file, Path::new("")).unwrap()).err()) {
+        Some(error) => {
+            skip(&format!("{error:#}"));
+            None
+        }
+        None => with_runtime(),
     }
 }
 
