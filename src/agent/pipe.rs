@@ -95,7 +95,8 @@ impl Pipe {
 
 impl Link for Pipe {
     fn emit(&mut self, record: Record) -> Result<()> {
-        lock(&self.writer).write(&record)
+        // A long record goes through a file, and a full disk is no arm's fault.
+        lock(&self.writer).write(&record).inspect_err(|_| self.broken = true)
     }
 
     fn input(&mut self, file: &Hash) -> Result<Tensors> {

@@ -5,6 +5,7 @@ mod alone;
 mod bench;
 mod comparison;
 mod conclude;
+mod config;
 mod design;
 pub mod folder;
 mod pilot;

@@ -1,10 +1,11 @@
 //! From a plan's model to a comparison: fetches and checks files, opens the task, and wires the arms.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use super::{Comparison, Entrant};
+use super::{Comparison, Entrant, config};
 use crate::assets::{Source, Store};
 use crate::onnx::{Graph, Signature};
 use crate::plan::{Model, Named, Protocol};
@@ -18,6 +19,37 @@ pub struct Prepared {
     pub comparison: Result<Comparison, Vec<Option<String>>>,
     /// The defaults that the task chose, as `key = value`.
     pub defaults: Vec<String>,
+    stamps: Vec<Stamp>,
+}
+
+impl Prepared {
+    /// Arms are loaded by path again and again, so a file that was exported anew meanwhile would
+    /// put two models' figures under one hash.
+    pub fn ensure_unchanged(&self) -> Result<()> {
+        for stamp in &self.stamps {
+            ensure!(
+                Stamp::of(&stamp.path).is_ok_and(|now| now == *stamp),
+                "{} changed during the run, so its figures were thrown away; run again",
+                stamp.path.display()
+            );
+        }
+        Ok(())
+    }
+}
+
+/// A file as it was before it was read.
+#[derive(Clone, PartialEq)]
+struct Stamp {
+    path: PathBuf,
+    bytes: u64,
+    modified: Option<SystemTime>,
+}
+
+impl Stamp {
+    fn of(path: &Path) -> Result<Self> {
+        let metadata = path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Self { path: path.to_owned(), bytes: metadata.len(), modified: metadata.modified().ok() })
+    }
 }
 
 /// A model file that was found to be whole.
@@ -25,7 +57,8 @@ struct Checked {
     path: PathBuf,
     external: Vec<String>,
     signature: Signature,
-    bytes: u64,
+    /// Of the file and its external data.
+    stamps: Vec<Stamp>,
     hash: Hash,
 }
 
@@ -36,10 +69,12 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
     for arm in &model.arms {
         let path = store.fetch(&arm.file.source).map_err(|error| arm.file.place.blame(error))?;
         files.push(check(&arm.file, &path, store).map_err(|error| as_written(&format!("{error:#}"), &path, &arm.file)));
+        config::doubts(&arm.options).for_each(|doubt| progress.warn(format!("{}: {doubt}", arm.name())));
         progress.check()?;
     }
     let Some(Ok(baseline)) = files.first() else {
-        return Ok(Prepared { comparison: Err(files.into_iter().map(Result::err).collect()), defaults: Vec::new() });
+        let errors = files.into_iter().map(Result::err).collect();
+        return Ok(Prepared { comparison: Err(errors), defaults: Vec::new(), stamps: Vec::new() });
     };
 
     progress.phase(format!("{}: reading the inputs", model.name));
@@ -62,10 +97,12 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
         entrants.push(wired.unwrap_or_else(|error| Entrant { error: Some(error), ..Entrant::default() }));
     }
     let comparison = Comparison::new(model.clone(), protocol.clone(), seed, task, entrants, progress)?;
-    Ok(Prepared { comparison: Ok(comparison), defaults: setup.defaults })
+    let stamps = files.iter().flatten().flat_map(|file| file.stamps.clone()).collect();
+    Ok(Prepared { comparison: Ok(comparison), defaults: setup.defaults, stamps })
 }
 
 fn check(named: &Named, path: &Path, store: &Store) -> Result<Checked> {
+    let mut stamps = vec![Stamp::of(path)?];
     let graph = Graph::read(path)?;
     let external = graph.external_files()?;
     if matches!(named.source, Source::Hub(_)) {
@@ -74,17 +111,15 @@ fn check(named: &Named, path: &Path, store: &Store) -> Result<Checked> {
         }
     }
     graph.check_external(path)?;
-    let paths = std::iter::once(path.to_owned()).chain(external.iter().map(|location| path.with_file_name(location)));
-    let (mut bytes, mut hashes) = (0, Vec::new());
-    for path in paths {
-        bytes += path.metadata().with_context(|| format!("cannot read {}", path.display()))?.len();
-        hashes.push(store.hash(&path)?);
+    for location in &external {
+        stamps.push(Stamp::of(&path.with_file_name(location))?);
     }
+    let hashes = stamps.iter().map(|stamp| store.hash(&stamp.path)).collect::<Result<Vec<_>>>()?;
     Ok(Checked {
         path: std::path::absolute(path)?,
         external,
         signature: graph.signature,
-        bytes,
+        stamps,
         hash: Hash::combine(&hashes),
     })
 }
@@ -95,7 +130,7 @@ fn entrant(file: &Checked, wiring: Wiring) -> Entrant {
     Entrant {
         graphs: vec![graph],
         outputs: wiring.outputs,
-        bytes: file.bytes,
+        bytes: file.stamps.iter().map(|stamp| stamp.bytes).sum(),
         hash: Some(file.hash.clone()),
         error: None,
     }

@@ -12,8 +12,7 @@ pub fn pair<'a>(name: &str, baseline: &'a Tensors, arm: &'a Tensors) -> Result<(
     Ok((baseline, arm))
 }
 
-/// `None` where the baseline is a zero vector, which has no direction to agree with. An arm's zero
-/// vector against any other scores 0.
+/// `None` for two zero vectors, which have no direction to agree on. A zero vector against any other scores 0.
 pub fn cosine(baseline: impl Iterator<Item = f64>, arm: impl Iterator<Item = f64>) -> Option<f64> {
     let (mut dot, mut baseline_square, mut arm_square) = (0.0, 0.0, 0.0);
     for (a, b) in baseline.zip(arm) {
@@ -22,8 +21,9 @@ pub fn cosine(baseline: impl Iterator<Item = f64>, arm: impl Iterator<Item = f64
         arm_square += b * b;
     }
     // One root of the product, so that equal vectors give exactly 1.
-    let cosine = if arm_square == 0.0 { 0.0 } else { dot / f64::sqrt(baseline_square * arm_square) };
-    (baseline_square > 0.0).then_some(cosine.clamp(-1.0, 1.0))
+    let cosine =
+        if baseline_square == 0.0 || arm_square == 0.0 { 0.0 } else { dot / f64::sqrt(baseline_square * arm_square) };
+    (baseline_square > 0.0 || arm_square > 0.0).then_some(cosine.clamp(-1.0, 1.0))
 }
 
 /// `None` for empty tensors.
@@ -50,5 +50,6 @@ mod tests {
     fn a_zero_vector_is_never_a_match() {
         assert_eq!(of(&[0.0, 0.0], &[0.0, 0.0]), None);
         assert_eq!(of(&[1.0, 0.0], &[0.0, 0.0]), Some(0.0));
+        assert_eq!(of(&[0.0, 0.0], &[1.0, 0.0]), Some(0.0));
     }
 }

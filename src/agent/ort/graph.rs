@@ -12,6 +12,10 @@ use crate::wire::{Feed, JobArm, JobGraph, Optimization, Tensor, Tensors};
 /// An idle thread pool spins by default, which would slow the arm whose turn it is.
 const STOP_SPINNING: &str = "session.force_spinning_stop";
 
+/// Config entries that would contradict an option that the entry records, each with that option.
+const OVERRIDING: [(&str, &str); 2] =
+    [("session.intra_op_num_threads", "threads"), ("session.graph_optimization_level", "optimization")];
+
 pub struct Graph {
     session: Session,
     wanted: RunOptions<HasSelectedOutputs>,
@@ -28,6 +32,9 @@ impl Graph {
             options.config.get(STOP_SPINNING).is_none_or(|value| value == "1"),
             "`{STOP_SPINNING}` must stay 1: this arm's idle threads would slow the others"
         );
+        for (key, option) in OVERRIDING {
+            ensure!(!options.config.contains_key(key), "set the variant's `{option}` in place of `{key}`");
+        }
         let level = match options.optimization {
             Optimization::None => GraphOptimizationLevel::Disable,
             Optimization::Basic => GraphOptimizationLevel::Level1,
