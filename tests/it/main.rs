@@ -1,10 +1,15 @@
 //! Integration tests, in one binary so that they link once.
 
+mod faults;
 mod hub;
 mod init;
 mod inputs;
 mod ledger;
+mod minilm;
 mod onnx;
 mod plans;
+mod processes;
+mod run;
 mod runtime;
 mod support;
+mod tensors;
