@@ -244,7 +244,11 @@ fn a_busy_machine_is_noted_on_every_arm() {
     let done = AtomicBool::new(false);
     let ran = thread::scope(|scope| {
         for _ in 0..cores {
-            scope.spawn(|| while !done.load(Ordering::Relaxed) {});
+            scope.spawn(|| {
+                while !done.load(Ordering::Relaxed) {
+                    std::hint::spin_loop()
+                }
+            });
         }
         let ran = home.run_plan(&plan);
         done.store(true, Ordering::Relaxed);
