@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ratio, Share};
 
+/// A wider margin would call arms equivalent that nobody would.
+const WIDEST_ADVISED_MARGIN: f64 = 0.25;
+
 /// Inputs are named by file and line, never by their text.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "code", rename_all = "kebab-case")]
@@ -18,6 +21,10 @@ pub enum Finding {
         out_of_time: bool,
         needed: Option<usize>,
         margin: f64,
+    },
+    /// One tick of the timer is this share of a sample, which is more than the margin.
+    CoarseTimer {
+        tick: Share,
     },
     MedianAndBestDisagree {
         time: Ratio,
@@ -81,13 +88,25 @@ impl Finding {
                 let stop = if *out_of_time { "when the time limit came" } else { "at the last look" };
                 let cure = match needed {
                     Some(needed) => format!("Raise time_limit to allow about {needed} replicates"),
+                    None if *out_of_time => "Raise time_limit".to_owned(),
                     None => "Run again on a quieter machine".to_owned(),
+                };
+                let other_cure = if *margin <= WIDEST_ADVISED_MARGIN {
+                    format!(", or set margin = {margin} if a difference that small does not matter")
+                } else {
+                    String::new()
                 };
                 format!(
                     "After {replicates} replicates, {stop}, the interval held 1 and was wider than the margin. \
-                     {cure}, or set margin = {margin} if a difference that small does not matter."
+                     {cure}{other_cure}."
                 )
             }
+            Self::CoarseTimer { tick } => format!(
+                "One tick of this device's timer is at least {:.1}% of a sample, so rounding could hide a difference \
+                 larger than the margin. Remove any pause, which keeps passes from being timed together, or use \
+                 larger inputs or a wider margin.",
+                tick.get() * 100.0
+            ),
             Self::MedianAndBestDisagree { time, best } => format!(
                 "Typical passes give {:.3}× but the best passes give {:.3}×, so one arm varies more than the other. \
                  Look at the samples before relying on either.",

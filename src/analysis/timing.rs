@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::stats::{Shift, SignedRank, median, quantile};
-use super::{Estimate, Finding, Ratio, Verdict};
+use super::{Estimate, Finding, Ratio, Share, Verdict};
 
 /// The looks' last number of replicates.
 pub const MOST_REPLICATES: usize = 80;
@@ -71,6 +71,8 @@ pub struct Look {
     margin: f64,
     /// Added to both sides of each interval, as a logarithm, for error that the replicates cannot show.
     allowance: f64,
+    /// One tick of the timer ÷ the shortest sample. Rounding can be the same in every replicate.
+    rounding: f64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -81,8 +83,9 @@ pub struct Judgement {
 }
 
 impl Look {
-    pub fn new(replicates: usize, error_rate: f64, margin: f64, allowance: f64) -> Self {
-        Self { ranks: SignedRank::new(replicates, error_rate), replicates, margin, allowance }
+    pub fn new(replicates: usize, error_rate: f64, margin: f64, allowance: f64, rounding: f64) -> Self {
+        let allowance = allowance + rounding.ln_1p();
+        Self { ranks: SignedRank::new(replicates, error_rate), replicates, margin, allowance, rounding }
     }
 
     fn estimate(&self, arm: &[Bursts], baseline: &[Bursts], score: fn(&Bursts) -> f64) -> Estimate {
@@ -124,6 +127,9 @@ impl Look {
         let Some((low, high)) = time.interval() else {
             return Finding::TooFewReplicates { replicates, needed: SignedRank::fewest(error_rate) };
         };
+        if self.rounding >= self.margin {
+            return Finding::CoarseTimer { tick: Share::of(self.rounding, 1.0) };
+        }
         // An interval narrows with the root of the replicates, until it fits the margin or leaves 1.
         let (offset, half_width) = (time.ratio.get().ln().abs(), (high / low).ln() / 2.0 - self.allowance);
         let room = offset.max(self.margin.ln_1p() - offset) - self.allowance;

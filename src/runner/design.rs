@@ -19,8 +19,11 @@ pub const SHORT_PASS: Duration = Duration::from_millis(20);
 /// From here on a burst is one pass.
 const LONG_PASS: Duration = Duration::from_millis(80);
 
-/// A sample of fewer ticks of the timer would make different arms look equal.
-const SAMPLE_TICKS: u32 = 50;
+/// Intervals are widened by one tick of the timer, which at this length is a quarter of the default margin.
+const SAMPLE_TICKS: u32 = 200;
+
+/// Passes that read as zero are first batched as if this many filled a tick.
+const PASSES_IN_A_TICK: u32 = 20;
 
 /// A burst of shorter samples would be over before the host had read the record that announced it.
 const SHORTEST_SAMPLE: Duration = Duration::from_micros(50);
@@ -61,6 +64,8 @@ pub struct Design {
     pub looks: Vec<usize>,
     /// Of one arm at one look.
     pub error_rate: f64,
+    /// One tick of the timer ÷ the shortest sample.
+    pub rounding: f64,
 }
 
 /// What the design must fit.
@@ -75,10 +80,9 @@ pub struct Limits<'a> {
 
 /// How many passes to time together, the same for every arm.
 pub fn batch_for(passes: &[Duration], tick: Duration, pause: Duration) -> u32 {
-    // A pass can be shorter than one tick, and then reads as zero.
-    let floor = (tick / 20).max(Duration::from_nanos(1));
-    let fastest = passes.iter().copied().min().unwrap_or_default().max(floor);
-    let slowest = passes.iter().copied().max().unwrap_or_default().max(floor);
+    let guess = (tick / PASSES_IN_A_TICK).max(Duration::from_nanos(1));
+    let known = passes.iter().map(|&pass| if pass.is_zero() { guess } else { pass });
+    let (fastest, slowest) = (known.clone().min().unwrap_or(guess), known.max().unwrap_or(guess));
     let for_timer = (tick * SAMPLE_TICKS).div_duration_f64(fastest);
     let for_calm = SHORTEST_SAMPLE.div_duration_f64(fastest).min(SHORT_PASS.div_duration_f64(slowest).floor());
     // With a pause, passes that ran back to back would not be what the plan asks about.
@@ -97,14 +101,14 @@ impl Design {
         let shared = Self { loading, ..least_warmup.clone() };
         let one_round = Self { rounds: 1, ..shared.clone() };
 
-        let room = |design: &Self| {
+        let room = |design: &Self, planned: f64| {
             let (once, each) = design.cost(costs, live, limits.protocol.pause);
-            limits.time.mul_f64(PLANNED).saturating_sub(once).div_duration_f64(each) as usize
+            limits.time.mul_f64(planned).saturating_sub(once).div_duration_f64(each) as usize
         };
-        let with_all_looks = |design: &Self| (room(design) >= design.looks[0]).then(|| design.clone());
-        let with_one_look = |design: &Self| {
+        let with_all_looks = |design: &Self| (room(design, PLANNED) >= design.looks[0]).then(|| design.clone());
+        let with_one_look = |design: &Self, planned: f64| {
             let error_rate = design.error_rate * design.looks.len() as f64;
-            let replicates = room(design).min(design.looks[0]);
+            let replicates = room(design, planned).min(design.looks[0]);
             (replicates >= SignedRank::fewest(error_rate)).then(|| Self {
                 looks: vec![replicates],
                 error_rate,
@@ -114,10 +118,11 @@ impl Design {
         with_all_looks(&full)
             .or_else(|| with_all_looks(&less_warmup))
             .or_else(|| with_all_looks(&least_warmup))
-            .or_else(|| with_one_look(&least_warmup))
+            .or_else(|| with_one_look(&least_warmup, PLANNED))
             .or_else(|| with_all_looks(&shared))
-            .or_else(|| with_one_look(&shared))
-            .or_else(|| with_one_look(&one_round))
+            .or_else(|| with_one_look(&shared, PLANNED))
+            .or_else(|| with_one_look(&one_round, PLANNED))
+            .or_else(|| with_one_look(&one_round, 1.0))
             .unwrap_or(least_warmup)
     }
 
@@ -146,6 +151,7 @@ impl Design {
         let error_rate = ERROR_RATE / LOOKS.len() as f64 / (live.len() - 1).max(1) as f64;
         let mut looks = LOOKS.to_vec();
         looks[0] = looks[0].max(SignedRank::fewest(error_rate));
+        let shortest = (passes.iter().copied().min().unwrap_or_default() * batch).max(Duration::from_nanos(1));
         Self {
             loading: if limits.together { Loading::Fresh } else { Loading::OneAtATime },
             warmup: limits.protocol.warmup,
@@ -155,6 +161,7 @@ impl Design {
             dropped: costs.iter().map(dropped).collect(),
             looks,
             error_rate,
+            rounding: limits.tick.div_duration_f64(shortest),
         }
     }
 
@@ -171,6 +178,6 @@ impl Design {
 
     pub fn look(&self, replicates: usize, margin: f64) -> Look {
         let allowance = if self.loading == Loading::Shared { LOAD_ALLOWANCE.ln_1p() } else { 0.0 };
-        Look::new(replicates, self.error_rate, margin, allowance)
+        Look::new(replicates, self.error_rate, margin, allowance, self.rounding)
     }
 }

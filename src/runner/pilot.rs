@@ -19,8 +19,11 @@ const SAMPLES: usize = 16;
 /// A pass this close to the settled ones counts as one of them.
 const SETTLED: f64 = 1.03;
 
-/// Parallel to the arms. Only arms with short passes take part: a long pass refills the caches by
-/// itself, and was timed well enough alone.
+/// An arm with long passes takes turns in the pilot only if they use less than this part of the time limit.
+const NEIGHBOUR_SHARE: f64 = 0.05;
+
+/// Parallel to the arms. Only arms with short passes are timed: a long pass refills the caches by
+/// itself, and was timed well enough alone. It still empties them for its neighbours.
 pub fn costs(bench: &mut Bench, alone: &[Alone], together: bool) -> Result<Vec<Cost>> {
     let protocol = &bench.comparison.protocol;
     let rough = |arm: &Alone| Cost {
@@ -32,8 +35,8 @@ pub fn costs(bench: &mut Bench, alone: &[Alone], together: bool) -> Result<Vec<C
     let mut costs: Vec<Cost> = alone.iter().map(rough).collect();
     let input = bench.stage(bench.comparison.input_of(0))?;
     loop {
-        let mut arms = bench.live();
-        arms.retain(|&arm| together && alone[arm].pass + protocol.pause <= SHORT_PASS);
+        let is_short = |&arm: &usize| together && alone[arm].pass + protocol.pause <= SHORT_PASS;
+        let (arms, long): (Vec<usize>, Vec<usize>) = bench.live().into_iter().partition(is_short);
         if arms.is_empty() {
             return Ok(costs);
         }
@@ -42,14 +45,22 @@ pub fn costs(bench: &mut Bench, alone: &[Alone], together: bool) -> Result<Vec<C
         let warm = |arm| [Step::Load { arm }, Step::Warm { arm, input: input.clone(), passes: protocol.warmup }];
         let burst = |arm| Step::Time { arm, input: input.clone(), dropped: 0, timed: SAMPLES as u32, batch };
         let mut steps: Vec<Step> = arms.iter().copied().flat_map(warm).collect();
-        let first_burst = steps.len();
-        steps.extend((0..ROUNDS).flat_map(|_| arms.iter().copied().map(burst)));
+        let turns = |&arm: &usize| alone[arm].load + (alone[arm].pass + protocol.pause) * (ROUNDS * arms.len()) as u32;
+        let affordable = protocol.time_limit.mul_f64(NEIGHBOUR_SHARE);
+        let neighbour = long.into_iter().filter(|arm| turns(arm) < affordable).max_by_key(|&arm| alone[arm].memory);
+        steps.extend(neighbour.map(|arm| Step::Load { arm }));
+        let mut burst_steps = vec![Vec::new(); arms.len()];
+        for (position, &arm) in (0..ROUNDS).flat_map(|_| arms.iter().enumerate()) {
+            steps.extend(neighbour.map(|arm| Step::Warm { arm, input: input.clone(), passes: 1 }));
+            burst_steps[position].push(steps.len());
+            steps.push(burst(arm));
+        }
         let answers = bench.run(&steps)?;
         if !answers.is_whole() {
             continue;
         }
-        for (position, &arm) in arms.iter().enumerate() {
-            let bursts = (0..ROUNDS).map(|round| answers.samples(first_burst + round * arms.len() + position));
+        for (&arm, steps) in arms.iter().zip(burst_steps) {
+            let bursts = steps.into_iter().map(|step| answers.samples(step));
             let (settling, sample) = settle(&bursts.collect::<Result<Vec<_>>>()?);
             costs[arm].settling = settling * batch;
             costs[arm].pass = Duration::from_secs_f64(sample / 1e9) / batch;
