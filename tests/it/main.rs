@@ -11,5 +11,6 @@ mod plans;
 mod processes;
 mod run;
 mod runtime;
+mod simulation;
 mod support;
 mod tensors;
