@@ -1,5 +1,7 @@
 //! The seam between the step loop and whatever runs a model.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 
 use super::ort;
@@ -18,8 +20,21 @@ pub trait Loaded {
     /// One pass, which ends when its outputs are on the host and it has left no work queued.
     fn pass(&mut self) -> Result<()>;
 
+    /// For a decode loop, how its latest pass divides.
+    fn split(&self) -> Option<Split> {
+        None
+    }
+
     /// One pass that keeps its outputs.
     fn outputs(&mut self) -> Result<Tensors>;
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Split {
+    /// Until the first token was chosen.
+    pub first: Duration,
+    /// For all later tokens; zero where there was none.
+    pub later: Duration,
 }
 
 /// The real backends. Each arm goes to the one that it names.

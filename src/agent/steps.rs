@@ -66,11 +66,11 @@ impl Follower<'_> {
             }
             Step::Warm { arm, ref input, passes } => {
                 let loaded = fed(&mut self.slots, self.link, arm, input)?;
-                Record::Samples { step, ns: stopwatch.samples(self.link, loaded, passes, 1)? }
+                stopwatch.samples(step, self.link, loaded, passes, 1)?
             }
             Step::Time { arm, ref input, dropped, timed, batch } => {
                 let loaded = fed(&mut self.slots, self.link, arm, input)?;
-                Record::Samples { step, ns: stopwatch.samples(self.link, loaded, dropped + timed, batch)? }
+                stopwatch.samples(step, self.link, loaded, dropped + timed, batch)?
             }
             Step::Dump { arm, ref input } => {
                 let loaded = fed(&mut self.slots, self.link, arm, input)?;
@@ -95,7 +95,7 @@ impl Follower<'_> {
                 while self.clock.now() < end {
                     ns.push(stopwatch.time(self.link, || Ok(black_box(Hash::of(black_box(&work)))))?.1);
                 }
-                Record::Samples { step, ns }
+                Record::Samples { step, ns, splits: Vec::new() }
             }
         }))
     }
@@ -127,14 +127,18 @@ impl Stopwatch<'_> {
     }
 
     /// Nothing is written or allocated between the samples of one step.
-    fn samples(&self, link: &dyn Link, loaded: &mut dyn Loaded, count: u32, batch: u32) -> Result<Vec<u64>> {
-        let mut samples = Vec::with_capacity(count as usize);
+    fn samples(&self, step: usize, link: &dyn Link, loaded: &mut dyn Loaded, count: u32, batch: u32) -> Result<Record> {
+        let (mut ns, mut splits) = (Vec::with_capacity(count as usize), Vec::with_capacity(count as usize));
         for _ in 0..count {
             if !self.pause.is_zero() {
                 self.clock.sleep(self.pause);
             }
-            samples.push(self.time(link, || (0..batch).try_for_each(|_| loaded.pass()))?.1);
+            ns.push(self.time(link, || (0..batch).try_for_each(|_| loaded.pass()))?.1);
+            // Of several passes that are timed together, the last stands for all.
+            splits.extend(
+                loaded.split().map(|split| [split.first, split.later].map(|part| (part * batch).as_nanos() as u64)),
+            );
         }
-        Ok(samples)
+        Ok(Record::Samples { step, ns, splits })
     }
 }

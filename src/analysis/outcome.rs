@@ -37,6 +37,12 @@ pub struct Outcome {
     /// From the minima of bursts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub best: Option<Estimate>,
+    /// Of a decode loop: the time to its first token, any encoder included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_token: Option<Estimate>,
+    /// Of a decode loop: the time for each later token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<Estimate>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub size_ratio: Option<Ratio>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -62,6 +68,8 @@ impl Outcome {
             passes: 0,
             time: None,
             best: None,
+            first_token: None,
+            next_token: None,
             size_ratio: None,
             memory_ratio: None,
             cold_ratio: None,

@@ -1,4 +1,4 @@
-//! Folds what is seen on each input into figures of accuracy, in constant memory.
+//! Folds what is seen on each input into figures of accuracy. No output is kept.
 
 use indexmap::IndexMap;
 
@@ -10,6 +10,10 @@ pub enum Fold {
     Mean,
     Min,
     Max,
+    /// The least, as a whole number.
+    Least,
+    /// The total, as a whole number.
+    Count,
     /// True if every value is 1.
     All,
 }
@@ -34,6 +38,8 @@ pub struct Tally {
     figures: IndexMap<&'static str, Running>,
     input: usize,
     blank: Option<Blank>,
+    /// For a task that makes text, what the arm made of each input. It never reaches the ledger.
+    pub transcripts: Vec<String>,
 }
 
 /// Inputs on which the baseline gave nothing that another arm could agree with.
@@ -52,10 +58,23 @@ impl Tally {
 
     /// Adds a value. With `None` the figure applies, but this input says nothing about it.
     pub fn add(&mut self, figure: &'static str, fold: Fold, value: impl Into<Option<f64>>) {
+        let value = value.into();
+        self.weigh(figure, fold, value.unwrap_or(0.0), value.map_or(0.0, |_| 1.0));
+    }
+
+    /// Adds to a figure that is the total of all parts ÷ the total of all wholes, as errors are of words.
+    pub fn add_part(&mut self, figure: &'static str, part: f64, whole: f64) {
+        self.weigh(figure, Fold::Mean, part, whole);
+    }
+
+    fn weigh(&mut self, figure: &'static str, fold: Fold, part: f64, whole: f64) {
         let running = self.figures.entry(figure).or_insert(Running { fold, total: 0.0, weight: 0.0, range: None });
-        let Some(value) = value.into() else { return };
-        running.total += value;
-        running.weight += 1.0;
+        if part == 0.0 && whole == 0.0 {
+            return;
+        }
+        running.total += part;
+        running.weight += whole;
+        let value = part / whole;
         let new = Extreme { value, input: self.input };
         let (low, high) = running.range.get_or_insert((new, new));
         if value < low.value {
@@ -93,6 +112,8 @@ impl Running {
             Fold::Mean => Figure::number(self.total / self.weight),
             Fold::Min => Figure::number(low.value),
             Fold::Max => Figure::number(high.value),
+            Fold::Least => Figure::Count(low.value as u64),
+            Fold::Count => Figure::Count(self.total as u64),
             Fold::All => Figure::Flag(low.value == 1.0),
         }
     }

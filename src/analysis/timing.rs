@@ -21,6 +21,8 @@ pub struct Bursts {
     /// The mean logarithm of the bursts' medians.
     by_median: f64,
     by_minimum: f64,
+    /// For a decode loop, the same for its first token and its later ones, where it had any.
+    parts: Vec<Option<Bursts>>,
 }
 
 impl Bursts {
@@ -33,7 +35,20 @@ impl Bursts {
             by_median: score(|burst| median(burst.iter().copied())),
             by_minimum: score(minimum),
             samples: bursts.concat(),
+            parts: Vec::new(),
         }
+    }
+
+    pub fn with_parts(self, parts: &[Vec<Vec<f64>>; 2]) -> Self {
+        let happened = |part: &&Vec<Vec<f64>>| part.iter().flatten().any(|&ns| ns > 0.0);
+        Self {
+            parts: parts.iter().map(|part| Some(part).filter(happened).map(|part| Self::new(part))).collect(),
+            ..self
+        }
+    }
+
+    pub fn part(&self, index: usize) -> Option<Self> {
+        self.parts.get(index)?.clone()
     }
 
     pub fn typical(&self) -> Duration {

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::console::wrap;
-use super::{Context, Status, result};
+use super::{Context, Status, result, transcripts};
 use crate::analysis::{Finding, Outcome, Verdict};
 use crate::assets::Store;
 use crate::clock::Monotonic;
@@ -141,10 +141,13 @@ impl Sitting<'_> {
                 phrase::count(cores, "core", "cores")
             ));
         }
-        self.print(&result::text(measurement, id, clocks), json)?;
+        transcripts::add_to_json(&mut json, measured);
+        self.print(&(result::text(measurement, id, clocks) + &transcripts::differing(comparison, measured)), json)?;
         self.status = measurement.arms.iter().map(|arm| status(&arm.outcome)).fold(self.status, Status::max);
         recorded?;
-        self.folder.as_mut().map_or(Ok(()), |folder| folder.add_samples(comparison, measured))
+        let Some(folder) = &mut self.folder else { return Ok(()) };
+        folder.add_samples(comparison, measured)?;
+        folder.add_transcripts(comparison, measured)
     }
 
     fn record(&self, measured: &Measured) -> Result<EntryId> {

@@ -14,6 +14,7 @@ pub mod result;
 mod run;
 mod schema;
 mod signals;
+mod transcripts;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;

@@ -17,6 +17,8 @@ use crate::task::{KINDS, Kind};
 const MAX_ARMS: usize = 256;
 /// One larger axis alone would make a tensor of gigabytes.
 const MAX_DIM: i64 = i32::MAX as i64;
+/// A longer loop would take hours to time.
+const MAX_TOKENS: i64 = 100_000;
 
 type Variants = IndexMap<String, TextOr<Table<written::Variant>>>;
 
@@ -29,7 +31,7 @@ pub fn resolve(
 ) -> Result<Model> {
     check_name("model", name, &place)?;
     let task = task(written.task, &place, defaults)?;
-    let mut arms = arms(written.variants.unwrap_or_default(), &place.key("variants"), shared, defaults)?;
+    let mut arms = arms(written.variants.unwrap_or_default(), task, &place.key("variants"), shared, defaults)?;
     let baseline = baseline(written.baseline, &arms, &place, shared, defaults)?;
     arms[..=baseline].rotate_right(1);
 
@@ -45,6 +47,11 @@ pub fn resolve(
         pooling: written.pooling,
         output: written.output,
         column: written.column,
+        language: written.language,
+        max_tokens: written
+            .max_tokens
+            .map(|count| settings::whole(count, 1..=MAX_TOKENS, "`max_tokens`", &place.key("max_tokens")))
+            .transpose()?,
     };
     let inputs = inputs(written.inputs, place.key("inputs"), shared.base)?;
     Ok(Model { name: name.to_owned(), task, arms, inputs, keys, require, place })
@@ -70,7 +77,7 @@ fn task(written: Option<String>, model: &Place, defaults: &mut Defaults) -> Resu
 }
 
 /// Variants × backends, in the order written.
-fn arms(variants: Variants, place: &Place, shared: &Shared, defaults: &mut Defaults) -> Result<Vec<Arm>> {
+fn arms(variants: Variants, task: &Kind, place: &Place, shared: &Shared, defaults: &mut Defaults) -> Result<Vec<Arm>> {
     let count = variants.len() * shared.backends.len();
     place
         .ensure(count > 0, format!("the model has no variants; add [{}] with NAME = \"FILE.onnx\"", place.dotted()))?;
@@ -81,19 +88,39 @@ fn arms(variants: Variants, place: &Place, shared: &Shared, defaults: &mut Defau
         check_name("variant", &name, &place)?;
         place.name().ensure(!name.contains('@'), "a variant's name cannot hold `@`, which joins it to a backend")?;
         let variant = match variant {
-            TextOr::Text(path) => written::Variant { path, ..Default::default() },
+            TextOr::Text(path) => written::Variant { path: Some(path), ..Default::default() },
             TextOr::Full(Table(variant)) => variant,
         };
         let options = settings::options(&variant, shared.threads, &place, defaults)?;
-        let file = file(variant.path, place.key("path"), shared.base)?;
-        arms.extend(shared.backends.iter().map(|backend| Arm {
-            variant: name.clone(),
-            backend: backend.clone(),
-            file: file.clone(),
-            options: options.clone(),
-        }));
+        let (file, encoder, decoder_with_past) = graphs(variant, task, &place, shared.base)?;
+        let arm = Arm { variant: name, backend: String::new(), file, encoder, decoder_with_past, options };
+        arms.extend(shared.backends.iter().map(|backend| Arm { backend: backend.clone(), ..arm.clone() }));
     }
     Ok(arms)
+}
+
+/// A variant's only graph or its decoder, then its encoder and its decoder for later steps.
+fn graphs(
+    variant: written::Variant,
+    task: &Kind,
+    place: &Place,
+    base: &Path,
+) -> Result<(Named, Option<Named>, Option<Named>)> {
+    let named = |key: &str, written: Option<String>| {
+        let taken = written.is_none() || key == "path" || task.graphs.contains(&key);
+        place.key(key).name().ensure(taken, format!("a variant of the task `{}` has no `{key}`", task.name))?;
+        written.map(|text| file(text, place.key(key), base)).transpose()
+    };
+    let (path, encoder) = (named("path", variant.path)?, named("encoder", variant.encoder)?);
+    let (decoder, with_past) =
+        (named("decoder", variant.decoder)?, named("decoder_with_past", variant.decoder_with_past)?);
+    place.ensure(
+        !task.graphs.contains(&"encoder") || (encoder.is_some() && decoder.is_some()),
+        format!("a variant of the task `{}` is {{ encoder = \"FILE.onnx\", decoder = \"FILE.onnx\" }}", task.name),
+    )?;
+    place.ensure(path.is_none() || decoder.is_none(), "a variant has `path` or `decoder`, not both")?;
+    let main = path.or(decoder).ok_or_else(|| place.error("a variant needs `path`, its ONNX file"))?;
+    Ok((main, encoder, with_past))
 }
 
 /// The position of the baseline among `arms`.

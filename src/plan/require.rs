@@ -11,8 +11,16 @@ use crate::task::{KINDS, Kind};
 const RATIOS: [(&str, Subject); 3] = [("time", Subject::Time), ("size", Subject::Size), ("memory", Subject::Memory)];
 
 /// Figures that are best at 1, by how their names begin, with the least that they can be.
-/// Every other figure is a distance, best at 0.
-const SCORES: [(&str, f64); 2] = [("cosine", -1.0), ("identical", 0.0)];
+/// Every other figure is a distance, best at 0, but for `first_divergence`, which is best late.
+const SCORES: [(&str, f64); 7] = [
+    ("cosine", -1.0),
+    ("identical", 0.0),
+    ("top", 0.0),
+    ("iou", 0.0),
+    ("mask_iou", 0.0),
+    ("exact_match", 0.0),
+    ("decision_agreement", 0.0),
+];
 
 fn least_score(figure: &str) -> Option<f64> {
     SCORES.iter().find(|(start, _)| figure.starts_with(start)).map(|(_, least)| *least)
@@ -25,7 +33,7 @@ pub fn is_yes_or_no(subject: Subject) -> bool {
 /// The bound that keeps a figure from being bad.
 fn usual_bound(subject: Subject) -> Bound {
     match subject {
-        Subject::Figure(figure) if least_score(figure).is_some() => Bound::Min,
+        Subject::Figure(figure) if least_score(figure).is_some() || figure == "first_divergence" => Bound::Min,
         _ => Bound::Max,
     }
 }

@@ -68,6 +68,8 @@ pub struct TaskKeys {
     pub output: Option<String>,
     /// The CSV column that holds the text.
     pub column: Option<String>,
+    pub language: Option<String>,
+    pub max_tokens: Option<usize>,
 }
 
 /// How the vectors of a text's tokens become one vector.
@@ -84,11 +86,18 @@ pub enum Pooling {
 pub struct Arm {
     pub variant: String,
     pub backend: String,
+    /// The only graph, or the decoder.
     pub file: Named,
+    pub encoder: Option<Named>,
+    pub decoder_with_past: Option<Named>,
     pub options: Options,
 }
 
 impl Arm {
+    pub fn files(&self) -> impl Iterator<Item = &Named> {
+        std::iter::once(&self.file).chain(&self.encoder).chain(&self.decoder_with_past)
+    }
+
     pub fn name(&self) -> String {
         format!("{}@{}", self.variant, self.backend)
     }

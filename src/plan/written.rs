@@ -85,6 +85,11 @@ pub struct Model {
     pub output: Option<String>,
     /// The CSV column that holds the text.
     pub column: Option<String>,
+    /// The language that is spoken, as a code. Default: "en".
+    pub language: Option<String>,
+    /// The most tokens to decode. Default: 32 for generation, and the model's limit for speech.
+    #[schemars(range(min = 1))]
+    pub max_tokens: Option<i64>,
     /// The variants, by name: each a path or hf:OWNER/REPO[@REVISION]/FILE, or a table with options.
     pub variants: Option<IndexMap<String, TextOr<Table<Variant>>>>,
 }
@@ -93,7 +98,13 @@ pub struct Model {
 #[serde(deny_unknown_fields)]
 pub struct Variant {
     /// The ONNX file: a path relative to the plan, or hf:OWNER/REPO[@REVISION]/FILE.
-    pub path: String,
+    pub path: Option<String>,
+    /// For speech: the encoder's ONNX file.
+    pub encoder: Option<String>,
+    /// For speech or generation, in place of `path`: the decoder's ONNX file, merged or not.
+    pub decoder: Option<String>,
+    /// For an unmerged decoder: the file for the steps after the first.
+    pub decoder_with_past: Option<String>,
     /// Threads for this variant. Default: those of the protocol.
     #[schemars(range(min = *THREADS.start(), max = *THREADS.end()))]
     pub threads: Option<i64>,

@@ -20,7 +20,7 @@ const WORDINGS: &[Wording] = &[
     ("mask_iou_mean", "mean mask IoU", similarity),
     ("top5_agreement", "top-5 agreement", percent),
     ("exact_match", "exact matches", percent),
-    ("first_divergence", "first divergence at token", amount),
+    ("first_divergence", "tokens before any divergence", amount),
     ("missed", "missed boxes", amount),
     ("extra", "extra boxes", amount),
     ("max_abs_diff_truth", "largest difference from the stored outputs", amount),

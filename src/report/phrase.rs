@@ -119,6 +119,11 @@ pub fn details(outcome: &Outcome) -> Vec<(&'static str, String)> {
         let figures: Vec<_> = outcome.accuracy.iter().map(|(name, &value)| figure::words(name, value)).collect();
         details.push(("accuracy", figures.join(", ")));
     }
+    if let Some(first) = outcome.first_token {
+        let time = |estimate| Rounded::new(&estimate, 0.0);
+        let next = outcome.next_token.map(|next| format!(", and each later one {}", time(next))).unwrap_or_default();
+        details.push(("tokens", format!("the first takes {} the time{next}", time(first))));
+    }
     if let Some(cold) = outcome.cold_ratio {
         details.push(("cold", format!("the first pass takes {} as long as a warm one", number::times(cold))));
     }

@@ -6,7 +6,8 @@ use super::alone::Alone;
 use super::bench::Bench;
 use crate::analysis::{Finding, Tally};
 use crate::progress::Event;
-use crate::wire::{Hash, Step, Tensors};
+use crate::task::Lead;
+use crate::wire::{Decode, Hash, Step, Tensors};
 
 /// The most bytes of inputs and outputs that lie on disk at once, unless one input needs more.
 const BATCH_BYTES: usize = 256 << 20;
@@ -29,7 +30,7 @@ fn dump_steps(arm: usize, inputs: &[Hash]) -> Vec<Step> {
 /// Runs each arm on one input, so that each that cannot run gets its error.
 pub fn try_arms(bench: &mut Bench) -> Result<()> {
     bench.phase("running each arm once");
-    let input = [bench.stage(0)?];
+    let input = [bench.stage_as(0, None)?];
     for arm in bench.live() {
         let answers = bench.attempt(&dump_steps(arm, &input))?;
         if arm == 0 && answers.is_whole() {
@@ -49,17 +50,26 @@ pub fn score(bench: &mut Bench, alone: &[Alone]) -> Result<Vec<Accuracy>> {
     let mut scores = vec![Accuracy::default(); alone.len()];
     for start in (0..total).step_by(batch) {
         bench.progress.emit(Event::Count { done: start, total });
-        let inputs = (start..total.min(start + batch)).map(|index| bench.stage(index)).collect::<Result<Vec<_>>>()?;
+        let indices = start..total.min(start + batch);
+        let mut inputs = indices.clone().map(|index| bench.stage_as(index, None)).collect::<Result<Vec<_>>>()?;
+        let leader = bench.run(&dump_steps(0, &inputs))?;
+        if bench.comparison.task.lead() == Lead::Always {
+            for (offset, index) in indices.clone().enumerate() {
+                let tokens = bench.outputs(0, leader.file(offset + 1)?)?.get(Decode::TOKENS).cloned();
+                inputs[offset] = bench.stage_as(index, tokens)?;
+            }
+        }
         let mut dumped = Vec::new();
-        for arm in bench.live() {
+        for &arm in &bench.live()[1..] {
             let answers = bench.run(&dump_steps(arm, &inputs))?;
             dumped.extend(answers.is_whole().then_some((arm, answers)));
         }
-        for (offset, index) in (start..).take(inputs.len()).enumerate() {
+        for (offset, index) in indices.enumerate() {
             bench.progress.check()?;
-            let baseline = bench.outputs(0, dumped[0].1.file(offset + 1)?)?;
+            let baseline = bench.outputs(0, leader.file(offset + 1)?)?;
+            bench.note_lead(index, &baseline);
             add_baseline(bench, index, &baseline, &mut scores[0])?;
-            for (arm, answers) in &dumped[1..] {
+            for (arm, answers) in &dumped {
                 if scores[0].spoiled.is_none() && scores[*arm].spoiled.is_none() {
                     let outputs = bench.outputs(*arm, answers.file(offset + 1)?)?;
                     add(bench, index, &baseline, &outputs, &mut scores[*arm]);

@@ -7,10 +7,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::Comparison;
-use super::prepare::as_written;
+use super::variant::as_written;
 use crate::device::{Device, Ending, Launch};
 use crate::progress::Progress;
-use crate::wire::{Hash, Hello, Job, JobArm, Record, Step, Tensors};
+use crate::task::Lead;
+use crate::wire::{Decode, Hash, Hello, Job, JobArm, Record, Step, Tensor, Tensors};
 
 /// The error that ends a comparison whose baseline has failed.
 #[derive(Debug)]
@@ -47,6 +48,11 @@ impl Answers {
         self.pick(step, |record| if let Record::Samples { ns, .. } = record { Some(&ns[..]) } else { None })
     }
 
+    /// For a decode loop, each sample's time to the first token and after it; else empty.
+    pub fn splits(&self, step: usize) -> Result<&[[u64; 2]]> {
+        self.pick(step, |record| if let Record::Samples { splits, .. } = record { Some(&splits[..]) } else { None })
+    }
+
     pub fn load_time(&self, step: usize) -> Result<Duration> {
         self.pick(
             step,
@@ -75,7 +81,10 @@ pub struct Bench<'a> {
     /// From the latest launch.
     pub hello: Hello,
     pub log: String,
-    staged: HashMap<usize, Hash>,
+    /// By input, and by whether it carries the baseline's tokens.
+    staged: HashMap<(usize, bool), Hash>,
+    /// The baseline's tokens, for the inputs on which other passes will follow them.
+    leads: HashMap<usize, Tensor>,
 }
 
 impl<'a> Bench<'a> {
@@ -89,6 +98,7 @@ impl<'a> Bench<'a> {
             hello: Hello::default(),
             log: String::new(),
             staged: HashMap::new(),
+            leads: HashMap::new(),
         }
     }
 
@@ -105,15 +115,40 @@ impl<'a> Bench<'a> {
         (0..self.errors.len()).filter(|&arm| self.errors[arm].is_none()).collect()
     }
 
+    /// An input as timed passes take it. A decode loop follows the baseline's tokens, so that every
+    /// arm does the same work, and one that stops early does not look fast.
     pub fn stage(&mut self, input: usize) -> Result<Hash> {
-        if let Some(hash) = self.staged.get(&input) {
+        let led = self.comparison.task.lead() != Lead::Never;
+        if led && !self.leads.contains_key(&input) {
+            let steps = [Step::Load { arm: 0 }, Step::Dump { arm: 0, input: self.stage_as(input, None)? }];
+            let answers = self.run(&steps)?;
+            let outputs = self.outputs(0, answers.file(1)?)?;
+            self.note_lead(input, &outputs);
+        }
+        self.stage_as(input, self.leads.get(&input).cloned())
+    }
+
+    /// An input, with the tokens to follow if any.
+    pub fn stage_as(&mut self, input: usize, follow: Option<Tensor>) -> Result<Hash> {
+        let key = (input, follow.is_some());
+        if let Some(hash) = self.staged.get(&key) {
             return Ok(hash.clone());
         }
         self.progress.check()?;
         let task = &self.comparison.task;
-        let hash = self.device.stage(&task.input(input).with_context(|| task.name(input))?)?;
-        self.staged.insert(input, hash.clone());
+        let mut tensors = task.input(input).with_context(|| task.name(input))?;
+        tensors.0.extend(follow.map(|tokens| (Decode::FOLLOW.to_owned(), tokens)));
+        let hash = self.device.stage(&tensors)?;
+        self.staged.insert(key, hash.clone());
         Ok(hash)
+    }
+
+    /// Keeps the baseline's tokens for an input, if timed passes will need them.
+    pub fn note_lead(&mut self, input: usize, outputs: &Tensors) {
+        let Comparison { task, largest, .. } = self.comparison;
+        if task.lead() != Lead::Never && (self.comparison.is_timed(input) || input == *largest) {
+            self.leads.extend(outputs.get(Decode::TOKENS).map(|tokens| (input, tokens.clone())));
+        }
     }
 
     /// An arm's dumped outputs, under the baseline's names.
@@ -147,6 +182,7 @@ impl<'a> Bench<'a> {
             backend: arm.backend.clone(),
             options: arm.options.clone(),
             graphs: entrant.graphs.clone(),
+            program: entrant.program.clone(),
         });
         let job = new_job(arms.collect(), steps.to_vec(), protocol.pause);
         let launch = self.device.run(job, protocol.step_timeout)?;
@@ -162,12 +198,11 @@ impl<'a> Bench<'a> {
     }
 
     fn explain(&self, arm: usize, step: &Step, message: &str) -> String {
-        let named = &self.comparison.model.arms[arm].file;
-        let graphs = self.comparison.entrants[arm].graphs.iter();
-        let message = graphs.fold(message.to_owned(), |message, graph| as_written(&message, &graph.path, named));
-        let input = step
-            .input()
-            .and_then(|hash| self.staged.iter().filter(|(_, staged)| *staged == hash).map(|(&index, _)| index).min());
+        let graphs = self.comparison.entrants[arm].graphs.iter().zip(self.comparison.model.arms[arm].files());
+        let message =
+            graphs.fold(message.to_owned(), |message, (graph, named)| as_written(&message, &graph.path, named));
+        let same = |hash| self.staged.iter().filter(|(_, staged)| *staged == hash).map(|(&(index, _), _)| index).min();
+        let input = step.input().and_then(same);
         match (step, input) {
             (Step::Load { .. }, _) => format!("while loading: {message}"),
             (_, Some(input)) => format!("on {}: {message}", self.comparison.task.name(input)),

@@ -9,12 +9,13 @@ use crate::ledger::{InputShape, InputsUsed};
 use crate::plan::{Model, Protocol};
 use crate::progress::{Event, Progress};
 use crate::task::Task;
-use crate::wire::{Hash, JobGraph, Tensors};
+use crate::wire::{Hash, JobGraph, Program, Tensors};
 
 /// An arm's files, checked and wired.
 #[derive(Debug, Clone, Default)]
 pub struct Entrant {
     pub graphs: Vec<JobGraph>,
+    pub program: Program,
     /// The arm's names for its outputs, each with the baseline's.
     pub outputs: Vec<(String, String)>,
     /// Of all its files.
@@ -64,6 +65,11 @@ impl Comparison {
         }
         let order = rand::seq::index::sample(&mut ChaCha8Rng::seed_from_u64(!seed), count, count.min(MOST_REPLICATES));
         Ok(Self { model, protocol, seed, task, entrants, inputs, largest, largest_bytes, order: order.into_vec() })
+    }
+
+    /// Whether replicates may take this input.
+    pub fn is_timed(&self, input: usize) -> bool {
+        self.order.contains(&input)
     }
 
     pub fn input_of(&self, replicate: usize) -> usize {

@@ -50,7 +50,7 @@ pub fn conclude(
             variant: arm.variant.clone(),
             backend: arm.backend.clone(),
             options: arm.options.clone(),
-            sources: vec![arm.file.written.clone()],
+            sources: arm.files().map(|named| named.written.clone()).collect(),
             hash: comparison.entrants[index].hash.clone(),
             dropped: ran.then(|| design.dropped[index]),
         });
@@ -87,7 +87,12 @@ pub fn conclude(
         },
         command: occasion.command.clone(),
     };
-    Measured { measurement, clocks, samples: timing.samples }
+    let whole = |(arm, accuracy): (usize, &Accuracy)| {
+        let trusted = bench.errors[arm].is_none() && accuracy.spoiled.is_none();
+        if trusted { accuracy.tally.transcripts.clone() } else { Vec::new() }
+    };
+    let transcripts = accuracy.iter().enumerate().map(whole).collect();
+    Measured { measurement, clocks, samples: timing.samples, transcripts }
 }
 
 impl Evidence<'_> {
@@ -147,6 +152,13 @@ impl Evidence<'_> {
             outcome.findings.push(self.look.unresolved(judgement.time, *out_of_time, design.error_rate));
         }
         outcome.findings.extend(self.look.disagreement(&judgement));
+        [outcome.first_token, outcome.next_token] = [0, 1].map(|part| {
+            let both = bursts[arm].iter().zip(&bursts[0]);
+            let (arm, baseline): (Vec<_>, Vec<_>) =
+                both.filter_map(|(arm, baseline)| arm.part(part).zip(baseline.part(part))).unzip();
+            (!arm.is_empty())
+                .then(|| design.look(arm.len(), self.comparison.protocol.margin).judge(&arm, &baseline).time)
+        });
         let entrants = &self.comparison.entrants;
         outcome.size_ratio = Ratio::of_counts(entrants[arm].bytes, entrants[0].bytes);
         outcome.memory_ratio = Ratio::of_counts(self.alone[arm].memory, self.alone[0].memory);

@@ -30,6 +30,7 @@ struct Row<'a> {
 pub struct RunFolder {
     path: PathBuf,
     samples: Vec<u8>,
+    transcripts: Vec<u8>,
     log: String,
 }
 
@@ -46,7 +47,7 @@ impl RunFolder {
         for folder in [workspace.runs(), workspace.entries()] {
             files::temporary_beside(&folder.join(run)).map_err(|error| files::write_error(&folder, error))?;
         }
-        Ok(Self { path: workspace.runs().join(run), samples: Vec::new(), log: String::new() })
+        Ok(Self { path: workspace.runs().join(run), samples: Vec::new(), transcripts: Vec::new(), log: String::new() })
     }
 
     pub fn path(&self) -> &Path {
@@ -73,6 +74,27 @@ impl RunFolder {
         }
         drop(writer);
         files::replace(&self.path.join("samples.csv"), &self.samples)
+    }
+
+    /// Adds to `transcripts.csv`, for a task that makes text.
+    pub fn add_transcripts(&mut self, comparison: &Comparison, measured: &Measured) -> Result<()> {
+        if measured.transcripts.iter().all(Vec::is_empty) {
+            return Ok(());
+        }
+        let (measurement, is_new) = (&measured.measurement, self.transcripts.is_empty());
+        let mut writer = csv::Writer::from_writer(&mut self.transcripts);
+        if is_new {
+            writer.write_record(["model", "device", "arm", "input", "transcript"])?;
+        }
+        for (arm, transcripts) in measurement.arms.iter().zip(&measured.transcripts) {
+            for (index, text) in transcripts.iter().enumerate() {
+                let cells =
+                    [&measurement.model, &measurement.device, &arm.outcome.name, &comparison.task.name(index), text];
+                writer.write_record(cells.map(|cell| escape::cell(cell)))?;
+            }
+        }
+        drop(writer);
+        files::replace(&self.path.join("transcripts.csv"), &self.transcripts)
     }
 
     /// Adds what the runtime printed to `agent.log`.

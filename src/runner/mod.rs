@@ -13,6 +13,7 @@ mod prepare;
 mod probe;
 mod schedule;
 mod timing;
+mod variant;
 
 use anyhow::Result;
 
@@ -45,6 +46,8 @@ pub struct Measured {
     pub clocks: Vec<Option<Clock>>,
     /// Every pass of the replicates, in the order in which they ran.
     pub samples: Vec<Sample>,
+    /// For a task that makes text, what each arm made of each input; parallel to the arms.
+    pub transcripts: Vec<Vec<String>>,
 }
 
 #[derive(Debug)]

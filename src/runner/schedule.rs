@@ -93,6 +93,7 @@ impl Batch {
 
     fn replicate(&self, answers: &Answers, arms: &[usize], steps: Range<usize>, replicate: usize) -> Result<Replicate> {
         let mut bursts = vec![Vec::new(); arms.last().map_or(0, |last| last + 1)];
+        let mut parts = vec![[Vec::new(), Vec::new()]; bursts.len()];
         let mut samples = Vec::new();
         for step in steps {
             let (arm, passes, early, phases) = match self.steps[step] {
@@ -113,8 +114,16 @@ impl Batch {
             }));
             if phases[1] == Phase::Timed {
                 bursts[arm].push(ns[early..].iter().map(|&ns| ns as f64 / f64::from(passes)).collect());
+                if let Some(splits) = answers.splits(step)?.get(early..).filter(|splits| !splits.is_empty()) {
+                    for (part, bursts) in parts[arm].iter_mut().enumerate() {
+                        bursts.push(splits.iter().map(|split| split[part] as f64).collect());
+                    }
+                }
             }
         }
-        Ok(Replicate { bursts: arms.iter().map(|&arm| (arm, Bursts::new(&bursts[arm]))).collect(), samples })
+        Ok(Replicate {
+            bursts: arms.iter().map(|&arm| (arm, Bursts::new(&bursts[arm]).with_parts(&parts[arm]))).collect(),
+            samples,
+        })
     }
 }

@@ -12,6 +12,7 @@ use crate::wire::{Tensor, Tensors};
 pub static KIND: Kind = Kind {
     name: "embedding",
     keys: &["tokenizer", "pooling", "output", "column"],
+    graphs: &[],
     figures: &["cosine_mean", "cosine_min"],
     open,
 };
@@ -77,18 +78,18 @@ impl Task for Embedding {
         self.encoder.encode(&self.texts[index].text)
     }
 
-    fn outputs(&self) -> Vec<String> {
-        vec![self.output.clone()]
+    fn outputs(&self) -> Option<Vec<String>> {
+        Some(vec![self.output.clone()])
     }
 
     fn score(&self, index: usize, baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {
         let (baseline, arm) = vectors::pair(&self.output, baseline, arm)?;
         let tokens = self.encoder.tokens(&self.texts[index].text)?;
-        let vector = |output| pool(output, self.pooling, tokens).map(Vec::into_iter);
-        let cosine = vectors::cosine(vector(baseline)?, vector(arm)?);
+        let (baseline, arm) = (pool(baseline, self.pooling, tokens)?, pool(arm, self.pooling, tokens)?);
+        let cosine = vectors::cosine(baseline.iter().copied(), arm.into_iter());
         tally.add("cosine_mean", Fold::Mean, cosine);
         tally.add("cosine_min", Fold::Min, cosine);
-        if cosine.is_none() {
+        if baseline.iter().all(|&value| value == 0.0) {
             tally.note_blank("a zero vector");
         }
         Ok(())

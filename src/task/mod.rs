@@ -1,31 +1,41 @@
 //! Tasks: from users' files to tensors, and from outputs to figures of accuracy.
 
+mod audio;
+mod decoder;
 pub mod dims;
 mod embedding;
+mod generation;
 pub mod inputs;
+mod mel;
 mod random;
 mod setup;
+mod speech;
 mod tensors;
 mod text;
 mod vectors;
 pub mod wiring;
+pub mod words;
 
 use std::fmt;
 
 use anyhow::Result;
 
 use crate::analysis::Tally;
+use crate::onnx::Signature;
 use crate::wire::Tensors;
 pub use setup::Setup;
+use wiring::{Signatures, Wiring};
 
 /// Every task. The first is the default.
-pub static KINDS: &[&Kind] = &[&tensors::KIND, &embedding::KIND];
+pub static KINDS: &[&Kind] = &[&tensors::KIND, &embedding::KIND, &speech::KIND, &generation::KIND];
 
 /// What a plan may say about a task, and how to start it.
 pub struct Kind {
     pub name: &'static str,
     /// The keys that a model with this task may have, beyond those that every model has.
     pub keys: &'static [&'static str],
+    /// The keys by which its variants name their files, beyond `path`.
+    pub graphs: &'static [&'static str],
     pub figures: &'static [&'static str],
     pub open: fn(&mut Setup) -> Result<Box<dyn Task>>,
 }
@@ -47,8 +57,19 @@ pub trait Task: Send + Sync {
     /// The same tensors every time, with the same names for every input.
     fn input(&self, index: usize) -> Result<Tensors>;
 
-    /// The baseline's outputs that a pass must produce.
-    fn outputs(&self) -> Vec<String>;
+    /// The baseline's outputs that a pass must produce; `None` for all of them.
+    fn outputs(&self) -> Option<Vec<String>> {
+        None
+    }
+
+    /// How an arm runs on this task's inputs, whose names are `tensors`. An error fails that arm alone.
+    fn wire(&self, arm: &Signatures, baseline: &Signature, tensors: &[String]) -> Result<Wiring> {
+        Wiring::new(arm.main, baseline, tensors, self.outputs().as_deref())
+    }
+
+    fn lead(&self) -> Lead {
+        Lead::Never
+    }
 
     /// Adds to `tally` how an arm did on one input. The outputs carry the baseline's names and are
     /// finite. An error says how their shapes keep them from being compared.
@@ -58,4 +79,13 @@ pub trait Task: Send + Sync {
     fn is_random(&self) -> bool {
         false
     }
+}
+
+/// When an arm's decode loop follows the baseline's tokens in place of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lead {
+    Never,
+    /// Accuracy is scored on what each arm says by itself.
+    InTiming,
+    Always,
 }

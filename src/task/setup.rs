@@ -30,6 +30,14 @@ impl<'a> Setup<'a> {
         inputs::expand(&self.model.inputs, extensions, self.store)
     }
 
+    /// What the plan gives for `key`, else `default`, which is noted.
+    pub fn fill<T: std::fmt::Debug>(&mut self, key: &str, written: Option<T>, default: T) -> T {
+        written.unwrap_or_else(|| {
+            self.defaults.push(format!("{key} = {default:?}"));
+            default
+        })
+    }
+
     /// A file beside the baseline, or one folder up, where the hub's `onnx/` layout keeps it.
     pub fn find_beside_baseline(&self, name: &str) -> Result<Option<Source>> {
         let Some(baseline) = self.model.arms.first().map(|arm| &arm.file.source) else { return Ok(None) };

@@ -11,14 +11,13 @@ use crate::analysis::{Fold, Tally};
 use crate::wire::{Tensor, Tensors};
 
 pub static KIND: Kind =
-    Kind { name: "tensors", keys: &["dims"], figures: &["max_abs_diff", "cosine_min", "identical"], open };
+    Kind { name: "tensors", keys: &["dims"], graphs: &[], figures: &["max_abs_diff", "cosine_min", "identical"], open };
 
 /// Enough that one lucky input does not pass for agreement.
 const RANDOM_INPUTS: usize = 4;
 
 struct Random {
     recipes: Vec<Recipe>,
-    outputs: Vec<String>,
     seed: u64,
 }
 
@@ -39,8 +38,8 @@ fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
             port.name, port.type_name
         ));
     }
-    let outputs = setup.baseline.outputs.iter().map(|port| port.name.clone()).collect();
-    Ok(Box::new(Random { recipes, outputs, seed: setup.seed }))
+
+    Ok(Box::new(Random { recipes, seed: setup.seed }))
 }
 
 impl Task for Random {
@@ -58,10 +57,6 @@ impl Task for Random {
         rng.set_stream(index as u64 + 1);
         let made = self.recipes.iter().map(|recipe| Ok((recipe.name.clone(), recipe.make(&mut rng)?)));
         made.collect::<Result<_>>().map(Tensors)
-    }
-
-    fn outputs(&self) -> Vec<String> {
-        self.outputs.clone()
     }
 
     fn score(&self, _index: usize, baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {

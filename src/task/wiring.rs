@@ -3,14 +3,30 @@
 use anyhow::{Result, bail};
 
 use crate::onnx::{Port, Signature};
-use crate::wire::Feed;
+use crate::wire::{Feed, Program};
+
+#[derive(Debug, Clone, Default)]
+pub struct Ports {
+    pub feeds: Vec<Feed>,
+    pub outputs: Vec<String>,
+}
+
+/// An arm's graphs. Those that it has are numbered in this order.
+pub struct Signatures<'a> {
+    /// The only graph, or the decoder.
+    pub main: &'a Signature,
+    pub encoder: Option<&'a Signature>,
+    pub with_past: Option<&'a Signature>,
+}
 
 #[derive(Debug, Clone, Default)]
 pub struct Wiring {
-    pub feeds: Vec<Feed>,
+    /// Parallel to the arm's graphs.
+    pub graphs: Vec<Ports>,
+    pub program: Program,
     /// The arm's outputs to ask for, each with the baseline's name for it.
     pub outputs: Vec<(String, String)>,
-    /// Pairings that rest on position, which the user should see.
+    /// What the user should see, such as pairings that rest on position.
     pub guesses: Vec<String>,
 }
 
@@ -29,8 +45,8 @@ fn counterparts<'a>(arm: &'a [Port], baseline: &'a [Port]) -> Vec<(&'a str, &'a 
 
 impl Wiring {
     /// `tensors` are the names that the task's inputs have, and `wanted` the baseline's outputs that it scores.
-    pub fn new(arm: &Signature, baseline: &Signature, tensors: &[String], wanted: &[String]) -> Result<Self> {
-        let mut wiring = Self::default();
+    pub fn new(arm: &Signature, baseline: &Signature, tensors: &[String], wanted: Option<&[String]>) -> Result<Self> {
+        let (mut wiring, mut feeds) = (Self::default(), Vec::new());
         let inputs = counterparts(&arm.inputs, &baseline.inputs);
         for Port { name, .. } in &arm.inputs {
             let tensor = match inputs.iter().find(|(own, _)| own == name) {
@@ -43,10 +59,10 @@ impl Wiring {
                     bail!("it takes the input `{name}`, which the baseline does not; both must take the same inputs")
                 }
             };
-            wiring.feeds.push(Feed { input: name.clone(), tensor: tensor.to_owned() });
+            feeds.push(Feed { input: name.clone(), tensor: tensor.to_owned() });
         }
         for (own, theirs) in counterparts(&arm.outputs, &baseline.outputs) {
-            if wanted.iter().any(|name| name == theirs) {
+            if wanted.is_none_or(|wanted| wanted.iter().any(|name| name == theirs)) {
                 wiring.outputs.push((own.to_owned(), theirs.to_owned()));
                 wiring.guesses.extend(
                     (own != theirs).then(|| format!("its output `{own}` is taken to be the baseline's `{theirs}`")),
@@ -57,6 +73,7 @@ impl Wiring {
         if wiring.outputs.is_empty() {
             wiring.outputs.extend(arm.outputs.iter().map(|port| (port.name.clone(), port.name.clone())));
         }
+        wiring.graphs.push(Ports { feeds, outputs: wiring.outputs.iter().map(|(own, _)| own.clone()).collect() });
         Ok(wiring)
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Hash, Options};
+use super::{Hash, Options, Program};
 
 /// Read from a folder that also holds `in/`, its tensor files, and `out/`, where the agent leaves files.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -34,6 +34,8 @@ pub struct JobArm {
     pub backend: String,
     pub options: Options,
     pub graphs: Vec<JobGraph>,
+    #[serde(default)]
+    pub program: Program,
 }
 
 /// One model file, and how it is wired to the job's tensors.

@@ -24,6 +24,9 @@ pub enum Record {
     Samples {
         step: usize,
         ns: Vec<u64>,
+        /// For a decode loop, each sample's time to the first token and after it.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        splits: Vec<[u64; 2]>,
     },
     Outputs {
         step: usize,
@@ -117,7 +120,7 @@ mod tests {
 
     #[test]
     fn a_record_is_found_behind_a_log_prefix_and_before_a_carriage_return() {
-        let record = Record::Samples { step: 3, ns: vec![1, u64::MAX] };
+        let record = Record::Samples { step: 3, ns: vec![1, u64::MAX], splits: vec![] };
         let text = format!("I/Unity (77): {}\r", Line::format("j1", 9, &record).unwrap());
         assert_eq!(Line::parse(&text).unwrap().unwrap(), Line { job: "j1".into(), seq: 9, record });
         assert!(Line::parse("a warning from the runtime").is_none());
@@ -125,7 +128,7 @@ mod tests {
 
     #[test]
     fn a_record_cut_at_any_point_is_an_error_and_never_a_shorter_record() {
-        let text = Line::format("j1", 9, &Record::Samples { step: 3, ns: vec![100, 200] }).unwrap();
+        let text = Line::format("j1", 9, &Record::Samples { step: 3, ns: vec![100, 200], splits: vec![] }).unwrap();
         for end in MARK.len()..text.len() {
             assert!(Line::parse(&text[..end]).unwrap().is_err(), "{}", &text[..end]);
         }

@@ -148,6 +148,14 @@ impl Tensor {
         self.data.chunks_exact(self.dtype.size()).map(|bytes| self.dtype.read(bytes))
     }
 
+    /// One tensor for each index of the first axis, which each keeps with a size of 1.
+    pub fn rows(&self) -> Result<Vec<Self>> {
+        ensure!(!self.shape.is_empty() && !self.data.is_empty(), "a scalar or an empty tensor has no rows");
+        let shape = [&[1], &self.shape[1..]].concat();
+        let rows = self.data.chunks_exact(self.data.len() / self.shape[0]);
+        rows.map(|row| Self::from_bytes(self.dtype, shape.clone(), row.to_vec())).collect()
+    }
+
     /// The same values as another type. Floats are rounded to the nearest that it has; a value that
     /// an integer type cannot hold is an error, since the model would get another input.
     pub fn cast(&self, to: DType) -> Result<Self> {

@@ -7,7 +7,7 @@ use ort::session::{HasSelectedOutputs, OutputSelector, RunOptions, Session, Sess
 use ort::value::DynValue;
 
 use super::{denormals, plain, values};
-use crate::wire::{Feed, JobArm, JobGraph, Optimization, Tensor, Tensors};
+use crate::wire::{DType, Feed, JobArm, JobGraph, Optimization, Tensor, Tensors};
 
 /// An idle thread pool spins by default, which would slow the arm whose turn it is.
 const STOP_SPINNING: &str = "session.force_spinning_stop";
@@ -63,11 +63,25 @@ impl Graph {
         self.session.inputs().iter().map(|input| input.name())
     }
 
-    /// A tensor as the value of one input, converted to that input's type.
-    pub fn value(&self, input: &str, tensor: &Tensor) -> Result<DynValue> {
+    fn dtype(&self, input: &str) -> Result<DType> {
         let port = self.session.inputs().iter().find(|port| port.name() == input);
         let dtype = port.and_then(|port| port.dtype().tensor_type()).and_then(values::dtype);
-        let dtype = dtype.with_context(|| format!("the model has no numeric input `{input}`"))?;
+        dtype.with_context(|| format!("the model has no numeric input `{input}`"))
+    }
+
+    /// An earlier output as the value of one input. It is copied only where their types differ.
+    pub fn adopt<'a>(&self, input: &str, value: &'a DynValue) -> Result<SessionInputValue<'a>> {
+        if value.dtype().tensor_type().and_then(values::dtype) == Some(self.dtype(input)?) {
+            return Ok(value.into());
+        }
+        let tensor =
+            values::to_tensor(value)?.with_context(|| format!("what feeds `{input}` is not a numeric tensor"))?;
+        Ok(self.value(input, &tensor)?.into())
+    }
+
+    /// A tensor as the value of one input, converted to that input's type.
+    pub fn value(&self, input: &str, tensor: &Tensor) -> Result<DynValue> {
+        let dtype = self.dtype(input)?;
         values::to_value(&tensor.cast(dtype).with_context(|| format!("input `{input}`"))?)
     }
 

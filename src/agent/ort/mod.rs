@@ -1,6 +1,7 @@
 //! The ONNX Runtime backend. It holds all of the crate's `unsafe` code.
 #![allow(unsafe_code)]
 
+mod decode;
 mod denormals;
 mod graph;
 mod single;
@@ -9,11 +10,11 @@ mod values;
 use std::ffi::CStr;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use ort::environment::Environment;
 
 use super::{Backend, Loaded};
-use crate::wire::JobArm;
+use crate::wire::{JobArm, Program};
 use graph::Graph;
 
 pub struct Runtime {
@@ -41,8 +42,13 @@ impl Runtime {
 
 impl Backend for Runtime {
     fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>> {
-        let [graph] = &arm.graphs[..] else { bail!("the job gives {} graphs for one pass", arm.graphs.len()) };
-        Ok(Box::new(single::Single::new(Graph::load(&self.environment, arm, graph)?)))
+        let graphs = arm.graphs.iter().map(|graph| Graph::load(&self.environment, arm, graph));
+        let mut graphs = graphs.collect::<Result<Vec<_>>>()?;
+        let mut only = || graphs.pop().context("the arm has no graph");
+        Ok(match &arm.program {
+            Program::Single => Box::new(single::Single::new(only()?)),
+            Program::Decode(program) => Box::new(decode::Decoder::new(graphs, program.clone())?),
+        })
     }
 }
 

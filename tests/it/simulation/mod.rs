@@ -36,10 +36,6 @@ impl Task for Numbered {
         device::tensors_of(index)
     }
 
-    fn outputs(&self) -> Vec<String> {
-        Vec::new()
-    }
-
     fn score(&self, _: usize, _: &Tensors, _: &Tensors, _: &mut Tally) -> Result<()> {
         Ok(())
     }

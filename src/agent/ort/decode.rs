@@ -1,0 +1,183 @@
+//! A pass that is a whole greedy decode loop, with its key-value cache.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use half::f16;
+use ort::session::SessionInputValue;
+use ort::value::DynValue;
+
+use super::Graph;
+use crate::agent::{Loaded, Split};
+use crate::wire::{DType, Decode, Stage, Supply, Tensor, Tensors};
+
+pub struct Decoder {
+    /// One value for each window, or a single `None` without an encoder.
+    windows: Vec<Option<DynValue>>,
+    prompt: Vec<u32>,
+    follow: Option<Vec<u32>>,
+    split: Split,
+    program: Decode,
+    graphs: Vec<Graph>,
+}
+
+/// What one window's loop carries from step to step.
+struct State {
+    tokens: Vec<u32>,
+    /// How many of them the cache covers.
+    cached: usize,
+    encoded: Option<DynValue>,
+    cache: HashMap<String, DynValue>,
+}
+
+impl Decoder {
+    pub fn new(graphs: Vec<Graph>, program: Decode) -> Result<Self> {
+        let last = program.first.graph.max(program.later.graph).max(program.encoder.unwrap_or(0));
+        ensure!(last < graphs.len(), "the job's decode loop names a graph that the arm lacks");
+        Ok(Self { windows: Vec::new(), prompt: Vec::new(), follow: None, split: Split::default(), program, graphs })
+    }
+
+    /// Gives each step's own choice, with its logit.
+    fn decode(&mut self) -> Result<Vec<(u32, f32)>> {
+        let start = Instant::now();
+        let Self { windows, prompt, follow, program, graphs, .. } = self;
+        let rules = &program.rules;
+        let (mut chosen, mut first) = (Vec::new(), None);
+        for window in windows.iter() {
+            let encoded =
+                program.encoder.zip(window.as_ref()).map(|(graph, features)| encode(&mut graphs[graph], features));
+            let mut state =
+                State { tokens: prompt.clone(), cached: 0, encoded: encoded.transpose()?, cache: HashMap::new() };
+            for count in 0..rules.max_tokens {
+                let stage = if count == 0 { &program.first } else { &program.later };
+                let mut logits = step(&mut graphs[stage.graph], stage, &program.later, &mut state)?;
+                let suppressed = rules.suppress.iter().chain(if count == 0 { &rules.suppress_first[..] } else { &[] });
+                let choice = choose(&mut logits, suppressed);
+                let next = match follow {
+                    Some(follow) => *follow.get(chosen.len()).context("the tokens to follow end too soon")?,
+                    None => choice.0,
+                };
+                chosen.push(choice);
+                first.get_or_insert_with(|| start.elapsed());
+                if rules.stop.contains(&next) {
+                    break;
+                }
+                state.tokens.push(next);
+            }
+        }
+        let first = first.unwrap_or_default();
+        self.split = Split { first, later: if chosen.len() > 1 { start.elapsed() - first } else { Duration::ZERO } };
+        Ok(chosen)
+    }
+}
+
+fn encode(graph: &mut Graph, features: &DynValue) -> Result<DynValue> {
+    let name = graph.outputs.first().cloned().unwrap_or_default();
+    graph.run(&[features.into()])?.remove(&name).context("the encoder gave no output")
+}
+
+/// Runs the decoder on the tokens that the cache does not cover, and gives the last one's logits.
+fn step(graph: &mut Graph, stage: &Stage, later: &Stage, state: &mut State) -> Result<Vec<f32>> {
+    let supply = |name: &str| {
+        let (_, supply) =
+            stage.inputs.iter().find(|(input, _)| input == name).with_context(|| format!("nothing feeds `{name}`"))?;
+        value(graph, name, supply, state)
+    };
+    let inputs = graph.inputs().map(supply).collect::<Result<Vec<_>>>()?;
+    let mut outputs = graph.run(&inputs)?;
+    drop(inputs);
+    for (_, supply) in &later.inputs {
+        if let Supply::Cache { output, once, .. } = supply {
+            state.cached = state.tokens.len();
+            if !(*once && state.cache.contains_key(output)) {
+                let value = outputs.remove(output).with_context(|| format!("the decoder gave no `{output}`"))?;
+                state.cache.insert(output.clone(), value);
+            }
+        }
+    }
+    last_row(outputs.get(&stage.logits).context("the decoder gave no logits")?)
+}
+
+fn value<'a>(graph: &Graph, input: &str, supply: &Supply, state: &'a State) -> Result<SessionInputValue<'a>> {
+    let (all, new) = (state.tokens.len(), state.cached..state.tokens.len());
+    let whole = |shape: Vec<usize>, values: &mut dyn Iterator<Item = usize>| {
+        Tensor::from_values(DType::I64, shape, values.map(|value| value as f64))
+    };
+    let made = match supply {
+        Supply::NewTokens => whole(vec![1, new.len()], &mut state.tokens[new].iter().map(|&token| token as usize))?,
+        Supply::Mask => whole(vec![1, all], &mut std::iter::repeat_n(1, all))?,
+        Supply::Positions => whole(vec![1, new.len()], &mut new.clone())?,
+        Supply::CachePositions => whole(vec![new.len()], &mut new.clone())?,
+        Supply::UseCache => whole(vec![1], &mut std::iter::once(usize::from(state.cached > 0)))?,
+        Supply::Encoded => return graph.adopt(input, state.encoded.as_ref().context("there is no encoder")?),
+        Supply::Cache { output, empty, .. } => match state.cache.get(output) {
+            Some(value) => return graph.adopt(input, value),
+            None => whole(empty.clone(), &mut std::iter::empty())?,
+        },
+    };
+    Ok(graph.value(input, &made)?.into())
+}
+
+fn last_row(logits: &DynValue) -> Result<Vec<f32>> {
+    fn last<'a, T>(shape: &[i64], data: &'a [T]) -> &'a [T] {
+        &data[data.len().saturating_sub(shape.last().copied().unwrap_or(0) as usize)..]
+    }
+    let row = if let Ok((shape, data)) = logits.try_extract_tensor::<f32>() {
+        last(shape, data).to_vec()
+    } else if let Ok((shape, data)) = logits.try_extract_tensor::<f16>() {
+        last(shape, data).iter().map(|logit| logit.to_f32()).collect()
+    } else {
+        bail!("the decoder's logits are {}, not f32 or f16", logits.dtype());
+    };
+    ensure!(!row.is_empty(), "the decoder's logits are empty");
+    Ok(row)
+}
+
+/// The first of the highest logits that are not suppressed.
+fn choose<'a>(logits: &mut [f32], suppressed: impl Iterator<Item = &'a u32>) -> (u32, f32) {
+    for &token in suppressed {
+        if let Some(logit) = logits.get_mut(token as usize) {
+            *logit = f32::NEG_INFINITY;
+        }
+    }
+    let mut best = (0, f32::NEG_INFINITY);
+    for (token, &logit) in logits.iter().enumerate() {
+        if logit > best.1 || logit.is_nan() {
+            best = (token as u32, logit);
+        }
+    }
+    best
+}
+
+impl Loaded for Decoder {
+    fn feed(&mut self, input: &Tensors) -> Result<()> {
+        let tokens = |name| input.get(name).map(|tensor| tensor.values().map(|token| token as u32).collect::<Vec<_>>());
+        self.prompt = tokens(Decode::PROMPT).context("the input has no prompt")?;
+        self.follow = tokens(Decode::FOLLOW);
+        self.windows = vec![None];
+        if let Some(encoder) = self.program.encoder.map(|graph| &self.graphs[graph]) {
+            let features = input.get(Decode::FEATURES).context("the input has no features")?;
+            let name = encoder.inputs().next().context("the encoder takes no input")?;
+            self.windows =
+                features.rows()?.iter().map(|row| encoder.value(name, row).map(Some)).collect::<Result<_>>()?;
+        }
+        Ok(())
+    }
+
+    fn pass(&mut self) -> Result<()> {
+        self.decode().map(drop)
+    }
+
+    fn split(&self) -> Option<Split> {
+        Some(self.split)
+    }
+
+    fn outputs(&mut self) -> Result<Tensors> {
+        let chosen = self.decode()?;
+        let shape = vec![chosen.len()];
+        let tokens = Tensor::from_values(DType::I64, shape.clone(), chosen.iter().map(|&(token, _)| token.into()))?;
+        let logits = Tensor::from_values(DType::F32, shape, chosen.iter().map(|&(_, logit)| logit.into()))?;
+        Ok(Tensors(vec![(Decode::TOKENS.into(), tokens), (Decode::LOGITS.into(), logits)]))
+    }
+}

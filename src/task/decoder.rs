@@ -1,0 +1,124 @@
+//! Wires an exported decoder, merged or not, into a decode loop, going by the names of its inputs.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Setup;
+use super::wiring::{Ports, Signatures, Wiring};
+use crate::assets::Source;
+use crate::onnx::{Dim, Port, Signature};
+use crate::wire::{Decode, Program, Rules, Stage, Supply, Tensors};
+
+pub fn wire(arm: &Signatures, rules: &Rules) -> Result<Wiring> {
+    let mut wiring = Wiring { graphs: vec![Ports::default()], ..Wiring::default() };
+    let mut encoder = None;
+    if let Some(signature) = arm.encoder {
+        ensure!(signature.inputs.len() == 1, "the encoder must take one input, the audio's features");
+        encoder = Some(wiring.graphs.len());
+        wiring.graphs.push(Ports { feeds: Vec::new(), outputs: vec![output(signature, "last_hidden_state")?] });
+    }
+    let first = stage(0, arm.main, arm.main, encoder.is_some())?;
+    let later = match arm.with_past {
+        Some(signature) => {
+            wiring.graphs.push(Ports::default());
+            stage(wiring.graphs.len() - 1, signature, arm.main, encoder.is_some())?
+        }
+        None => first.clone(),
+    };
+    // Outputs are asked for by name, since exports also give attentions, which can be hundreds of megabytes.
+    let caches = later.inputs.iter().filter_map(|(_, supply)| match supply {
+        Supply::Cache { output, once, .. } => Some((output, *once)),
+        _ => None,
+    });
+    let wanted = |stage: &Stage, with_once: bool| {
+        let caches = caches.clone().filter(|&(_, once)| with_once || !once).map(|(output, _)| output);
+        std::iter::once(&stage.logits).chain(caches).cloned().collect()
+    };
+    wiring.graphs[later.graph].outputs = wanted(&later, false);
+    wiring.graphs[first.graph].outputs = wanted(&first, true);
+    if caches.count() == 0 {
+        wiring.guesses.push(
+            "its decoder takes no cache, so each step runs all the tokens again; use the merged decoder, or add \
+             `decoder_with_past`"
+                .into(),
+        );
+    }
+    wiring.program = Program::Decode(Decode { encoder, first, later, rules: rules.clone() });
+    Ok(wiring)
+}
+
+fn output(signature: &Signature, usual: &str) -> Result<String> {
+    let named = signature.outputs.iter().find(|port| port.name == usual);
+    Ok(named.or(signature.outputs.first()).context("the model has no output")?.name.clone())
+}
+
+/// `first` is the graph of the first step, which must give every cache that this one takes.
+fn stage(graph: usize, signature: &Signature, first: &Signature, has_encoder: bool) -> Result<Stage> {
+    let supply = |port: &Port| {
+        Ok(match port.name.as_str() {
+            "input_ids" | "decoder_input_ids" => Supply::NewTokens,
+            "attention_mask" | "decoder_attention_mask" => Supply::Mask,
+            "position_ids" => Supply::Positions,
+            "cache_position" => Supply::CachePositions,
+            "use_cache_branch" => Supply::UseCache,
+            "encoder_hidden_states" if has_encoder => Supply::Encoded,
+            "encoder_hidden_states" => {
+                bail!("the decoder needs an encoder; give {{ encoder, decoder }} under task `speech`")
+            }
+            name if name.starts_with("past") => cache(port, first)?,
+            _ => bail!("benchctl does not know what to give the decoder's input `{port}`"),
+        })
+    };
+    let inputs =
+        signature.inputs.iter().map(|port| Ok((port.name.clone(), supply(port)?))).collect::<Result<Vec<_>>>()?;
+    ensure!(inputs.iter().any(|(_, supply)| *supply == Supply::NewTokens), "the decoder has no input `input_ids`");
+    let logits = output(signature, "logits")?;
+    ensure!(logits.contains("logit"), "the decoder has no output `logits`; its first is `{logits}`");
+    Ok(Stage { graph, inputs, logits })
+}
+
+fn cache(port: &Port, first: &Signature) -> Result<Supply> {
+    let rest = port.name.trim_start_matches("past").trim_start_matches("_key_values");
+    let names = [format!("present{rest}"), format!("present_key_values{rest}")];
+    let output = names.iter().find(|name| first.outputs.iter().any(|port| port.name == **name)).with_context(|| {
+        format!(
+            "the decoder takes `{}` but gives no `{}`; a decoder that cannot start by itself belongs in `decoder_with_past`",
+            port.name, names[0]
+        )
+    })?;
+    let dims = port.shape.as_deref().unwrap_or_default();
+    let free: Vec<usize> = (1..dims.len()).filter(|&axis| !matches!(dims[axis], Dim::Fixed(_))).collect();
+    ensure!(free.len() == 1, "the cache `{port}` must have one free axis, its length, besides the batch");
+    let size = |(axis, dim): (usize, &Dim)| if let Dim::Fixed(size) = dim { *size } else { usize::from(axis == 0) };
+    // Cross-attention looks at the encoder's output, which does not change; a merged decoder gives it only once.
+    let once = port.name.contains("encoder") || port.name.contains("cross");
+    Ok(Supply::Cache { output: output.clone(), empty: dims.iter().enumerate().map(size).collect(), once })
+}
+
+/// A model's `generation_config.json` and `config.json`, from beside its tokenizer.
+pub struct Configs(Vec<serde_json::Value>);
+
+impl Configs {
+    pub fn read(setup: &Setup, tokenizer: &Source) -> Result<Self> {
+        let read = ["generation_config.json", "config.json"].map(|name| setup.read_json(&tokenizer.sibling(name)));
+        Ok(Self(read.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&serde_json::Value> {
+        self.0.iter().map(|config| &config[key]).find(|value| !value.is_null())
+    }
+
+    pub fn number(&self, key: &str) -> Option<usize> {
+        self.get(key)?.as_u64().map(|number| number as usize)
+    }
+
+    /// One token or a list of them.
+    pub fn tokens(&self, key: &str) -> Vec<u32> {
+        let values = self.get(key).map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+        values.unwrap_or_default().iter().filter_map(|token| u32::try_from(token.as_u64()?).ok()).collect()
+    }
+}
+
+/// The tokens that an arm chose.
+pub fn tokens(outputs: &Tensors) -> Result<Vec<u32>> {
+    Ok(outputs.get(Decode::TOKENS).context("it gave no tokens")?.values().map(|token| token as u32).collect())
+}

@@ -1,0 +1,102 @@
+//! Task `generation`: a decoder-only language model continues prompts.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use tokenizers::Tokenizer;
+
+use super::decoder::{self, Configs};
+use super::inputs::{self, TextItem};
+use super::wiring::{Signatures, Wiring};
+use super::{Kind, Lead, Setup, Task, text};
+use crate::analysis::{Fold, Tally};
+use crate::onnx::Signature;
+use crate::wire::{DType, Decode, Rules, Tensor, Tensors};
+
+pub static KIND: Kind = Kind {
+    name: "generation",
+    keys: &["tokenizer", "max_tokens", "column"],
+    graphs: &["decoder", "decoder_with_past"],
+    figures: &["top1_agreement", "first_divergence"],
+    open,
+};
+
+/// Long enough that the later tokens outweigh the first, and short enough to time many loops.
+const DEFAULT_MAX_TOKENS: usize = 32;
+
+struct Generation {
+    prompts: Vec<TextItem>,
+    tokenizer: Tokenizer,
+    rules: Rules,
+    /// The most tokens that the model can attend to, where its config says.
+    context: Option<usize>,
+}
+
+fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
+    let files = setup.files(&["txt", "csv", "tsv"], "a text file with one prompt a line, or a CSV file")?;
+    let prompts = inputs::texts(&files, setup.model.keys.column.as_deref(), None)?;
+    let (mut tokenizer, source) = text::open_tokenizer(setup)?;
+    tokenizer.with_truncation(None).map_err(|error| anyhow!("{source}: {error}"))?;
+    let configs = Configs::read(setup, &source)?;
+    let mut stop = configs.tokens("eos_token_id");
+    if stop.is_empty() {
+        stop.extend(["<|endoftext|>", "</s>", "<eos>"].iter().find_map(|token| tokenizer.token_to_id(token)));
+    }
+    setup.defaults.push(format!("stop tokens = {stop:?}"));
+    let max_tokens = setup.fill("max_tokens", setup.model.keys.max_tokens, DEFAULT_MAX_TOKENS);
+    let context = configs.number("max_position_embeddings").or(configs.number("n_positions"));
+    Ok(Box::new(Generation { prompts, tokenizer, rules: Rules { stop, max_tokens, ..Rules::default() }, context }))
+}
+
+impl Task for Generation {
+    fn count(&self) -> usize {
+        self.prompts.len()
+    }
+
+    fn name(&self, index: usize) -> String {
+        self.prompts[index].name.clone()
+    }
+
+    fn input(&self, index: usize) -> Result<Tensors> {
+        let encoding = self.tokenizer.encode(self.prompts[index].text.as_str(), true);
+        let encoding = encoding.map_err(|error| anyhow!("cannot tokenize it: {error}"))?;
+        let (length, more) = (encoding.len(), self.rules.max_tokens);
+        ensure!(length > 0, "it gives no tokens");
+        if let Some(context) = self.context {
+            ensure!(
+                length + more <= context + 1,
+                "its {length} tokens and max_tokens = {more} are over the model's {context}"
+            );
+        }
+        let prompt = Tensor::from_values(DType::I64, vec![length], encoding.get_ids().iter().map(|&id| id.into()))?;
+        Ok(Tensors(vec![(Decode::PROMPT.into(), prompt)]))
+    }
+
+    fn wire(&self, arm: &Signatures, _baseline: &Signature, _tensors: &[String]) -> Result<Wiring> {
+        decoder::wire(arm, &self.rules)
+    }
+
+    fn lead(&self) -> Lead {
+        Lead::Always
+    }
+
+    /// Up to its first other choice, an arm that follows the baseline does what it would have done alone.
+    fn score(&self, _index: usize, baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {
+        let (baseline, arm) = (decoder::tokens(baseline)?, decoder::tokens(arm)?);
+        ensure!(arm.len() == baseline.len(), "it gave {} tokens, not {}", arm.len(), baseline.len());
+        let divergence = baseline.iter().zip(&arm).position(|(a, b)| a != b);
+        let first = baseline.first().context("there are no tokens")?;
+        // Two arms that both stop at once have shown nothing.
+        let blank = self.rules.stop.contains(first) && divergence.is_none();
+        if blank {
+            tally.note_blank("no text");
+        }
+        let steps = if blank { 0 } else { baseline.len() };
+        let agreed = baseline.iter().zip(&arm).take(steps).filter(|(a, b)| a == b).count();
+        tally.add_part("top1_agreement", agreed as f64, steps as f64);
+        tally.add(
+            "first_divergence",
+            Fold::Least,
+            (!blank).then(|| divergence.unwrap_or(self.rules.max_tokens) as f64),
+        );
+        Ok(())
+    }
+}

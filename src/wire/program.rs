@@ -1,0 +1,76 @@
+//! What one pass of an arm is made of.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Program {
+    /// One run of the arm's only graph.
+    #[default]
+    Single,
+    Decode(Decode),
+}
+
+/// A greedy decode loop, after an encoder if there is one. Graphs are indices into the arm's.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Decode {
+    pub encoder: Option<usize>,
+    pub first: Stage,
+    pub later: Stage,
+    pub rules: Rules,
+}
+
+impl Decode {
+    /// Input: the tokens that the decoder starts from.
+    pub const PROMPT: &str = "prompt";
+    /// Input: what the encoder takes. Each row is a window that is decoded by itself, in turn.
+    pub const FEATURES: &str = "features";
+    /// Optional input: tokens to go on with in place of the arm's own choices.
+    pub const FOLLOW: &str = "follow";
+    /// Output: the arm's own choice at each step, the stop token included.
+    pub const TOKENS: &str = "tokens";
+    /// Output: the logit of each choice, or NaN where any logit of that step was.
+    pub const LOGITS: &str = "logits";
+}
+
+/// Which tokens may be chosen, and when a window ends.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rules {
+    pub stop: Vec<u32>,
+    pub suppress: Vec<u32>,
+    /// Suppressed at the first step too.
+    pub suppress_first: Vec<u32>,
+    pub max_tokens: usize,
+}
+
+/// How to run the decoder for one token.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Stage {
+    pub graph: usize,
+    pub inputs: Vec<(String, Supply)>,
+    pub logits: String,
+}
+
+/// What a decoder's input is given. The new tokens are the last one where there is a cache, else all of them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Supply {
+    NewTokens,
+    /// Ones, for all tokens so far.
+    Mask,
+    /// Of the new tokens, as `[1, n]`.
+    Positions,
+    /// The same, as `[n]`.
+    CachePositions,
+    /// Whether this is a later step.
+    UseCache,
+    /// The encoder's output.
+    Encoded,
+    /// The latest value of `output`, or before there is one, a tensor of the shape `empty`. With
+    /// `once`, the first step's value is kept throughout.
+    Cache {
+        output: String,
+        empty: Vec<usize>,
+        once: bool,
+    },
+}
