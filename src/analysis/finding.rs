@@ -56,6 +56,25 @@ pub enum Finding {
         worst_input: Option<String>,
     },
     BaselineFailed,
+    PairedByPosition {
+        own: String,
+        baseline: String,
+    },
+    OutputNotScored {
+        output: String,
+    },
+    NoCache,
+    UnknownSetting {
+        key: String,
+        nearest: Option<String>,
+    },
+    UnknownValue {
+        key: String,
+    },
+    TooManyThreads {
+        threads: usize,
+        cores: usize,
+    },
     /// The share of all cores that other processes used during timing.
     Noisy {
         others: Share,
@@ -141,6 +160,28 @@ impl Finding {
             Self::AccuracyLoss { requirement, worst_input: None } => {
                 format!("The requirement {requirement} fails, because its figure could not be computed.")
             }
+            Self::PairedByPosition { own, baseline } => {
+                format!("Its `{own}` is taken to be the baseline's `{baseline}`, by position. Check that it is.")
+            }
+            Self::OutputNotScored { output } => {
+                format!(
+                    "The output `{output}` is not a numeric tensor, so it is timed but left out of the accuracy figures."
+                )
+            }
+            Self::NoCache => "The decoder takes no cache, so each step runs all the tokens again. Use the merged \
+                              decoder, or add `decoder_with_past`."
+                .into(),
+            Self::UnknownSetting { key, nearest } => format!(
+                "benchctl does not know the config key `{key}`, and ONNX Runtime ignores a key that it does not know{}",
+                nearest.as_ref().map_or(".".into(), |nearest| format!("; did you mean `{nearest}`?"))
+            ),
+            Self::UnknownValue { key } => {
+                format!("`{key}` takes \"0\" or \"1\", so ONNX Runtime may ignore its value.")
+            }
+            Self::TooManyThreads { threads, cores } => format!(
+                "It has more threads ({threads}) than the device has cores ({cores}), so they wait for each other. \
+                 Its time says little about a larger machine."
+            ),
             Self::BaselineFailed => "The baseline failed, so there is nothing to compare this arm with.".into(),
             Self::Noisy { others } => format!(
                 "Other programs used {} of the CPU during timing. The ratio holds for a machine that busy; close \

@@ -10,6 +10,7 @@ use super::{Context, Status, measure};
 use crate::assets::Store;
 use crate::plan::Plan;
 use crate::report::escape::plain;
+use crate::report::phrase;
 use crate::runner;
 
 #[derive(clap::Args)]
@@ -54,8 +55,12 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
                 None if runs => format!("{} runs", arm.name()),
                 None => format!("{} was not tried, since the baseline's file is unusable", arm.name()),
             }));
+            let entrant = prepared.comparison.as_ref().ok().map(|comparison| &comparison.entrants[arms.len()]);
+            let caveats: Vec<String> =
+                entrant.iter().flat_map(|entrant| &entrant.caveats).map(phrase::finding).collect();
+            lines.extend(caveats.iter().map(|caveat| wrap("    ", &plain(caveat))));
             failed += usize::from(!runs);
-            arms.push(json!({ "name": arm.name(), "runs": runs, "error": error }));
+            arms.push(json!({ "name": arm.name(), "runs": runs, "error": error, "caveats": caveats }));
         }
         models.push(json!({ "model": model.name, "task": model.task.name, "inputs": inputs, "defaults": prepared.defaults, "arms": arms }));
     }

@@ -11,7 +11,7 @@ use crate::clock::Monotonic;
 use crate::device::{Device, Local};
 use crate::ledger::{self, Body, EntryId, Ledger};
 use crate::plan::{Model, Plan};
-use crate::report::{self, escape, phrase};
+use crate::report::{self, escape};
 use crate::runner::folder::{RunFolder, new_run_name};
 use crate::runner::{self, Comparison, Measured, Occasion, Prepared};
 
@@ -131,15 +131,6 @@ impl Sitting<'_> {
             self.context
                 .progress
                 .warn(format!("free dimensions took default sizes: {sizes}; set them with `dims` or --dim"));
-        }
-        let cores = measurement.environment.machine.cores;
-        for arm in measurement.arms.iter().filter(|arm| cores > 0 && arm.options.threads > cores) {
-            self.context.progress.warn(format!(
-                "{} has {} threads on {}, so they wait for each other; its time says little about a larger machine",
-                arm.outcome.name,
-                arm.options.threads,
-                phrase::count(cores, "core", "cores")
-            ));
         }
         transcripts::add_to_json(&mut json, measured);
         self.print(&(result::text(measurement, id, clocks) + &transcripts::differing(comparison, measured)), json)?;

@@ -119,7 +119,7 @@ fn graphs(
         format!("a variant of the task `{}` is {{ encoder = \"FILE.onnx\", decoder = \"FILE.onnx\" }}", task.name),
     )?;
     place.ensure(path.is_none() || decoder.is_none(), "a variant has `path` or `decoder`, not both")?;
-    let main = path.or(decoder).ok_or_else(|| place.error("a variant needs `path`, its ONNX file"))?;
+    let main = path.or(decoder).ok_or_else(|| place.error("`path` is missing: name the variant's ONNX file"))?;
     Ok((main, encoder, with_past))
 }
 

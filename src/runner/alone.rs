@@ -1,4 +1,4 @@
-//! Runs each arm alone in a new process, for its peak memory, its cold pass and a rough idea of its cost.
+//! Runs each arm alone in a new process, for its peak memory and a rough idea of its cost.
 
 use std::time::Duration;
 
@@ -16,9 +16,7 @@ pub struct Alone {
     /// Peak resident bytes, less those before the load.
     pub memory: u64,
     pub load: Duration,
-    /// The very first pass, on the first replicate's input.
-    pub cold: Duration,
-    /// The quicker pass on that input.
+    /// The quicker pass on the first replicate's input.
     pub pass: Duration,
     /// The quicker pass on the largest input.
     pub largest_pass: Duration,
@@ -52,7 +50,6 @@ pub fn measure(bench: &mut Bench) -> Result<Vec<Alone>> {
         all[arm] = Alone {
             memory: peak.saturating_sub(before),
             load: answers.load_time(1)?,
-            cold: Duration::from_nanos(answers.samples(2)?[0]),
             pass: quickest(2)?,
             largest_pass: quickest(last_warm)?,
             output_bytes: bench.outputs(arm, answers.file(last_warm + 2)?)?.byte_len(),

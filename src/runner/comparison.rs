@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
+use crate::analysis::Finding;
 use crate::analysis::timing::MOST_REPLICATES;
 use crate::ledger::{InputShape, InputsUsed};
 use crate::plan::{Model, Protocol};
@@ -21,6 +22,8 @@ pub struct Entrant {
     /// Of all its files.
     pub bytes: u64,
     pub hash: Option<Hash>,
+    /// What a reader of its figures should know, from its settings and wiring.
+    pub caveats: Vec<Finding>,
     /// Why it cannot run, if that is known already.
     pub error: Option<String>,
 }

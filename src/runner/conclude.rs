@@ -1,11 +1,13 @@
 //! Puts what the phases found together as a measurement. Pure.
 
+use std::time::Duration;
+
 use super::accuracy::Accuracy;
 use super::alone::Alone;
 use super::bench::Bench;
 use super::design::LOAD_ALLOWANCE;
 use super::timing::Timing;
-use super::{Comparison, Measured, Occasion};
+use super::{Comparison, Measured, Occasion, Phase, Sample};
 use crate::analysis::stats::median;
 use crate::analysis::timing::{Look, slow_passes};
 use crate::analysis::{Clock, Figure, Finding, Outcome, Ratio, Share, Verdict, require};
@@ -15,6 +17,9 @@ use crate::plan::{Bound, Subject};
 /// Other processes that use this share of all cores compete with the arms for caches, memory and heat.
 pub const BUSY: f64 = 0.2;
 
+/// A cold pass cannot be timed together with others, so a shorter one would give a figure made of rounding.
+const COLD_TICKS: u64 = 10;
+
 struct Evidence<'a> {
     comparison: &'a Comparison,
     alone: &'a [Alone],
@@ -22,6 +27,7 @@ struct Evidence<'a> {
     timing: &'a Timing,
     look: Look,
     live: Vec<usize>,
+    shortest_cold_ns: u64,
 }
 
 pub fn conclude(
@@ -35,7 +41,15 @@ pub fn conclude(
     let Comparison { model, protocol, .. } = comparison;
     let design = &timing.design;
     let look = design.look(timing.replicates(), protocol.margin);
-    let evidence = Evidence { comparison, alone, accuracy, timing: &timing, look, live: bench.live() };
+    let evidence = Evidence {
+        comparison,
+        alone,
+        accuracy,
+        timing: &timing,
+        look,
+        live: bench.live(),
+        shortest_cold_ns: bench.hello.tick_ns * COLD_TICKS,
+    };
     let conditions = evidence.conditions();
     let (mut arms, mut clocks) = (Vec::new(), Vec::new());
     for (index, arm) in model.arms.iter().enumerate() {
@@ -43,6 +57,11 @@ pub fn conclude(
         let ran = error.is_none();
         let mut outcome =
             if ran { evidence.outcome(index) } else { Outcome { error, ..Outcome::new(&arm.name(), Verdict::Failed) } };
+        outcome.findings.extend(comparison.entrants[index].caveats.iter().cloned());
+        let (threads, cores) = (arm.options.threads, bench.hello.machine.cores);
+        outcome
+            .findings
+            .extend((ran && cores > 0 && threads > cores).then_some(Finding::TooManyThreads { threads, cores }));
         outcome.findings.extend(conditions.iter().cloned());
         clocks.push(Clock::of(&timing.bursts[index]).filter(|_| ran));
         arms.push(MeasuredArm {
@@ -135,13 +154,15 @@ impl Evidence<'_> {
         outcome
     }
 
-    /// Against the replicates that had the cold pass's input.
+    /// The median over all loads, each against the replicate that it served.
     fn cold_ratio(&self, arm: usize) -> Option<Ratio> {
-        let replicates = self.timing.bursts[arm].iter().enumerate();
-        let same =
-            replicates.filter(|(replicate, _)| self.comparison.input_of(*replicate) == self.comparison.input_of(0));
-        let warm = median(same.map(|(_, bursts)| bursts.typical().as_secs_f64()));
-        Ratio::of_durations(self.alone[arm].cold, std::time::Duration::try_from_secs_f64(warm).ok()?)
+        let colds = self.timing.samples.iter().filter(|sample| sample.arm == arm && sample.phase == Phase::Cold);
+        let ratio = |cold: &Sample| {
+            let warm = self.timing.bursts[arm][cold.replicate].typical();
+            Ratio::of_durations(Duration::from_nanos(cold.ns), warm).filter(|_| cold.ns >= self.shortest_cold_ns)
+        };
+        let logs = colds.map(|cold| Some(ratio(cold)?.get().ln())).collect::<Option<Vec<f64>>>()?;
+        (!logs.is_empty()).then(|| Ratio::from_log(median(logs)))
     }
 
     fn add_ratios(&self, arm: usize, outcome: &mut Outcome) {

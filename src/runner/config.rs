@@ -1,6 +1,7 @@
 //! Doubts about a variant's session config entries. ONNX Runtime passes over a key or a value that
 //! it does not know, and the arm would then be called equivalent for a setting that never applied.
 
+use crate::analysis::Finding;
 use crate::wire::Options;
 
 /// Keys that take "0" or "1".
@@ -46,21 +47,14 @@ const SETTINGS: &[&str] = &[
 /// A key this few edits from a known one is taken for a slip.
 const SLIP_EDITS: usize = 3;
 
-/// These are warnings, since every release of the runtime adds keys.
-pub fn doubts(options: &Options) -> impl Iterator<Item = String> {
+/// These are not errors, since every release of the runtime adds keys.
+pub fn doubts(options: &Options) -> impl Iterator<Item = Finding> {
     options.config.iter().filter_map(|(key, value)| {
         if SWITCHES.contains(&key.as_str()) {
-            return (value != "0" && value != "1")
-                .then(|| format!("`{key}` takes \"0\" or \"1\", so ONNX Runtime may ignore \"{value}\""));
-        }
-        if SETTINGS.contains(&key.as_str()) {
-            return None;
+            return (value != "0" && value != "1").then(|| Finding::UnknownValue { key: key.clone() });
         }
         let near = |known: &&&str| known.ends_with(key.as_str()) || strsim::levenshtein(known, key) <= SLIP_EDITS;
-        let hint = SWITCHES.iter().chain(SETTINGS).find(near).map(|known| format!("; did you mean `{known}`?"));
-        Some(format!(
-            "benchctl does not know the config key `{key}`, and ONNX Runtime ignores a key that it does not know{}",
-            hint.unwrap_or_default()
-        ))
+        let nearest = SWITCHES.iter().chain(SETTINGS).find(near).map(|known| (*known).to_owned());
+        (!SETTINGS.contains(&key.as_str())).then(|| Finding::UnknownSetting { key: key.clone(), nearest })
     })
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::variant::{Checked, Files, Stamp};
 use super::{Comparison, Entrant, config};
 use crate::assets::Store;
-use crate::plan::{Model, Protocol};
+use crate::plan::{Arm, Model, Protocol};
 use crate::progress::Progress;
 use crate::task::Setup;
 use crate::task::wiring::{Ports, Wiring};
@@ -31,7 +31,6 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
     let mut variants = Vec::new();
     for arm in &model.arms {
         variants.push(Files::read(arm, store)?);
-        config::doubts(&arm.options).for_each(|doubt| progress.warn(format!("{}: {doubt}", arm.name())));
         progress.check()?;
     }
     let Some(Ok(baseline)) = variants.first() else {
@@ -54,8 +53,7 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
                 .task
                 .wire(&files.signatures(arm), baseline, &tensors)
                 .map_err(|error| format!("{error:#}"))?;
-            wiring.guesses.iter().for_each(|guess| progress.warn(format!("{}: {guess}", arm.name())));
-            Ok(entrant(files, wiring))
+            Ok(entrant(arm, files, wiring))
         });
         comparison.entrants.push(wired.unwrap_or_else(|error| Entrant { error: Some(error), ..Entrant::default() }));
     }
@@ -63,7 +61,7 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
     Ok(Prepared { comparison: Ok(comparison), defaults: setup.defaults, stamps })
 }
 
-fn entrant(files: &Files, wiring: Wiring) -> Entrant {
+fn entrant(arm: &Arm, files: &Files, wiring: Wiring) -> Entrant {
     let graph = |(file, Ports { feeds, outputs }): (&Checked, Ports)| JobGraph {
         path: file.path.clone(),
         external: file.external.clone(),
@@ -76,6 +74,7 @@ fn entrant(files: &Files, wiring: Wiring) -> Entrant {
         outputs: wiring.outputs,
         bytes: files.stamps().map(|stamp| stamp.bytes).sum(),
         hash: Some(Hash::combine(files.0.iter().map(|file| &file.hash))),
+        caveats: wiring.caveats.into_iter().chain(config::doubts(&arm.options)).collect(),
         error: None,
     }
 }

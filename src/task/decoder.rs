@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Setup;
 use super::wiring::{Ports, Signatures, Wiring};
+use crate::analysis::Finding;
 use crate::assets::Source;
 use crate::onnx::{Dim, Port, Signature};
 use crate::wire::{Decode, Program, Rules, Stage, Supply, Tensors};
@@ -36,11 +37,7 @@ pub fn wire(arm: &Signatures, rules: &Rules) -> Result<Wiring> {
     wiring.graphs[later.graph].outputs = wanted(&later, false);
     wiring.graphs[first.graph].outputs = wanted(&first, true);
     if caches.count() == 0 {
-        wiring.guesses.push(
-            "its decoder takes no cache, so each step runs all the tokens again; use the merged decoder, or add \
-             `decoder_with_past`"
-                .into(),
-        );
+        wiring.caveats.push(Finding::NoCache);
     }
     wiring.program = Program::Decode(Decode { encoder, first, later, rules: rules.clone() });
     Ok(wiring)

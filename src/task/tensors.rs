@@ -32,13 +32,6 @@ fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
     let recipes = ports.iter().map(|port| Recipe::new(port, &sizes)).collect::<Result<Vec<_>>>()?;
     setup.defaults.extend(sizes.defaults);
     setup.defaults.extend(recipes.iter().map(|recipe| format!("input {} = {}", recipe.name, recipe.describe())));
-    for port in setup.baseline.outputs.iter().filter(|port| port.dtype.is_none() && !setup.others.is_empty()) {
-        setup.warnings.push(format!(
-            "the output `{}` is of type {}, so it is timed but left out of the accuracy figures",
-            port.name, port.type_name
-        ));
-    }
-
     Ok(Box::new(Random { recipes, seed: setup.seed }))
 }
 

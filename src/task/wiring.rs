@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 
+use crate::analysis::Finding;
 use crate::onnx::{Port, Signature};
 use crate::wire::{Feed, Program};
 
@@ -27,7 +28,7 @@ pub struct Wiring {
     /// The arm's outputs to ask for, each with the baseline's name for it.
     pub outputs: Vec<(String, String)>,
     /// What the user should see, such as pairings that rest on position.
-    pub guesses: Vec<String>,
+    pub caveats: Vec<Finding>,
 }
 
 /// Pairs the arm's ports with the baseline's by name, and the rest by position if as many are left on each side.
@@ -43,6 +44,10 @@ fn counterparts<'a>(arm: &'a [Port], baseline: &'a [Port]) -> Vec<(&'a str, &'a 
     pairs
 }
 
+fn paired(own: &str, baseline: &str) -> Finding {
+    Finding::PairedByPosition { own: own.to_owned(), baseline: baseline.to_owned() }
+}
+
 impl Wiring {
     /// `tensors` are the names that the task's inputs have, and `wanted` the baseline's outputs that it scores.
     pub fn new(arm: &Signature, baseline: &Signature, tensors: &[String], wanted: Option<&[String]>) -> Result<Self> {
@@ -52,7 +57,7 @@ impl Wiring {
             let tensor = match inputs.iter().find(|(own, _)| own == name) {
                 _ if tensors.contains(name) => name.as_str(),
                 Some(&(_, theirs)) => {
-                    wiring.guesses.push(format!("its input `{name}` is taken to be the baseline's `{theirs}`"));
+                    wiring.caveats.push(paired(name, theirs));
                     theirs
                 }
                 None => {
@@ -64,9 +69,9 @@ impl Wiring {
         for (own, theirs) in counterparts(&arm.outputs, &baseline.outputs) {
             if wanted.is_none_or(|wanted| wanted.iter().any(|name| name == theirs)) {
                 wiring.outputs.push((own.to_owned(), theirs.to_owned()));
-                wiring.guesses.extend(
-                    (own != theirs).then(|| format!("its output `{own}` is taken to be the baseline's `{theirs}`")),
-                );
+                wiring.caveats.extend((own != theirs).then(|| paired(own, theirs)));
+                let numeric = baseline.outputs.iter().any(|port| port.name == theirs && port.dtype.is_some());
+                wiring.caveats.extend((!numeric).then(|| Finding::OutputNotScored { output: theirs.to_owned() }));
             }
         }
         // With nothing in common the arm can still be timed; scoring will say what is missing.

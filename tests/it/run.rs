@@ -184,7 +184,7 @@ fn options_reach_the_runtime_of_their_own_arm() {
         ))
         .exits(0)
         .says("did you mean `optimization.enable_gelu_approximation`?")
-        .says("may ignore \"yes\"");
+        .says("so ONNX Runtime may ignore its value");
     let difference = |arm| number(&ran.arm(arm)["accuracy"]["max_abs_diff"]);
     assert!(difference("rough") > 1e-5 && difference("unfused") < 1e-5 && difference("slip") == 0.0, "{}", ran.stdout);
     assert_eq!(ran.arm("unfused")["options"]["threads"], 2);

@@ -34,7 +34,7 @@ fn a_named_library_comes_first_and_is_never_replaced_by_a_download() {
     let mistyped = store(&home, Progress::silent(), Some("libonxruntime.so"));
     let said = mistyped.runtime().unwrap_err().to_string();
     assert!(said.contains("ORT_DYLIB_PATH") && said.contains("did you mean `libonnxruntime.so`"), "{said}");
-    assert_eq!(mistyped.installed_runtime(), None);
+    assert_eq!(mistyped.installed_runtime(), Some(home.path("libonxruntime.so")));
 }
 
 #[test]

@@ -105,5 +105,5 @@ fn an_output_that_cannot_be_compared_is_named() {
     label.tensor_type.as_mut().unwrap().elem_type = Some(string);
     let bytes = prost::Message::encode_to_vec(&model);
     let ran = home.run_plan(&home.model("m", "", &[("a", bytes.clone()), ("b", bytes)]));
-    ran.exits(0).says("the output `label` is of type string, so it is timed but left out");
+    ran.exits(0).says("The output `label` is not a numeric tensor, so it is timed but left out");
 }
