@@ -3,10 +3,18 @@
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/target/python
+wanted=$root/scripts/requirements.txt
 
-if ! cmp -s "$root/scripts/requirements.txt" "$venv/installed.txt"; then
-  python3 -m venv "$venv"
-  "$venv/bin/python" -m pip install --quiet --requirement "$root/scripts/requirements.txt" >&2
-  cp "$root/scripts/requirements.txt" "$venv/installed.txt"
+if ! cmp -s "$wanted" "$venv/installed.txt"; then
+  mkdir -p "$venv"
+  (
+    # One caller installs while the others wait. The lock is descriptor 9's, and macOS has no flock(1).
+    python3 -c 'import fcntl; fcntl.flock(9, fcntl.LOCK_EX)'
+    if ! cmp -s "$wanted" "$venv/installed.txt"; then
+      python3 -m venv "$venv"
+      "$venv/bin/python" -m pip install --quiet --requirement "$wanted"
+      cp "$wanted" "$venv/installed.txt"
+    fi
+  ) 9>"$venv/install.lock" >&2
 fi
 exec "$venv/bin/python" "$@"

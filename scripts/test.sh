@@ -1,8 +1,12 @@
+# Some tests check figures against Python packages, which scripts/python.sh keeps in a virtual environment.
+if has apt-get && ((EUID == 0)); then
+  python3 -c 'import ensurepip, venv' 2>/dev/null || missing+=(python3-venv)
+fi
 #!/usr/bin/env bash
 # Sets up what the tests need and runs them. Needs Rust; arguments go to `cargo test`.
 #
 # The tests fetch ONNX Runtime and their models as benchctl does, into the same caches. A test that
-# cannot get them says SKIPPED, or fails if BENCHCTL_TEST_NO_SKIPS is set.
+# cannot get them or Python says SKIPPED, or fails if BENCHCTL_TEST_NO_SKIPS is set.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -34,5 +38,7 @@ if ((${#missing[@]})); then
     [[ "${missing[*]}" == python3-pip && -n "${ORT_DYLIB_PATH:-}" ]] || exit 2
   fi
 fi
+
+bash scripts/python.sh -c '' || echo "Python could not be set up, so the tests that need it cannot run." >&2
 
 cargo test --locked "$@"

@@ -160,6 +160,23 @@ pub fn with_hub(files: &[&str]) -> Option<Scratch> {
     }
 }
 
+/// Python with the packages of `scripts/requirements.txt`, in the repository's root, so that a script is
+/// `tests/python/NAME.py`. `None`, and the test is skipped, where it cannot be set up.
+#[track_caller]
+pub fn python() -> Option<Command> {
+    fn command() -> Command {
+        let mut command = Command::new("bash");
+        command.current_dir(env!("CARGO_MANIFEST_DIR")).arg("scripts/python.sh");
+        command
+    }
+    static MISSING: LazyLock<Option<String>> = LazyLock::new(|| match command().args(["-c", ""]).output() {
+        Ok(output) if output.status.success() => None,
+        Ok(output) => Some(format!("scripts/python.sh failed: {}", String::from_utf8_lossy(&output.stderr).trim())),
+        Err(error) => Some(format!("cannot run bash: {error}")),
+    });
+    MISSING.as_deref().inspect(|why| skip(why)).is_none().then(command)
+}
+
 /// Says that a test cannot run for want of an extra. CI provides every extra, and sets
 /// `BENCHCTL_TEST_NO_SKIPS` so that a missing one fails.
 #[track_caller]
