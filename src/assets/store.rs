@@ -63,6 +63,18 @@ impl Store {
         runtime::installed(&self.settings)
     }
 
+    /// A file beside a model, or one folder up, where the hub's `onnx/` layout keeps tokenizers and configs.
+    pub fn find_beside(&self, model: &Source, name: &str) -> Result<Option<Source>> {
+        let at_the_top = matches!(model, Source::Hub(hub) if !hub.file.contains('/'));
+        let above = (!at_the_top).then(|| model.sibling(&format!("../{name}")));
+        for source in std::iter::once(model.sibling(name)).chain(above) {
+            if self.fetch_optional(&source)?.is_some() {
+                return Ok(Some(source));
+            }
+        }
+        Ok(None)
+    }
+
     pub fn cache_dir(&self) -> &Path {
         &self.settings.cache
     }

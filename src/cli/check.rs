@@ -41,12 +41,19 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
             }
             Err(errors) => (errors.clone(), None),
         };
+        let model = prepared.comparison.as_ref().map_or(model, |comparison| &comparison.model);
         let count = inputs.map(|inputs| format!(", {} inputs", inputs.count)).unwrap_or_default();
         lines.push(format!(
             "\n{}",
             wrap("", &plain(&format!("{}: task {}{count}, on {name}", model.name, model.task.name)))
         ));
         lines.extend(prepared.defaults.iter().map(|default| item(default)));
+        if let Some(guess) = prepared.guessed.filter(|_| inputs.is_some_and(|inputs| inputs.random)) {
+            let (task, takes) = (guess.task, guess.takes.words());
+            lines.push(item(&format!(
+                "The model seems to be for the task `{task}`, which would score it on your own {takes}."
+            )));
+        }
         let mut arms = Vec::new();
         for (arm, error) in model.arms.iter().zip(&errors) {
             let runs = error.is_none() && inputs.is_some();
@@ -62,7 +69,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
             failed += usize::from(!runs);
             arms.push(json!({ "name": arm.name(), "runs": runs, "error": error, "caveats": caveats }));
         }
-        models.push(json!({ "model": model.name, "task": model.task.name, "inputs": inputs, "defaults": prepared.defaults, "arms": arms }));
+        models.push(json!({ "model": model.name, "task": model.task.name, "guessed_task": prepared.guessed.map(|guess| guess.task), "inputs": inputs, "defaults": prepared.defaults, "arms": arms }));
     }
     lines.push(if failed == 0 {
         "\nThe plan is ready to run.".into()

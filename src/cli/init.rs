@@ -43,20 +43,26 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let next = next_command(workspace, &plan)?;
     let document = json!({
         "root": workspace.root().to_string_lossy(), "plan": plan.to_string_lossy(), "created": created, "next": next,
+        "guessed_task": scaffold.guessed.map(|guess| guess.task),
     });
     let verb = if created { "Wrote" } else { "Kept" };
-    context.console.result(document, || format!("{verb} {}. Next:\n\n  {next}", shown(&plan)))?;
+    let guess = scaffold
+        .guessed
+        .map(|guess| format!("The model seems to be for the task `{}`.\n", guess.task))
+        .unwrap_or_default();
+    context.console.result(document, || format!("{guess}{verb} {}. Next:\n\n  {next}", shown(&plan)))?;
     Ok(Status::Done)
 }
 
 fn for_model(model: &str, context: &Context) -> Result<Scaffold> {
-    let path = Store::new(context.progress.clone())?.fetch(&Source::parse(model, Path::new(""))?)?;
-    let signature = Graph::read(&path)?.signature;
+    let (store, source) = (Store::new(context.progress.clone())?, Source::parse(model, Path::new(""))?);
+    let signature = Graph::read(&store.fetch(&source)?)?.signature;
     for port in signature.inputs.iter().filter(|port| port.dtype.is_none() || port.shape.is_none()) {
         let why = if port.dtype.is_none() { "benchctl cannot feed its type" } else { "its shape is not declared" };
         context.progress.warn(format!("the plan will not run as it is: no values can be made for {port}, as {why}"));
     }
-    Scaffold::for_model(model, &signature, &context.workspace.plans())
+    let has_tokenizer = store.find_beside(&source, "tokenizer.json")?.is_some();
+    Scaffold::for_model(model, &signature, has_tokenizer, &context.workspace.plans())
 }
 
 fn make_workspace(workspace: &Workspace) -> Result<()> {

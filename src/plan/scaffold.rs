@@ -8,6 +8,7 @@ use toml_writer::{ToTomlKey, ToTomlValue};
 use super::{Draft, draft};
 use crate::onnx::{Port, Signature};
 use crate::task::dims;
+use crate::task::guess::{Guess, Takes, guess};
 
 /// A decoder has a hundred inputs, which would bury the plan.
 const MAX_PORTS_SHOWN: usize = 12;
@@ -40,22 +41,27 @@ Turn left at the bakery and follow the river to the bridge.
 A short nap after lunch helps some people concentrate.
 ";
 
+const SENTENCES_FILE: &str = "starter-sentences.txt";
+const TEXT_INPUTS: &[(&str, &str)] = &[(SENTENCES_FILE, SENTENCES)];
+
 pub struct Scaffold {
     /// The plan's file name, without `.toml`.
     pub stem: String,
     pub plan: String,
     /// Files that the plan needs beside it, by name.
     pub inputs: &'static [(&'static str, &'static str)],
+    pub guessed: Option<Guess>,
 }
 
 impl Scaffold {
     /// A comparison that needs nothing of the user's.
     pub fn starter() -> Self {
-        Self { stem: "starter".to_owned(), plan: STARTER.to_owned(), inputs: &[("starter-sentences.txt", SENTENCES)] }
+        Self { stem: "starter".to_owned(), plan: STARTER.to_owned(), inputs: TEXT_INPUTS, guessed: None }
     }
 
     /// A plan, to stand in `plan_folder`, for a model as it was typed in the current folder.
-    pub fn for_model(file: &str, signature: &Signature, plan_folder: &Path) -> Result<Self> {
+    /// It runs as it is, so the guessed task is switched on only where no files of the user's are needed.
+    pub fn for_model(file: &str, signature: &Signature, has_tokenizer: bool, plan_folder: &Path) -> Result<Self> {
         let stem = draft::stem(file);
         let name = stem.to_toml_key();
         let path = Draft::seen_from(plan_folder, file)?.to_toml_value();
@@ -68,6 +74,21 @@ impl Scaffold {
                 "# The model leaves these sizes free. Set them to those that you ship with.\ndims = {{ {sizes} }}\n"
             ),
         };
+        let guessed = guess(signature);
+        let ready = guessed.filter(|guess| guess.takes == Takes::Text && has_tokenizer);
+        let (task, bound) = match ready {
+            Some(Guess { task, .. }) => (
+                format!(
+                    "task = \"{task}\"    # guessed from the model's inputs and outputs\n\
+                     inputs = \"{SENTENCES_FILE}\"    # one text a line; accuracy means more on your own\n"
+                ),
+                if task == "embedding" { "cosine_min = 0.99" } else { "top1_agreement_min = 0.95" },
+            ),
+            None => (
+                format!("task = \"tensors\"    # compare raw outputs\n{dims}{}", real_inputs(guessed)),
+                "cosine_min = 0.99",
+            ),
+        };
         let plan = format!(
             r#"# Paths are relative to this file. `benchctl check` on it shows every default.
 #
@@ -78,12 +99,9 @@ impl Scaffold {
 threads = 1    # for each variant that does not set its own
 
 [models.{name}]
-task = "tensors"         # compare raw outputs; "embedding" scores a text encoder on your sentences
-baseline = "original"    # the variant that the others are compared with
-{dims}# Inputs are seeded random values. Accuracy means more on real ones:
-# inputs = "inputs.npz"
+{task}baseline = "original"    # the variant that the others are compared with
 # With a second variant, make the run exit with status 1 unless it is close enough and faster:
-# require = {{ cosine_min = 0.99, time_max = 0.9 }}
+# require = {{ {bound}, time_max = 0.9 }}
 
 [models.{name}.variants]
 original = {path}
@@ -92,8 +110,27 @@ original = {path}
 # two-threads = {{ path = {path}, threads = 2 }}
 "#
         );
-        Ok(Self { stem, plan, inputs: &[] })
+        Ok(Self { stem, plan, inputs: if ready.is_some() { TEXT_INPUTS } else { &[] }, guessed })
     }
+}
+
+/// Comments that say how to leave random inputs behind.
+fn real_inputs(guessed: Option<Guess>) -> String {
+    let Some(Guess { task, takes }) = guessed else {
+        return "# Inputs are seeded random values. Accuracy means more on real ones:\n# inputs = \"inputs.npz\"\n"
+            .into();
+    };
+    let keys = match (task, takes) {
+        ("speech", _) => "# inputs = \"clips\"\n# and give each variant as { encoder = \"…\", decoder = \"…\" }\n",
+        (_, Takes::Recordings) => "# inputs = \"clips\"\n",
+        (_, Takes::Images) => "# inputs = \"photos\"\n",
+        (_, Takes::Text) => "# inputs = \"sentences.txt\"\n# tokenizer = \"tokenizer.json\"\n",
+    };
+    format!(
+        "# Inputs are seeded random values. To learn the cost in quality on your own {}, replace the above with:\n\
+         # task = \"{task}\"\n{keys}",
+        takes.words()
+    )
 }
 
 /// A comment line for each port.

@@ -5,10 +5,12 @@ use anyhow::Result;
 use super::variant::{Checked, Files, Stamp};
 use super::{Comparison, Entrant, config};
 use crate::assets::Store;
-use crate::plan::{Arm, Model, Protocol};
+use crate::onnx::Signature;
+use crate::plan::{Arm, Model, Protocol, Subject};
 use crate::progress::Progress;
-use crate::task::Setup;
+use crate::task::guess::{Guess, guess};
 use crate::task::wiring::{Ports, Wiring};
+use crate::task::{KINDS, Setup};
 use crate::wire::{Hash, JobGraph};
 
 pub struct Prepared {
@@ -16,6 +18,8 @@ pub struct Prepared {
     pub comparison: Result<Comparison, Vec<Option<String>>>,
     /// The defaults that the task chose, as `key = value`.
     pub defaults: Vec<String>,
+    /// What the baseline seems to be for.
+    pub guessed: Option<Guess>,
     stamps: Vec<Stamp>,
 }
 
@@ -35,14 +39,25 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
     }
     let Some(Ok(baseline)) = variants.first() else {
         let errors = variants.into_iter().map(Result::err).collect();
-        return Ok(Prepared { comparison: Err(errors), defaults: Vec::new(), stamps: Vec::new() });
+        return Ok(Prepared { comparison: Err(errors), defaults: Vec::new(), guessed: None, stamps: Vec::new() });
     };
 
     progress.phase(format!("{}: reading the inputs", model.name));
     let baseline = &baseline.0[0].signature;
     let others = variants[1..].iter().flatten().map(|files| &files.0[0].signature).collect();
     let mut setup = Setup { model, baseline, others, store, seed, defaults: Vec::new(), warnings: Vec::new() };
-    let task = (model.task.open)(&mut setup).map_err(|error| model.place.blame(error))?;
+    let (guessed, rewritten) = (guess(baseline), as_guessed(model, baseline));
+    let mut opened = (model.task.open)(&mut setup);
+    if let (Err(_), Some(rewritten)) = (&opened, &rewritten) {
+        let task = rewritten.task.name;
+        progress.warn(format!(
+            "{}: its inputs are not tensors and it names no task, so the task is taken to be `{task}`",
+            model.name
+        ));
+        setup = Setup { model: rewritten, defaults: vec![format!("task = \"{task}\"")], warnings: Vec::new(), ..setup };
+        opened = (rewritten.task.open)(&mut setup);
+    }
+    let (model, task) = (setup.model, opened.map_err(|error| model.place.blame(error))?);
     setup.warnings.iter().for_each(|warning| progress.warn(format!("{}: {warning}", model.name)));
     let mut comparison = Comparison::new(model.clone(), protocol.clone(), seed, task, Vec::new(), progress)?;
 
@@ -58,7 +73,20 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
         comparison.entrants.push(wired.unwrap_or_else(|error| Entrant { error: Some(error), ..Entrant::default() }));
     }
     let stamps = variants.iter().flatten().flat_map(Files::stamps).cloned().collect();
-    Ok(Prepared { comparison: Ok(comparison), defaults: setup.defaults, stamps })
+    Ok(Prepared { comparison: Ok(comparison), defaults: setup.defaults, guessed, stamps })
+}
+
+/// The model under its guessed task, if it names none, has inputs that are not tensors, and says
+/// nothing that the guessed task would ignore.
+fn as_guessed(model: &Model, baseline: &Signature) -> Option<Model> {
+    let guessed = guess(baseline)?;
+    let task = KINDS.iter().find(|kind| kind.name == guessed.task && !kind.graphs.contains(&"encoder"))?;
+    let says_more = model.place.keys().any(|key| key == "task" || model.task.keys.contains(&key));
+    let is_tensors = |written: &str| [".np", "test_data_set"].iter().any(|mark| written.to_lowercase().contains(mark));
+    let has_others = model.inputs.iter().any(|input| !is_tensors(&input.written));
+    let is_known = |subject| !matches!(subject, Subject::Figure(name) if !task.figures.contains(&name));
+    let fits = !says_more && has_others && model.require.iter().all(|requirement| is_known(requirement.subject));
+    fits.then(|| Model { task, ..model.clone() })
 }
 
 fn entrant(arm: &Arm, files: &Files, wiring: Wiring) -> Entrant {

@@ -97,6 +97,11 @@ impl Task for Generation {
             Fold::Least,
             (!blank).then(|| divergence.unwrap_or(self.rules.max_tokens) as f64),
         );
+        // An arm's later choices follow the baseline's, so its own text ends with its first other choice.
+        let own = &arm[..divergence.map_or(arm.len(), |at| at + 1)];
+        tally
+            .transcripts
+            .push(self.tokenizer.decode(own, false).map_err(|error| anyhow!("its tokens are not text: {error}"))?);
         Ok(())
     }
 }

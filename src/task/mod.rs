@@ -5,6 +5,7 @@ mod decoder;
 pub mod dims;
 mod embedding;
 mod generation;
+pub mod guess;
 pub mod inputs;
 mod mel;
 mod random;

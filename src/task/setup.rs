@@ -38,17 +38,8 @@ impl<'a> Setup<'a> {
         })
     }
 
-    /// A file beside the baseline, or one folder up, where the hub's `onnx/` layout keeps it.
     pub fn find_beside_baseline(&self, name: &str) -> Result<Option<Source>> {
-        let Some(baseline) = self.model.arms.first().map(|arm| &arm.file.source) else { return Ok(None) };
-        let at_the_top = matches!(baseline, Source::Hub(hub) if !hub.file.contains('/'));
-        let above = (!at_the_top).then(|| baseline.sibling(&format!("../{name}")));
-        for source in std::iter::once(baseline.sibling(name)).chain(above) {
-            if self.store.fetch_optional(&source)?.is_some() {
-                return Ok(Some(source));
-            }
-        }
-        Ok(None)
+        self.model.arms.first().map_or(Ok(None), |arm| self.store.find_beside(&arm.file.source, name))
     }
 
     /// A JSON file that may be absent.

@@ -1,6 +1,8 @@
 //! Integration tests, in one binary so that they link once.
 
 mod faults;
+mod generation;
+mod guess;
 mod hub;
 mod init;
 mod inputs;
@@ -12,5 +14,6 @@ mod processes;
 mod run;
 mod runtime;
 mod simulation;
+mod speech;
 mod support;
 mod tensors;

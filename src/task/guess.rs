@@ -1,0 +1,75 @@
+//! Guesses a model's task from the names and shapes of its inputs and outputs.
+
+use crate::onnx::{Dim, Port, Signature};
+use crate::wire::DType;
+
+/// What a model seems to be for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Guess {
+    pub task: &'static str,
+    pub takes: Takes,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Takes {
+    Text,
+    Images,
+    Recordings,
+}
+
+impl Takes {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Text => "text",
+            Self::Images => "images",
+            Self::Recordings => "WAV files",
+        }
+    }
+}
+
+fn rank(port: &Port) -> Option<usize> {
+    port.shape.as_ref().map(Vec::len)
+}
+
+fn named(ports: &[Port], words: &[&str]) -> bool {
+    ports.iter().any(|port| words.iter().any(|word| port.name.to_lowercase().contains(word)))
+}
+
+fn is_image(port: &Port) -> bool {
+    let channels = |dim: &Dim| matches!(dim, Dim::Fixed(1 | 3));
+    let by_shape = matches!(port.shape.as_deref(), Some([_, first, _, last]) if channels(first) || channels(last));
+    rank(port) == Some(4) && (by_shape || named(std::slice::from_ref(port), &["pixel", "image"]))
+}
+
+/// `None` where only `tensors` fits.
+pub fn guess(signature: &Signature) -> Option<Guess> {
+    let Signature { inputs, outputs } = signature;
+    let first = outputs.first()?;
+    let gives_vectors = named(outputs, &["embed", "hidden_state", "pooler", "feature"]) && first.name != "logits";
+    let takes_ids = inputs.iter().any(|port| port.name == "input_ids" && !port.dtype.is_some_and(DType::is_float));
+    let has_state = inputs.iter().any(|port| matches!(&*port.name, "state" | "h" | "c" | "h0" | "c0"));
+    let (task, takes) = if named(inputs, &["input_features", "encoder_hidden_states"]) {
+        ("speech", Takes::Recordings)
+    } else if takes_ids && (named(inputs, &["past"]) || named(outputs, &["present"])) {
+        ("generation", Takes::Text)
+    } else if takes_ids && gives_vectors {
+        ("embedding", Takes::Text)
+    } else if takes_ids && rank(first) == Some(2) && outputs.len() == 1 {
+        ("classification", Takes::Text)
+    } else if has_state && inputs.iter().any(|port| rank(port) == Some(2)) {
+        ("stream", Takes::Recordings)
+    } else if inputs.first().is_some_and(is_image) {
+        let task = match rank(first)? {
+            _ if named(outputs, &["boxes"]) => "detection",
+            _ if gives_vectors => "embedding",
+            2 => "classification",
+            3 if !named(outputs, &["mask", "label"]) => "detection",
+            3 | 4 => "segmentation",
+            _ => return None,
+        };
+        (task, Takes::Images)
+    } else {
+        return None;
+    };
+    Some(Guess { task, takes })
+}

@@ -1,0 +1,130 @@
+//! Task `generation`, on a decoder whose next token is looked up from the sum of all tokens so far.
+
+use benchctl::wire::DType::{Bool, F32, I64};
+use serde_json::json;
+
+use crate::support::graphs::{Attr, Builder, tensor};
+use crate::support::{Ran, Scratch, finding, number, with_runtime};
+
+const WORDS: [&str; 8] = ["</s>", "a", "b", "c", "d", "e", "f", "g"];
+const PAST: &str = "past_key_values.0.key";
+const PRESENT: &str = "present.0.key";
+
+/// By the sum modulo 8. From "a" it goes on with 2, 4, 5 and 0, the stop token.
+const NEXT: [usize; 8] = [1, 2, 3, 4, 0, 6, 7, 5];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Cached,
+    Merged,
+    /// Gives a cache but takes none: the first half of an unmerged pair.
+    First,
+}
+
+fn decoder(next: [usize; 8], form: Form, logit: f64) -> Vec<u8> {
+    let table = next.iter().flat_map(|&next| (0..8).map(move |token| if token == next { logit } else { 0.0 }));
+    let mut model = Builder::new()
+        .input("input_ids", I64, "batch, length")
+        .initializer("table", &tensor(F32, &[8, 8], table))
+        .initializer("column", &tensor(I64, &[4], [1.0, 1.0, -1.0, 1.0]))
+        .initializer("cell", &tensor(I64, &[2], [1.0, 1.0]))
+        .initializer("eight", &tensor(I64, &[], [8.0]))
+        .node("Cast", &["input_ids"], &["floats"])
+        .attr("to", Attr::dtype(F32))
+        .node("Reshape", &["floats", "column"], &["new"]);
+    model = match form {
+        Form::First => model.node("Identity", &["new"], &[PRESENT]),
+        _ => model
+            .input(PAST, F32, "batch, 1, past, 1")
+            .node("Concat", &[PAST, "new"], &[PRESENT])
+            .attr("axis", Attr::Int(2)),
+    };
+    if form == Form::Merged {
+        model = model.input("use_cache_branch", Bool, "1");
+    }
+    model
+        .node("ReduceSum", &[PRESENT], &["sum"])
+        .node("Cast", &["sum"], &["whole"])
+        .attr("to", Attr::dtype(I64))
+        .node("Mod", &["whole", "eight"], &["rest"])
+        .node("Reshape", &["rest", "cell"], &["row"])
+        .node("Gather", &["table", "row"], &["logits"])
+        .output("logits", F32, "batch, 1, 8")
+        .output(PRESENT, F32, "batch, 1, total, 1")
+        .bytes()
+}
+
+fn scratch(prompts: &str) -> Option<Scratch> {
+    let scratch = with_runtime()?;
+    let vocab: serde_json::Map<_, _> = WORDS.iter().zip(0..).map(|(word, id)| ((*word).into(), json!(id))).collect();
+    let model = json!({ "type": "WordLevel", "vocab": vocab, "unk_token": "g" });
+    scratch.write("tokenizer.json", json!({ "model": model, "pre_tokenizer": { "type": "Whitespace" } }).to_string());
+    scratch.write("prompts.txt", prompts);
+    Some(scratch)
+}
+
+fn run(scratch: &Scratch, keys: &str, variants: &[(&str, Vec<u8>)], more: &str) -> Ran {
+    let keys = format!("task = \"generation\"\ninputs = \"prompts.txt\"\n{keys}");
+    scratch.run_plan(&(scratch.model("m", &keys, variants) + more))
+}
+
+#[test]
+fn a_wrong_choice_is_counted_once_and_fails_its_requirement() {
+    let Some(scratch) = scratch("a\n") else { return };
+    let mut broken = NEXT;
+    broken[7] = 1;
+    let variants = [("good", decoder(NEXT, Form::Cached, 1.0)), ("broken", decoder(broken, Form::Cached, 1.0))];
+    let ran = run(&scratch, "require = { top1_agreement_min = 0.9, first_divergence_min = 2 }", &variants, "").exits(1);
+    let arm = ran.arm("broken@cpu");
+    // The third choice is wrong, and the fourth is right only if the arm went on with the baseline's third.
+    assert_eq!(arm["accuracy"], json!({ "top1_agreement": 0.75, "first_divergence": 2, "transcripts": ["b d a"] }));
+    assert_eq!(ran.arm("good@cpu")["accuracy"]["transcripts"], json!(["b d e </s>"]));
+    assert_eq!((&arm["requirements"][0]["holds"], &arm["requirements"][1]["holds"]), (&json!(false), &json!(true)));
+    assert_eq!(finding(&arm, "accuracy-loss").unwrap()["worst_input"], "prompts.txt line 1");
+    assert!(number(&arm["first_token"]["ratio"]) > 0.0 && number(&arm["next_token"]["ratio"]) > 0.0);
+}
+
+#[test]
+fn merged_unmerged_and_cacheless_decoders_choose_the_same_tokens() {
+    let Some(scratch) = scratch("a\nb c\ne f g a\n") else { return };
+    let variants = [("cached", Form::Cached), ("merged", Form::Merged), ("alone", Form::First)];
+    let variants = variants.map(|(name, form)| (name, decoder(NEXT, form, 1.0)));
+    let pair = "pair = { decoder = \"alone.onnx\", decoder_with_past = \"cached.onnx\" }\n";
+    let ran = run(&scratch, "max_tokens = 6", &variants, pair).exits(0);
+    for name in ["merged@cpu", "alone@cpu", "pair@cpu"] {
+        let arm = ran.arm(name);
+        assert!(arm["accuracy"]["top1_agreement"] == 1.0 && arm["accuracy"]["first_divergence"] == 6, "{arm}");
+        assert_eq!(finding(&arm, "no-cache").is_some(), name == "alone@cpu");
+    }
+    assert!(number(&ran.arm("pair@cpu")["size_ratio"]) > 1.5);
+}
+
+#[test]
+fn an_arm_that_would_stop_at_once_is_still_timed_on_all_the_baselines_tokens() {
+    let Some(scratch) = scratch("a\n") else { return };
+    let variants = [("talks", decoder([1; 8], Form::Cached, 1.0)), ("stops", decoder([0; 8], Form::Cached, 1.0))];
+    let arm = run(&scratch, "max_tokens = 50", &variants, "").exits(0).arm("stops@cpu");
+    assert_eq!(arm["accuracy"], json!({ "top1_agreement": 0.0, "first_divergence": 0, "transcripts": ["</s>"] }));
+    // Left to itself it would have no later token.
+    assert!(arm["next_token"].is_object(), "{arm}");
+}
+
+#[test]
+fn nan_logits_and_a_baseline_that_says_nothing_pass_no_requirement() {
+    let Some(scratch) = scratch("d\n") else { return };
+    let variants = [("good", 1.0), ("same", 2.0), ("nan", f64::NAN)]
+        .map(|(name, logit)| (name, decoder(NEXT, Form::Cached, logit)));
+    let ran = run(&scratch, "require = { top1_agreement_min = 0.1 }", &variants, "").exits(1);
+    for (name, code) in [("same@cpu", "nothing-to-compare"), ("nan@cpu", "non-finite-output")] {
+        let arm = ran.arm(name);
+        assert!(finding(&arm, code).is_some() && arm["accuracy"]["top1_agreement"].is_null(), "{arm}");
+    }
+}
+
+#[test]
+fn a_prompt_too_long_for_the_model_is_named_before_anything_runs() {
+    let Some(scratch) = scratch("a\na b c d e f\n") else { return };
+    scratch.write("config.json", r#"{ "n_positions": 8 }"#);
+    let ran = run(&scratch, "max_tokens = 4", &[("good", decoder(NEXT, Form::Cached, 1.0))], "").exits(2);
+    assert!(!ran.says("prompts.txt line 2: its 6 tokens").stderr.contains("measuring"));
+}
