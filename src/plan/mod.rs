@@ -2,6 +2,7 @@
 
 pub mod document;
 mod draft;
+mod image;
 mod model;
 mod require;
 mod resolve;
@@ -12,6 +13,7 @@ mod written;
 
 pub use document::Place;
 pub use draft::{Draft, stem};
+pub use image::{Channels, Filter, Fitting, ImageKeys, Layout, MAX_EDGE, PerChannel, Size};
 pub use resolved::*;
 pub use scaffold::Scaffold;
 pub use written::schema;

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::document::{Table, TextOr, listed, unknown};
 use super::resolve::{Defaults, Shared};
-use super::{Arm, Model, Named, Place, TaskKeys, require, settings, written};
+use super::{Arm, ImageKeys, Model, Named, Place, TaskKeys, require, settings, written};
 use crate::assets::Source;
 use crate::task::dims::default_size;
 use crate::task::{KINDS, Kind};
@@ -41,12 +41,23 @@ pub fn resolve(
         "`require` would check nothing: it binds every arm but the baseline, and this model has no other; \
          add a variant or remove it",
     )?;
+    let image = match written.image {
+        Some(TextOr::Text(name)) => ImageKeys { preprocessor: Some(name), ..ImageKeys::default() },
+        Some(TextOr::Full(Table(keys))) => keys,
+        None => ImageKeys::default(),
+    };
+    image.check(&place.key("image"))?;
+    place.key("threshold").ensure(written.threshold.is_none_or(f64::is_finite), "`threshold` must be finite")?;
     let keys = TaskKeys {
         dims: dims(written.dims.unwrap_or_default(), &place.key("dims"))?,
         tokenizer: written.tokenizer.map(|text| file(text, place.key("tokenizer"), shared.base)).transpose()?,
         pooling: written.pooling,
         output: written.output,
         column: written.column,
+        label_column: written.label_column,
+        preprocessor: image.preprocessor.clone().map(|text| file(text, place.key("image"), shared.base)).transpose()?,
+        image,
+        threshold: written.threshold,
         language: written.language,
         max_tokens: written
             .max_tokens

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::Place;
+use super::{ImageKeys, Place};
 use crate::assets::Source;
 use crate::task::Kind;
 use crate::wire::Options;
@@ -66,8 +66,13 @@ pub struct TaskKeys {
     pub pooling: Option<Pooling>,
     /// The output to score, where the model has several.
     pub output: Option<String>,
-    /// The CSV column that holds the text.
+    /// The CSV column that holds the text, or the images' paths.
     pub column: Option<String>,
+    pub label_column: Option<String>,
+    pub image: ImageKeys,
+    /// The `preprocessor_config.json` that `image` names.
+    pub preprocessor: Option<Named>,
+    pub threshold: Option<f64>,
     pub language: Option<String>,
     pub max_tokens: Option<usize>,
 }

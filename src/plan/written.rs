@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::document::{Table, TextOr};
 use super::settings::{MAX_MARGIN, THREADS, WARMUP};
-use super::{Pooling, require, resolve};
+use super::{ImageKeys, Pooling, require, resolve};
 use crate::task::KINDS;
 use crate::wire::Optimization;
 
@@ -83,8 +83,14 @@ pub struct Model {
     pub pooling: Option<Pooling>,
     /// The output to score, where the model has several.
     pub output: Option<String>,
-    /// The CSV column that holds the text.
+    /// The CSV column that holds the text, or the images' paths.
     pub column: Option<String>,
+    /// The CSV column that holds the labels.
+    pub label_column: Option<String>,
+    /// How images become tensors: a table, or the name of a preprocessor_config.json.
+    pub image: Option<TextOr<Table<ImageKeys>>>,
+    /// An output of one score means yes above this.
+    pub threshold: Option<f64>,
     /// The language that is spoken, as a code. Default: "en".
     pub language: Option<String>,
     /// The most tokens to decode. Default: 32 for generation, and the model's limit for speech.

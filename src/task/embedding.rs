@@ -2,8 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::inputs::{self, TextItem};
-use super::text::TextEncoder;
+use super::items::Items;
 use super::{Kind, Setup, Task, vectors};
 use crate::analysis::{Fold, Tally};
 use crate::plan::Pooling;
@@ -11,31 +10,31 @@ use crate::wire::{Tensor, Tensors};
 
 pub static KIND: Kind = Kind {
     name: "embedding",
-    keys: &["tokenizer", "pooling", "output", "column"],
+    keys: &["image", "tokenizer", "pooling", "output", "column"],
     graphs: &[],
     figures: &["cosine_mean", "cosine_min"],
     open,
 };
 
 struct Embedding {
-    texts: Vec<TextItem>,
-    encoder: TextEncoder,
+    items: Items,
     output: String,
     /// `None` leaves the choice to the output's rank, which the model does not state.
     pooling: Option<Pooling>,
 }
 
 fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
-    let files = setup.files(&["txt", "csv", "tsv"], "a text file with one item a line, or a CSV file")?;
-    let texts = inputs::texts(&files, setup.model.keys.column.as_deref(), None)?;
-    let encoder = TextEncoder::open(setup, &texts)?;
-    let output = setup.output(&["sentence_embedding", "text_embeds", "last_hidden_state"])?;
+    let (items, _) = Items::open(setup)?;
+    let output = setup.output(match items {
+        Items::Texts(..) => &["sentence_embedding", "text_embeds", "last_hidden_state"],
+        Items::Images(_) => &["image_embeds", "pooler_output", "last_hidden_state"],
+    })?;
     let mut pooling = setup.model.keys.pooling;
     if let (None, Some(shape)) = (pooling, &output.shape) {
         let chosen = *pooling.insert(default_pooling(shape.len()));
         setup.defaults.push(format!("pooling = \"{chosen:?}\"").to_lowercase());
     }
-    Ok(Box::new(Embedding { texts, encoder, output: output.name.clone(), pooling }))
+    Ok(Box::new(Embedding { items, output: output.name.clone(), pooling }))
 }
 
 fn default_pooling(rank: usize) -> Pooling {
@@ -67,15 +66,15 @@ fn pool(output: &Tensor, pooling: Option<Pooling>, tokens: usize) -> Result<Vec<
 
 impl Task for Embedding {
     fn count(&self) -> usize {
-        self.texts.len()
+        self.items.count()
     }
 
     fn name(&self, index: usize) -> String {
-        self.texts[index].name.clone()
+        self.items.name(index)
     }
 
     fn input(&self, index: usize) -> Result<Tensors> {
-        self.encoder.encode(&self.texts[index].text)
+        self.items.input(index)
     }
 
     fn outputs(&self) -> Option<Vec<String>> {
@@ -84,7 +83,11 @@ impl Task for Embedding {
 
     fn score(&self, index: usize, baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {
         let (baseline, arm) = vectors::pair(&self.output, baseline, arm)?;
-        let tokens = self.encoder.tokens(&self.texts[index].text)?;
+        let tokens = match &self.items {
+            Items::Texts(texts, encoder) => encoder.tokens(&texts[index].text)?,
+            // No patch of an image is padding.
+            Items::Images(_) => usize::MAX,
+        };
         let (baseline, arm) = (pool(baseline, self.pooling, tokens)?, pool(arm, self.pooling, tokens)?);
         let cosine = vectors::cosine(baseline.iter().copied(), arm.into_iter());
         tally.add("cosine_mean", Fold::Mean, cosine);

@@ -1,12 +1,16 @@
 //! Tasks: from users' files to tensors, and from outputs to figures of accuracy.
 
 mod audio;
+mod classification;
 mod decoder;
 pub mod dims;
 mod embedding;
 mod generation;
 pub mod guess;
+pub mod image;
 pub mod inputs;
+mod items;
+mod labels;
 mod mel;
 mod random;
 mod setup;
@@ -28,7 +32,8 @@ pub use setup::Setup;
 use wiring::{Signatures, Wiring};
 
 /// Every task. The first is the default.
-pub static KINDS: &[&Kind] = &[&tensors::KIND, &embedding::KIND, &speech::KIND, &generation::KIND];
+pub static KINDS: &[&Kind] =
+    &[&tensors::KIND, &embedding::KIND, &classification::KIND, &speech::KIND, &generation::KIND];
 
 /// What a plan may say about a task, and how to start it.
 pub struct Kind {

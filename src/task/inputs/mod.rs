@@ -8,4 +8,4 @@ mod texts;
 pub use decode::{decode, read_text};
 pub use expand::{InputFile, expand};
 pub use table::{Row, Table};
-pub use texts::{TextItem, texts};
+pub use texts::{LABEL_COLUMNS, TextItem, texts};

@@ -7,7 +7,7 @@ use super::{InputFile, Table, read_text};
 
 /// What data sets call their text and their labels, the likeliest first.
 const TEXT_COLUMNS: &[&str] = &["text", "sentence", "prompt", "query", "question", "content", "utterance", "input"];
-const LABEL_COLUMNS: &[&str] = &["label", "class", "category", "target", "intent"];
+pub const LABEL_COLUMNS: &[&str] = &["label", "class", "category", "target", "intent"];
 /// Past the context of any model. A longer line means a file without line ends, which is slow to tokenize.
 const MAX_TEXT_BYTES: usize = 1 << 20;
 
