@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ratio, Share};
+use super::{Ratio, Share, Verdict, footprint};
 
 /// A wider margin would call arms equivalent that nobody would.
 const WIDEST_ADVISED_MARGIN: f64 = 0.25;
@@ -35,6 +35,14 @@ pub enum Finding {
         tail: Ratio,
         other: String,
         other_tail: Ratio,
+    },
+    /// `folded` says that the runtime is known to widen the arm's weights when it loads them.
+    MemoryOnlyWin {
+        verdict: Verdict,
+        size: Ratio,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        memory: Option<Ratio>,
+        folded: bool,
     },
     RandomInputs,
     NonFiniteOutput {
@@ -138,6 +146,7 @@ impl Finding {
                 tail.get(),
                 other_tail.get()
             ),
+            &Self::MemoryOnlyWin { verdict, size, memory, folded } => footprint::message(verdict, size, memory, folded),
             Self::RandomInputs => "The inputs were random, so the accuracy figures show only whether the arms \
                                    compute the same thing. Give real inputs to learn the cost in quality."
                 .into(),

@@ -1,6 +1,7 @@
 //! From records to ratios, verdicts and findings. Nothing here reads a file or a clock, or prints.
 
 mod finding;
+mod footprint;
 mod outcome;
 pub mod require;
 pub mod stats;
@@ -9,6 +10,7 @@ pub mod timing;
 mod units;
 
 pub use finding::Finding;
+pub use footprint::memory_only_win;
 pub use outcome::{Check, Outcome, Verdict};
 pub use tally::{Fold, Tally};
 pub use timing::Clock;

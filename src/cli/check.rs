@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::console::wrap;
-use super::{Context, Status, measure};
+use super::{Context, Status, measure, result};
 use crate::assets::Store;
 use crate::plan::Plan;
 use crate::report::escape::plain;
@@ -45,7 +45,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         let count = inputs.map(|inputs| format!(", {} inputs", inputs.count)).unwrap_or_default();
         lines.push(format!(
             "\n{}",
-            wrap("", &plain(&format!("{}: task {}{count}, on {name}", model.name, model.task.name)))
+            wrap("", &plain(&format!("{}: task {}{count}, on {name}", model.label(), model.task.name)))
         ));
         lines.extend(prepared.defaults.iter().map(|default| item(default)));
         if let Some(guess) = prepared.guessed.filter(|_| inputs.is_some_and(|inputs| inputs.random)) {
@@ -69,7 +69,9 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
             failed += usize::from(!runs);
             arms.push(json!({ "name": arm.name(), "runs": runs, "error": error, "caveats": caveats }));
         }
-        models.push(json!({ "model": model.name, "task": model.task.name, "guessed_task": prepared.guessed.map(|guess| guess.task), "inputs": inputs, "defaults": prepared.defaults, "arms": arms }));
+        let mut shown = json!({ "model": model.name, "task": model.task.name, "guessed_task": prepared.guessed.map(|guess| guess.task), "inputs": inputs, "defaults": prepared.defaults, "arms": arms });
+        result::add_point(&mut shown, &model.point);
+        models.push(shown);
     }
     lines.push(if failed == 0 {
         "\nThe plan is ready to run.".into()

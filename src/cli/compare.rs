@@ -28,12 +28,12 @@ pub struct Args {
     /// The model's tokenizer.json [default: the one beside the baseline]
     #[arg(long, value_name = "FILE")]
     tokenizer: Option<String>,
-    /// The size of a free dimension; may be repeated
+    /// The size of a free dimension, or several sizes to sweep, as in batch=1,8,32; may be repeated
     #[arg(long, value_name = "NAME=SIZE", value_parser = dimension)]
-    dim: Vec<(String, usize)>,
-    /// Threads for each arm [default: 1]
-    #[arg(long, value_name = "N")]
-    threads: Option<usize>,
+    dim: Vec<(String, Vec<usize>)>,
+    /// Threads for each arm, or several counts to sweep, as in 1,2 [default: 1]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = whole)]
+    threads: Vec<usize>,
     /// The longest time spent on timing, such as 30s [default: 5m]
     #[arg(long, value_name = "TIME")]
     time_limit: Option<String>,
@@ -51,10 +51,19 @@ pub struct Args {
     record: bool,
 }
 
-fn dimension(text: &str) -> Result<(String, usize), String> {
-    let parsed =
-        text.rsplit_once('=').and_then(|(name, size)| Some((name.trim().to_owned(), size.trim().parse().ok()?)));
-    parsed.ok_or_else(|| "write a name and a whole number, as in batch_size=8".to_owned())
+fn dimension(text: &str) -> Result<(String, Vec<usize>), String> {
+    let parsed = text.rsplit_once('=').and_then(|(name, sizes)| {
+        Some((name.trim().to_owned(), sizes.split(',').map(whole).collect::<Result<_, _>>().ok()?))
+    });
+    parsed.ok_or_else(|| {
+        "write a name and a whole number, as in batch_size=1024, or several, as in batch_size=1,8".into()
+    })
+}
+
+/// A leading zero is refused, or 1,024 would be a sweep of 1 and 24.
+fn whole(text: &str) -> Result<usize, String> {
+    let number = text.trim().parse().ok().filter(|number: &usize| number.to_string() == text.trim());
+    number.ok_or_else(|| "write a whole number, as in 2, or several, as in 1,2".into())
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
@@ -93,8 +102,9 @@ fn command(draft: &Draft, context: &Context) -> Vec<String> {
     add("--task", draft.task.iter().cloned().collect());
     add("--inputs", draft.inputs.iter().map(file).collect());
     add("--tokenizer", draft.tokenizer.iter().map(file).collect());
-    add("--dim", draft.dims.iter().map(|(name, size)| format!("{name}={size}")).collect());
-    add("--threads", draft.threads.iter().map(usize::to_string).collect());
+    let list = |numbers: &[usize]| numbers.iter().map(usize::to_string).collect::<Vec<_>>().join(",");
+    add("--dim", draft.dims.iter().map(|(name, sizes)| format!("{name}={}", list(sizes))).collect());
+    add("--threads", (!draft.threads.is_empty()).then(|| list(&draft.threads)).into_iter().collect());
     add("--time-limit", draft.time_limit.iter().cloned().collect());
     words.push("--record".into());
     words

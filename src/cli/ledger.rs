@@ -81,6 +81,7 @@ fn summary(entry: &Entry) -> Value {
         "baseline": measurement.baseline,
         "arms": arms,
     });
+    result::add_point(&mut summary, &measurement.point);
     if let Some(title) = &measurement.title {
         summary["title"] = title.as_str().into();
     }

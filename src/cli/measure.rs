@@ -75,6 +75,7 @@ impl Sitting<'_> {
     fn on_device(&mut self, name: &str, store: &Store, prepared: &[Prepared]) -> Result<()> {
         let mut device = open_device(name, store, self.context)?;
         let occasion = self.occasion(name);
+        let mut measurements = Vec::new();
         for (model, prepared) in self.request.plan.models.iter().zip(prepared) {
             let comparison = match &prepared.comparison {
                 Ok(comparison) => comparison,
@@ -91,6 +92,10 @@ impl Sitting<'_> {
                 Err(errors) => self.no_baseline(model, name, errors)?,
             }
             self.folder.as_mut().map_or(Ok(()), |folder| folder.add_log(&ended.log))?;
+            measurements.extend(ended.result.ok().map(|measured| measured.measurement));
+        }
+        for line in report::sweep::summaries(&self.request.plan.models, &measurements) {
+            self.context.console.part(&format!("\n{}\n", wrap("", &escape::plain(&line))))?;
         }
         Ok(())
     }
@@ -154,7 +159,7 @@ impl Sitting<'_> {
     fn no_baseline(&mut self, model: &Model, device: &str, errors: &[Option<String>]) -> Result<()> {
         self.status = Status::NotMeasured;
         let mut lines =
-            vec![format!("{} on {device}: the baseline failed, so nothing was compared or recorded.", model.name)];
+            vec![format!("{} on {device}: the baseline failed, so nothing was compared or recorded.", model.label())];
         let mut arms = Vec::new();
         for (arm, error) in model.arms.iter().zip(errors) {
             lines.extend(error.iter().map(|error| format!("{} failed: {error}", arm.name())));
@@ -167,10 +172,9 @@ impl Sitting<'_> {
             }));
         }
         let text: String = lines.iter().map(|line| wrap("", &escape::plain(line)) + "\n").collect();
-        self.print(
-            &text,
-            json!({ "model": model.name, "device": device, "baseline": model.arms[0].name(), "arms": arms }),
-        )
+        let mut json = json!({ "model": model.name, "device": device, "baseline": model.arms[0].name(), "arms": arms });
+        result::add_point(&mut json, &model.point);
+        self.print(&text, json)
     }
 }
 

@@ -9,6 +9,7 @@ mod init;
 mod ledger;
 mod measure;
 mod meter;
+mod quantize;
 mod report;
 pub mod result;
 mod run;
@@ -55,6 +56,8 @@ enum Command {
     Compare(compare::Args),
     /// Check a plan: run each arm once, and print every default
     Check(check::Args),
+    /// Write a copy of a model with its weights stored as fp16 or uint8
+    Quantize(quantize::Args),
     /// Say what is installed, and how noisy this machine is
     Doctor(doctor::Args),
     /// Make a workspace, and a plan from a model's inputs and outputs
@@ -92,6 +95,7 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
         Command::Run(args) => run::run(args, context),
         Command::Compare(args) => compare::run(args, context),
         Command::Check(args) => check::run(args, context),
+        Command::Quantize(args) => quantize::run(args, context),
         Command::Doctor(args) => doctor::run(args, context),
         Command::Init(args) => init::run(args, context),
         Command::Schema(args) => schema::run(args, context),

@@ -8,6 +8,7 @@ use textwrap::core::display_width;
 use super::console::{WIDTH, wrap};
 use crate::analysis::{Clock, Outcome};
 use crate::ledger::{EntryId, Measurement};
+use crate::plan::Point;
 use crate::report::escape::plain;
 use crate::report::number;
 use crate::report::phrase::{self, Cells};
@@ -57,6 +58,13 @@ pub fn arm_json(outcome: &Outcome) -> Value {
     let mut shown = json!(outcome);
     add_messages(&mut shown, outcome);
     shown
+}
+
+/// Says which comparison of a sweep `shown` is about, if it is about one.
+pub fn add_point(shown: &mut Value, point: &Point) {
+    if !point.is_empty() {
+        shown["point"] = json!(point);
+    }
 }
 
 fn add_messages(shown: &mut Value, outcome: &Outcome) {

@@ -4,6 +4,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::Outcome;
+use crate::onnx::Quantization;
+use crate::plan::Point;
 use crate::wire::{DType, Hash, Machine, Options};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -13,6 +15,9 @@ pub struct Measurement {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
     pub model: String,
+    /// Which comparison of a sweep this is.
+    #[serde(default, skip_serializing_if = "Point::is_empty")]
+    pub point: Point,
     pub task: String,
     pub device: String,
     /// The name of the baseline arm.
@@ -36,6 +41,15 @@ pub struct MeasuredArm {
     pub options: Options,
     /// The variant's files as the plan named them.
     pub sources: Vec<String>,
+    /// The variant whose files and options this one started from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// Where set, the arm ran copies of `sources` that benchctl quantized in this way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quantize: Option<Quantization>,
+    /// Of the files that were quantized. `hash` is then that of the copies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_hash: Option<Hash>,
     /// Of all the variant's files, external weights included. `None` if they could not be read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hash: Option<Hash>,

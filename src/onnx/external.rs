@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -13,7 +14,7 @@ use super::{diagnose, element, read_error};
 pub fn extents(model: &ModelProto, path: &Path) -> Result<BTreeMap<String, u64>> {
     let mut extents = BTreeMap::new();
     for tensor in model.tensors().into_iter().filter(|tensor| tensor.data_location() == element::EXTERNAL) {
-        let (location, end) = extent(tensor)
+        let (location, Range { end, .. }) = extent(tensor)
             .with_context(|| format!("{} has bad external data for the tensor {:?}", path.display(), tensor.name()))?;
         let needed = extents.entry(location).or_insert(0);
         *needed = end.max(*needed);
@@ -21,7 +22,8 @@ pub fn extents(model: &ModelProto, path: &Path) -> Result<BTreeMap<String, u64>>
     Ok(extents)
 }
 
-fn extent(tensor: &TensorProto) -> Result<(String, u64)> {
+/// The file that holds a tensor's data, and which of its bytes.
+pub fn extent(tensor: &TensorProto) -> Result<(String, Range<u64>)> {
     let value = |key: &str| tensor.external_data.iter().rfind(|entry| entry.key() == key).map(|entry| entry.value());
     let number = |key: &str| {
         let parse = |text: &str| {
@@ -33,7 +35,8 @@ fn extent(tensor: &TensorProto) -> Result<(String, u64)> {
         let elements = tensor.dims.iter().map(|&dim| u64::try_from(dim).unwrap_or(0));
         elements.fold(element::bits(tensor.data_type()), u64::saturating_mul).div_ceil(8)
     });
-    Ok((relative(value("location").unwrap_or(""))?, number("offset")?.unwrap_or(0).saturating_add(length)))
+    let offset = number("offset")?.unwrap_or(0);
+    Ok((relative(value("location").unwrap_or(""))?, offset..offset.saturating_add(length)))
 }
 
 /// One spelling for each file. What is refused is the same on every system, since models travel between them.

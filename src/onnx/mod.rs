@@ -2,12 +2,16 @@
 
 mod access;
 mod diagnose;
+pub mod edit;
 pub mod element;
 mod external;
 mod indices;
+mod narrow;
 pub mod proto;
+mod quantize;
 mod signature;
 mod skeleton;
+mod whole;
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
@@ -15,7 +19,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result, anyhow, ensure};
 
+pub use narrow::Quantization;
+pub use quantize::{Quantized, quantize};
 pub use signature::{Dim, Port, Signature};
+pub use whole::{Layout, Whole};
 
 /// What a model file says about itself, without its weights.
 #[derive(Debug, Clone)]

@@ -19,8 +19,9 @@ pub struct Draft {
     pub variants: Vec<(String, String)>,
     pub inputs: Vec<String>,
     pub tokenizer: Option<String>,
-    pub dims: Vec<(String, usize)>,
-    pub threads: Option<usize>,
+    /// Several sizes, like several `threads`, are a sweep.
+    pub dims: Vec<(String, Vec<usize>)>,
+    pub threads: Vec<usize>,
     pub time_limit: Option<String>,
 }
 
@@ -69,10 +70,15 @@ impl Draft {
 
         let backends: Vec<_> = self.backends.iter().map(ToTomlValue::to_toml_value).collect();
         let inputs = self.inputs.iter().map(file).collect::<Result<Vec<_>>>()?;
-        let dims: Vec<_> = self.dims.iter().map(|(name, size)| format!("{} = {size}", name.to_toml_key())).collect();
+        let numbers = |numbers: &[usize]| match numbers {
+            [one] => Some(one.to_string()),
+            _ => list(&numbers.iter().map(usize::to_string).collect::<Vec<_>>()),
+        };
+        let dims =
+            self.dims.iter().filter_map(|(name, sizes)| Some(format!("{} = {}", name.to_toml_key(), numbers(sizes)?)));
+        let dims: Vec<_> = dims.collect();
         let variants = self.variants.iter().map(|(name, typed)| Ok((name.as_str(), Some(file(typed)?))));
-        let protocol =
-            [("threads", self.threads.map(|count| count.to_string())), ("time_limit", text(&self.time_limit))];
+        let protocol = [("threads", numbers(&self.threads)), ("time_limit", text(&self.time_limit))];
         let model = [
             ("task", text(&self.task)),
             ("baseline", self.variants.first().map(|(name, _)| name.to_toml_value())),

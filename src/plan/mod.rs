@@ -9,6 +9,8 @@ mod resolve;
 mod resolved;
 mod scaffold;
 mod settings;
+mod sweep;
+mod variants;
 mod written;
 
 pub use document::Place;
@@ -16,4 +18,5 @@ pub use draft::{Draft, stem};
 pub use image::{Channels, Filter, Fitting, ImageKeys, Layout, MAX_EDGE, PerChannel, Size};
 pub use resolved::*;
 pub use scaffold::Scaffold;
+pub use sweep::Point;
 pub use written::schema;

@@ -1,37 +1,35 @@
 //! Checks one model of a plan: its task, its files, its arms and its baseline.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
 use indexmap::IndexMap;
 
-use super::document::{Table, TextOr, listed, unknown};
+use super::document::{NumberOrList, Table, TextOr, listed, unknown};
 use super::resolve::{Defaults, Shared};
-use super::{Arm, ImageKeys, Model, Named, Place, TaskKeys, require, settings, written};
+use super::sweep::{self, Values};
+use super::{Arm, ImageKeys, Model, Named, Place, Point, TaskKeys, require, settings, variants, written};
 use crate::assets::Source;
 use crate::task::dims::default_size;
 use crate::task::{KINDS, Kind};
 
-/// All arms of a model are loaded at once.
-const MAX_ARMS: usize = 256;
 /// One larger axis alone would make a tensor of gigabytes.
 const MAX_DIM: i64 = i32::MAX as i64;
 /// A longer loop would take hours to time.
 const MAX_TOKENS: i64 = 100_000;
 
-type Variants = IndexMap<String, TextOr<Table<written::Variant>>>;
-
+/// One comparison for each point of its sweep, or else just one.
 pub fn resolve(
     name: &str,
     written: written::Model,
     place: Place,
     shared: &Shared,
     defaults: &mut Defaults,
-) -> Result<Model> {
+) -> Result<Vec<Model>> {
     check_name("model", name, &place)?;
     let task = task(written.task, &place, defaults)?;
-    let mut arms = arms(written.variants.unwrap_or_default(), task, &place.key("variants"), shared, defaults)?;
+    let mut arms =
+        variants::arms(written.variants.unwrap_or_default(), task, &place.key("variants"), shared, defaults)?;
     let baseline = baseline(written.baseline, &arms, &place, shared, defaults)?;
     arms[..=baseline].rotate_right(1);
 
@@ -48,8 +46,9 @@ pub fn resolve(
     };
     image.check(&place.key("image"))?;
     place.key("threshold").ensure(written.threshold.is_none_or(f64::is_finite), "`threshold` must be finite")?;
+    let dims = dims(written.dims.unwrap_or_default(), &place.key("dims"))?;
     let keys = TaskKeys {
-        dims: dims(written.dims.unwrap_or_default(), &place.key("dims"))?,
+        dims: dims.iter().map(|(name, sizes)| (name.clone(), sizes.first())).collect(),
         tokenizer: written.tokenizer.map(|text| file(text, place.key("tokenizer"), shared.base)).transpose()?,
         pooling: written.pooling,
         output: written.output,
@@ -65,10 +64,11 @@ pub fn resolve(
             .transpose()?,
     };
     let inputs = inputs(written.inputs, place.key("inputs"), shared.base)?;
-    Ok(Model { name: name.to_owned(), task, arms, inputs, keys, require, place })
+    let model = Model { name: name.to_owned(), point: Point::default(), task, arms, inputs, keys, require, place };
+    sweep::expand(model, &dims, &shared.threads)
 }
 
-fn check_name(what: &str, name: &str, place: &Place) -> Result<()> {
+pub fn check_name(what: &str, name: &str, place: &Place) -> Result<()> {
     place.name().ensure(!name.trim().is_empty(), format!("a {what} needs a name"))?;
     place.name().ensure(!name.contains(char::is_control), format!("a {what}'s name cannot hold control characters"))
 }
@@ -85,53 +85,6 @@ fn task(written: Option<String>, model: &Place, defaults: &mut Defaults) -> Resu
         return Err(model.key(key).name().error(message));
     }
     Ok(task)
-}
-
-/// Variants × backends, in the order written.
-fn arms(variants: Variants, task: &Kind, place: &Place, shared: &Shared, defaults: &mut Defaults) -> Result<Vec<Arm>> {
-    let count = variants.len() * shared.backends.len();
-    place
-        .ensure(count > 0, format!("the model has no variants; add [{}] with NAME = \"FILE.onnx\"", place.dotted()))?;
-    place.ensure(count <= MAX_ARMS, format!("a model may have at most {MAX_ARMS} arms, not {count}; split it"))?;
-    let mut arms = Vec::new();
-    for (name, variant) in variants {
-        let place = place.key(&name);
-        check_name("variant", &name, &place)?;
-        place.name().ensure(!name.contains('@'), "a variant's name cannot hold `@`, which joins it to a backend")?;
-        let variant = match variant {
-            TextOr::Text(path) => written::Variant { path: Some(path), ..Default::default() },
-            TextOr::Full(Table(variant)) => variant,
-        };
-        let options = settings::options(&variant, shared.threads, &place, defaults)?;
-        let (file, encoder, decoder_with_past) = graphs(variant, task, &place, shared.base)?;
-        let arm = Arm { variant: name, backend: String::new(), file, encoder, decoder_with_past, options };
-        arms.extend(shared.backends.iter().map(|backend| Arm { backend: backend.clone(), ..arm.clone() }));
-    }
-    Ok(arms)
-}
-
-/// A variant's only graph or its decoder, then its encoder and its decoder for later steps.
-fn graphs(
-    variant: written::Variant,
-    task: &Kind,
-    place: &Place,
-    base: &Path,
-) -> Result<(Named, Option<Named>, Option<Named>)> {
-    let named = |key: &str, written: Option<String>| {
-        let taken = written.is_none() || key == "path" || task.graphs.contains(&key);
-        place.key(key).name().ensure(taken, format!("a variant of the task `{}` has no `{key}`", task.name))?;
-        written.map(|text| file(text, place.key(key), base)).transpose()
-    };
-    let (path, encoder) = (named("path", variant.path)?, named("encoder", variant.encoder)?);
-    let (decoder, with_past) =
-        (named("decoder", variant.decoder)?, named("decoder_with_past", variant.decoder_with_past)?);
-    place.ensure(
-        !task.graphs.contains(&"encoder") || (encoder.is_some() && decoder.is_some()),
-        format!("a variant of the task `{}` is {{ encoder = \"FILE.onnx\", decoder = \"FILE.onnx\" }}", task.name),
-    )?;
-    place.ensure(path.is_none() || decoder.is_none(), "a variant has `path` or `decoder`, not both")?;
-    let main = path.or(decoder).ok_or_else(|| place.error("`path` is missing: name the variant's ONNX file"))?;
-    Ok((main, encoder, with_past))
 }
 
 /// The position of the baseline among `arms`.
@@ -163,11 +116,11 @@ fn baseline(
     })
 }
 
-fn dims(written: IndexMap<String, i64>, place: &Place) -> Result<BTreeMap<String, usize>> {
+fn dims(written: IndexMap<String, NumberOrList>, place: &Place) -> Result<Vec<(String, Values)>> {
     let checked = written.into_iter().map(|(name, size)| {
         // An empty axis would time nothing, except that a decoder's cache starts out empty.
         let least = i64::from(default_size(Some(&name), 0, 1) > 0);
-        let size = settings::whole(size, least..=MAX_DIM, &format!("the dimension `{name}`"), &place.key(&name))?;
+        let size = Values::check(size, least..=MAX_DIM, &format!("the dimension `{name}`"), &place.key(&name))?;
         Ok((name, size))
     });
     checked.collect()
@@ -184,7 +137,7 @@ fn inputs(written: Option<TextOr<Vec<String>>>, place: Place, base: &Path) -> Re
     }
 }
 
-fn file(written: String, place: Place, base: &Path) -> Result<Named> {
+pub fn file(written: String, place: Place, base: &Path) -> Result<Named> {
     place.ensure(!written.trim().is_empty(), "a file's name is empty")?;
     // "models\new.onnx" is valid TOML, and holds a line feed.
     place.ensure(

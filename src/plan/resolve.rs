@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::document::{self, unknown};
+use super::sweep::Values;
 use super::{Place, Plan, model, settings, written};
 
 /// Every backend. The first is the default.
@@ -37,7 +38,7 @@ impl Plan {
 pub struct Shared<'a> {
     pub base: &'a Path,
     pub backends: Vec<String>,
-    pub threads: usize,
+    pub threads: Values,
 }
 
 /// The defaults filled in so far, as `key = value`.
@@ -69,9 +70,14 @@ pub fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
         return Err(place.key(extra).error(format!("a plan may have at most {MAX_MODELS} models; split it")));
     }
     let shared = Shared { base, backends, threads };
-    let models = (models.into_iter())
-        .map(|(name, model)| model::resolve(&name, model.0, place.key(&name), &shared, &mut defaults))
-        .collect::<Result<_>>()?;
+    let (written_models, mut models) = (models, Vec::new());
+    for (name, model) in written_models {
+        models.extend(model::resolve(&name, model.0, place.key(&name), &shared, &mut defaults)?);
+        place.key(&name).ensure(
+            models.len() <= MAX_MODELS,
+            format!("a plan may have at most {MAX_MODELS} comparisons, each point of a sweep counted; split it"),
+        )?;
+    }
     let title = written.title.filter(|title| !title.trim().is_empty());
     Ok(Plan { title, devices, protocol, models, defaults: defaults.0 })
 }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{ImageKeys, Place};
+use super::{ImageKeys, Place, Point};
 use crate::assets::Source;
+use crate::onnx::Quantization;
 use crate::task::Kind;
 use crate::wire::Options;
 
@@ -13,6 +14,7 @@ pub struct Plan {
     pub title: Option<String>,
     pub devices: Vec<String>,
     pub protocol: Protocol,
+    /// A model that is swept is here once for each point.
     pub models: Vec<Model>,
     /// Each default that was filled in, as `key = value` with the key's full dotted name.
     pub defaults: Vec<String>,
@@ -48,6 +50,7 @@ impl Default for Protocol {
 #[derive(Debug, Clone)]
 pub struct Model {
     pub name: String,
+    pub point: Point,
     pub task: &'static Kind,
     /// Variants × backends, the baseline first.
     pub arms: Vec<Arm>,
@@ -56,6 +59,13 @@ pub struct Model {
     pub keys: TaskKeys,
     pub require: Vec<Requirement>,
     pub place: Place,
+}
+
+impl Model {
+    /// Its name, with its point if it is one of a sweep.
+    pub fn label(&self) -> String {
+        self.point.label(&self.name)
+    }
 }
 
 /// The keys of a model that only some tasks take.
@@ -95,7 +105,13 @@ pub struct Arm {
     pub file: Named,
     pub encoder: Option<Named>,
     pub decoder_with_past: Option<Named>,
+    /// The variant whose files and options it started from.
+    pub from: Option<String>,
+    /// Where set, it runs quantized copies of its files.
+    pub quantize: Option<Quantization>,
     pub options: Options,
+    /// Whether its threads are its own, and not the protocol's.
+    pub sets_threads: bool,
 }
 
 impl Arm {

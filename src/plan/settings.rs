@@ -8,7 +8,9 @@ use anyhow::Result;
 use humantime::format_duration;
 use toml::Value;
 
+use super::document::NumberOrList;
 use super::resolve::Defaults;
+use super::sweep::Values;
 use super::{Place, Protocol, written};
 use crate::wire::{Optimization, Options};
 
@@ -22,15 +24,15 @@ pub const WARMUP: RangeInclusive<i64> = 5..=10_000;
 const MAX_DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// The protocol, and the threads of a variant that sets none.
-pub fn protocol(written: written::Protocol, place: &Place, defaults: &mut Defaults) -> Result<(Protocol, usize)> {
+pub fn protocol(written: written::Protocol, place: &Place, defaults: &mut Defaults) -> Result<(Protocol, Values)> {
     let usual = Protocol::default();
     let margin = defaults.fill(written.margin, &place.key("margin"), usual.margin);
     place.key("margin").ensure(
         margin > 0.0 && margin <= MAX_MARGIN,
         format!("`margin` must be above 0 and at most {MAX_MARGIN}, not {margin}; it is a fraction, so 2% is 0.02"),
     )?;
-    let threads = defaults.fill(written.threads, &place.key("threads"), 1);
-    let threads = whole(threads, THREADS, "`threads`", &place.key("threads"))?;
+    let threads = defaults.fill(written.threads, &place.key("threads"), NumberOrList::Number(1));
+    let threads = Values::check(threads, THREADS, "`threads`", &place.key("threads"))?;
     let warmup = defaults.fill(written.warmup, &place.key("warmup"), usual.warmup.into());
     let warmup = whole(warmup, WARMUP, "`warmup`", &place.key("warmup"))?;
 
@@ -51,11 +53,29 @@ pub fn protocol(written: written::Protocol, place: &Place, defaults: &mut Defaul
     Ok((protocol, threads))
 }
 
-pub fn options(variant: &written::Variant, threads: usize, place: &Place, defaults: &mut Defaults) -> Result<Options> {
-    let threads = variant.threads.map_or(Ok(threads), |own| whole(own, THREADS, "`threads`", &place.key("threads")))?;
-    let optimization = defaults.fill(variant.optimization, &place.key("optimization"), Optimization::default());
-    let mut config = BTreeMap::new();
-    flatten(&variant.config, "", &place.key("config"), &mut config)?;
+/// What the variant does not set is `inherited` from the one that it is made from, or else the default.
+pub fn options(
+    variant: &written::Variant,
+    inherited: Option<&Options>,
+    threads: usize,
+    place: &Place,
+    defaults: &mut Defaults,
+) -> Result<Options> {
+    let threads = match variant.threads {
+        None => inherited.map_or(threads, |options| options.threads),
+        Some(NumberOrList::Number(own)) => whole(own, THREADS, "`threads`", &place.key("threads"))?,
+        Some(NumberOrList::List(_)) => {
+            return Err(place.key("threads").error(
+                "a variant's `threads` is one number; to repeat the comparison at each count, put the list in \
+                 [protocol], and to compare counts, add a variant for each: { from = \"NAME\", threads = 2 }",
+            ));
+        }
+    };
+    let optimization = variant.optimization.or(inherited.map(|options| options.optimization));
+    let optimization = defaults.fill(optimization, &place.key("optimization"), Optimization::default());
+    let mut own = BTreeMap::new();
+    flatten(&variant.config, "", &place.key("config"), &mut own)?;
+    let config = inherited.into_iter().flat_map(|options| options.config.clone()).chain(own).collect();
     Ok(Options { threads, optimization, config })
 }
 

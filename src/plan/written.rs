@@ -7,9 +7,10 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::document::{Table, TextOr};
+use super::document::{NumberOrList, Table, TextOr};
 use super::settings::{MAX_MARGIN, THREADS, WARMUP};
 use super::{ImageKeys, Pooling, require, resolve};
+use crate::onnx::Quantization;
 use crate::task::KINDS;
 use crate::wire::Optimization;
 
@@ -37,9 +38,9 @@ pub struct Protocol {
     /// Ratios within this fraction of 1 are equivalent. Default: 0.02.
     #[schemars(extend("exclusiveMinimum" = 0, "maximum" = MAX_MARGIN))]
     pub margin: Option<f64>,
-    /// Threads for each variant that does not set its own. Default: 1.
-    #[schemars(range(min = *THREADS.start(), max = *THREADS.end()))]
-    pub threads: Option<i64>,
+    /// Threads for each variant that does not set its own. A list gives one comparison for each. Default: 1.
+    #[schemars(range(min = *THREADS.start(), max = *THREADS.end()), inner(range(min = *THREADS.start(), max = *THREADS.end())))]
+    pub threads: Option<NumberOrList>,
     /// Untimed passes after each load. Default: 8.
     #[schemars(range(min = *WARMUP.start(), max = *WARMUP.end()))]
     pub warmup: Option<i64>,
@@ -74,9 +75,8 @@ pub struct Model {
     #[serde(default)]
     #[schemars(schema_with = "require_schema", skip_serializing)]
     pub require: toml::Table,
-    /// Sizes of free dimensions, by name, or as "input:axis" where one has no name.
-    #[schemars(extend("additionalProperties" = { "type": "integer", "minimum": 0 }))]
-    pub dims: Option<IndexMap<String, i64>>,
+    /// Sizes of free dimensions, by name, or as "input:axis" where one has no name. A list gives one comparison for each.
+    pub dims: Option<IndexMap<String, NumberOrList>>,
     /// A tokenizer.json, as a path or as hf:OWNER/REPO[@REVISION]/FILE.
     pub tokenizer: Option<String>,
     /// How the vectors of a text's tokens become one vector.
@@ -111,9 +111,13 @@ pub struct Variant {
     pub decoder: Option<String>,
     /// For an unmerged decoder: the file for the steps after the first.
     pub decoder_with_past: Option<String>,
+    /// In place of files: another variant of this model, whose files and options this one starts from.
+    pub from: Option<String>,
+    /// Run a copy of the files with their weights stored small.
+    pub quantize: Option<Quantization>,
     /// Threads for this variant. Default: those of the protocol.
-    #[schemars(range(min = *THREADS.start(), max = *THREADS.end()))]
-    pub threads: Option<i64>,
+    #[schemars(with = "Option<i64>", range(min = *THREADS.start(), max = *THREADS.end()))]
+    pub threads: Option<NumberOrList>,
     /// How far ONNX Runtime rewrites the graph when it loads it. Default: "all".
     pub optimization: Option<Optimization>,
     /// ONNX Runtime's session config entries. True and false stand for "1" and "0".

@@ -90,6 +90,9 @@ fn verdicts(protocol: &ProtocolUsed) -> String {
 
 fn arm(arm: &MeasuredArm) -> String {
     let mut parts = arm.sources.clone();
+    parts.extend(arm.from.iter().map(|from| format!("from {from}")));
+    parts.extend(arm.source_hash.iter().map(|hash| format!("source hash {}", hash.short())));
+    parts.extend(arm.quantize.map(|to| format!("quantized by benchctl to {to}")));
     parts.extend(arm.hash.iter().map(|hash| format!("hash {}", hash.short())));
     parts.push(count(arm.options.threads, "thread", "threads"));
     parts.push(format!("optimization {:?}", arm.options.optimization).to_lowercase());

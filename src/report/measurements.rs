@@ -34,12 +34,12 @@ pub fn page(entries: &[Entry]) -> String {
     blocks.join("\n\n") + "\n"
 }
 
-/// The newest entry for each model and device.
+/// The newest entry for each model, device and point.
 fn current(entries: &[Entry]) -> String {
     let mut newest = BTreeMap::new();
     for entry in entries {
         let Body::Measurement(measurement) = &entry.body;
-        newest.insert((&measurement.model, &measurement.device), (&entry.id, measurement));
+        newest.insert((&measurement.model, &measurement.device, &measurement.point), (&entry.id, measurement));
     }
     let rows = newest.into_values().flat_map(|(id, measurement)| {
         let warnings = phrase::warnings(measurement);
@@ -48,7 +48,7 @@ fn current(entries: &[Entry]) -> String {
             verdict.extend(phrase::failures(&arm.outcome).map(|failures| format!("**{}**", markdown(&failures))));
             verdict.extend(warnings.iter().map(|warning| warning.code()));
             [
-                markdown(&measurement.model),
+                markdown(&measurement.point.label(&measurement.model)),
                 markdown(&measurement.device),
                 markdown(phrase::baseline(measurement)),
                 markdown(&phrase::sentence(measurement, arm)),

@@ -7,5 +7,6 @@ mod file;
 mod measurements;
 pub mod number;
 pub mod phrase;
+pub mod sweep;
 
 pub use file::{Freshness, check, path, regenerate};

@@ -21,9 +21,9 @@ pub fn compared(measurement: &Measurement) -> impl Iterator<Item = &MeasuredArm>
     measurement.arms.iter().filter(|arm| arm.outcome.verdict != Verdict::Baseline || measurement.arms.len() == 1)
 }
 
-/// Such as `minilm on local`.
+/// Such as `minilm on local`, or `minilm (batch=8) on local`.
 pub fn subject(measurement: &Measurement) -> String {
-    format!("{} on {}", measurement.model, measurement.device)
+    format!("{} on {}", measurement.point.label(&measurement.model), measurement.device)
 }
 
 pub fn title(measurement: &Measurement) -> Option<&str> {

@@ -107,7 +107,7 @@ impl<'a> Bench<'a> {
     }
 
     pub fn phase(&self, what: &str) {
-        self.progress.phase(format!("{}: {what}", self.comparison.model.name));
+        self.progress.phase(format!("{}: {what}", self.comparison.model.label()));
     }
 
     /// The arms that have not failed, the baseline first.

@@ -22,6 +22,8 @@ pub struct Entrant {
     /// Of all its files.
     pub bytes: u64,
     pub hash: Option<Hash>,
+    /// Of the files that its own were quantized from.
+    pub source_hash: Option<Hash>,
     /// What a reader of its figures should know, from its settings and wiring.
     pub caveats: Vec<Finding>,
     /// Why it cannot run, if that is known already.

@@ -7,12 +7,12 @@ use super::alone::Alone;
 use super::bench::Bench;
 use super::design::LOAD_ALLOWANCE;
 use super::timing::Timing;
-use super::{Comparison, Measured, Occasion, Phase, Sample};
+use super::{Comparison, Measured, Occasion, Phase, Sample, config};
 use crate::analysis::stats::median;
 use crate::analysis::timing::{Look, slow_passes};
-use crate::analysis::{Clock, Figure, Finding, Outcome, Ratio, Share, Verdict, require};
+use crate::analysis::{Clock, Figure, Finding, Outcome, Ratio, Share, Verdict, memory_only_win, require};
 use crate::ledger::{Environment, Loading, MeasuredArm, Measurement, ProtocolUsed};
-use crate::plan::{Bound, Subject};
+use crate::plan::{Arm, Bound, Subject};
 
 /// Other processes that use this share of all cores compete with the arms for caches, memory and heat.
 pub const BUSY: f64 = 0.2;
@@ -70,6 +70,9 @@ pub fn conclude(
             backend: arm.backend.clone(),
             options: arm.options.clone(),
             sources: arm.files().map(|named| named.written.clone()).collect(),
+            from: arm.from.clone(),
+            quantize: arm.quantize,
+            source_hash: comparison.entrants[index].source_hash.clone(),
             hash: comparison.entrants[index].hash.clone(),
             dropped: ran.then(|| design.dropped[index]),
         });
@@ -79,6 +82,7 @@ pub fn conclude(
         run: occasion.run.clone(),
         title: occasion.title.clone(),
         model: model.name.clone(),
+        point: model.point.clone(),
         task: model.task.name.to_owned(),
         device: occasion.device.clone(),
         baseline: model.arms[0].name(),
@@ -183,6 +187,9 @@ impl Evidence<'_> {
         let entrants = &self.comparison.entrants;
         outcome.size_ratio = Ratio::of_counts(entrants[arm].bytes, entrants[0].bytes);
         outcome.memory_ratio = Ratio::of_counts(self.alone[arm].memory, self.alone[0].memory);
+        let Arm { quantize, options, .. } = &self.comparison.model.arms[arm];
+        let folded = quantize.is_some() && config::folds_constants(options);
+        outcome.findings.extend(memory_only_win(outcome, folded));
     }
 
     /// The baseline gets only the figures that rest on the truth.

@@ -2,7 +2,7 @@
 //! it does not know, and the arm would then be called equivalent for a setting that never applied.
 
 use crate::analysis::Finding;
-use crate::wire::Options;
+use crate::wire::{Optimization, Options};
 
 /// Keys that take "0" or "1".
 const SWITCHES: &[&str] = &[
@@ -57,4 +57,10 @@ pub fn doubts(options: &Options) -> impl Iterator<Item = Finding> {
         let nearest = SWITCHES.iter().chain(SETTINGS).find(near).map(|known| (*known).to_owned());
         (!SETTINGS.contains(&key.as_str())).then(|| Finding::UnknownSetting { key: key.clone(), nearest })
     })
+}
+
+/// Whether ONNX Runtime is sure to compute, at load, what depends on constants alone.
+pub fn folds_constants(options: &Options) -> bool {
+    let interferes = |key: &String| key.contains("constant_folding") || key.contains("disable_specified_optimizers");
+    options.optimization != Optimization::None && !options.config.keys().any(interferes)
 }

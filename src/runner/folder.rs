@@ -25,6 +25,7 @@ struct Row<'a> {
     phase: Phase,
     passes: u32,
     ns_per_pass: f64,
+    point: &'a str,
 }
 
 pub struct RunFolder {
@@ -58,6 +59,7 @@ impl RunFolder {
     pub fn add_samples(&mut self, comparison: &Comparison, measured: &Measured) -> Result<()> {
         let measurement = &measured.measurement;
         let (model, device) = (escape::cell(&measurement.model), escape::cell(&measurement.device));
+        let point = escape::cell(&measurement.point.to_string());
         let arms: Vec<String> = measurement.arms.iter().map(|arm| escape::cell(&arm.outcome.name)).collect();
         let mut writer = csv::WriterBuilder::new().has_headers(self.samples.is_empty()).from_writer(&mut self.samples);
         for sample in &measured.samples {
@@ -70,6 +72,7 @@ impl RunFolder {
                 phase: sample.phase,
                 passes: sample.passes,
                 ns_per_pass: sample.ns as f64 / f64::from(sample.passes),
+                point: &point,
             })?;
         }
         drop(writer);
@@ -84,12 +87,18 @@ impl RunFolder {
         let (measurement, is_new) = (&measured.measurement, self.transcripts.is_empty());
         let mut writer = csv::Writer::from_writer(&mut self.transcripts);
         if is_new {
-            writer.write_record(["model", "device", "arm", "input", "transcript"])?;
+            writer.write_record(["model", "device", "arm", "input", "transcript", "point"])?;
         }
         for (arm, transcripts) in measurement.arms.iter().zip(&measured.transcripts) {
             for (index, text) in transcripts.iter().enumerate() {
-                let cells =
-                    [&measurement.model, &measurement.device, &arm.outcome.name, &comparison.task.name(index), text];
+                let cells = [
+                    &measurement.model,
+                    &measurement.device,
+                    &arm.outcome.name,
+                    &comparison.task.name(index),
+                    text,
+                    &measurement.point.to_string(),
+                ];
                 writer.write_record(cells.map(|cell| escape::cell(cell)))?;
             }
         }

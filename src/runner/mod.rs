@@ -6,6 +6,7 @@ mod bench;
 mod comparison;
 mod conclude;
 mod config;
+mod derived;
 mod design;
 pub mod folder;
 mod pilot;
@@ -28,6 +29,7 @@ pub use conclude::BUSY;
 pub use prepare::{Prepared, prepare};
 pub use probe::{Probe, probe};
 pub use schedule::{Phase, Sample};
+pub use variant::fetch_model;
 
 /// What an entry says about a run beyond what was measured.
 #[derive(Debug, Clone, Default)]

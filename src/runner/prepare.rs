@@ -31,10 +31,10 @@ impl Prepared {
 
 /// A mistake in the plan or the inputs is an `Err`. A damaged model file fails only its own arm.
 pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, progress: &Progress) -> Result<Prepared> {
-    progress.phase(format!("{}: reading the models", model.name));
+    progress.phase(format!("{}: reading the models", model.label()));
     let mut variants = Vec::new();
     for arm in &model.arms {
-        variants.push(Files::read(arm, store)?);
+        variants.push(Files::read(arm, store, progress)?);
         progress.check()?;
     }
     let Some(Ok(baseline)) = variants.first() else {
@@ -42,7 +42,7 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
         return Ok(Prepared { comparison: Err(errors), defaults: Vec::new(), guessed: None, stamps: Vec::new() });
     };
 
-    progress.phase(format!("{}: reading the inputs", model.name));
+    progress.phase(format!("{}: reading the inputs", model.label()));
     let baseline = &baseline.0[0].signature;
     let others = variants[1..].iter().flatten().map(|files| &files.0[0].signature).collect();
     let mut setup = Setup { model, baseline, others, store, seed, defaults: Vec::new(), warnings: Vec::new() };
@@ -52,13 +52,13 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
         let task = rewritten.task.name;
         progress.warn(format!(
             "{}: its inputs are not tensors and it names no task, so the task is taken to be `{task}`",
-            model.name
+            model.label()
         ));
         setup = Setup { model: rewritten, defaults: vec![format!("task = \"{task}\"")], warnings: Vec::new(), ..setup };
         opened = (rewritten.task.open)(&mut setup);
     }
     let (model, task) = (setup.model, opened.map_err(|error| model.place.blame(error))?);
-    setup.warnings.iter().for_each(|warning| progress.warn(format!("{}: {warning}", model.name)));
+    setup.warnings.iter().for_each(|warning| progress.warn(format!("{}: {warning}", model.label())));
     let mut comparison = Comparison::new(model.clone(), protocol.clone(), seed, task, Vec::new(), progress)?;
 
     let tensors: Vec<String> = comparison.inputs.shapes.iter().map(|shape| shape.name.clone()).collect();
@@ -102,6 +102,7 @@ fn entrant(arm: &Arm, files: &Files, wiring: Wiring) -> Entrant {
         outputs: wiring.outputs,
         bytes: files.stamps().map(|stamp| stamp.bytes).sum(),
         hash: Some(Hash::combine(files.0.iter().map(|file| &file.hash))),
+        source_hash: files.1.clone(),
         caveats: wiring.caveats.into_iter().chain(config::doubts(&arm.options)).collect(),
         error: None,
     }

@@ -1,13 +1,15 @@
-//! A variant's files: fetched, checked, sized and hashed.
+//! A variant's files: fetched, checked, quantized where the plan says so, sized and hashed.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 
+use super::derived;
 use crate::assets::{Source, Store};
 use crate::onnx::{Graph, Signature};
 use crate::plan::{Arm, Named};
+use crate::progress::Progress;
 use crate::task::wiring::Signatures;
 use crate::wire::Hash;
 
@@ -44,19 +46,31 @@ pub struct Checked {
     pub hash: Hash,
 }
 
-/// In the order of [`Arm::files`].
-pub struct Files(pub Vec<Checked>);
+/// The files that an arm loads, in the order of [`Arm::files`]; and, if they are quantized copies, the hash of
+/// their sources.
+pub struct Files(pub Vec<Checked>, pub Option<Hash>);
 
 impl Files {
     /// A file that cannot be had is a mistake in the plan, and the outer error. One that is damaged
     /// fails only its own arm, and is the inner one.
-    pub fn read(arm: &Arm, store: &Store) -> Result<Result<Self, String>> {
-        let mut files = Vec::new();
+    pub fn read(arm: &Arm, store: &Store, progress: &Progress) -> Result<Result<Self, String>> {
+        let (mut files, mut sources) = (Vec::new(), Vec::new());
         for named in arm.files() {
             let path = store.fetch(&named.source).map_err(|error| named.place.blame(error))?;
-            files.push(check(named, &path, store).map_err(|error| as_written(&format!("{error:#}"), &path, named)));
+            let mut file = Checked::read(&named.source, &path, store);
+            if let (Ok(source), Some(to)) = (&file, arm.quantize) {
+                sources.push(source.hash.clone());
+                file = derived::quantized(source, to, store, progress)?.context(named.written.clone()).map(
+                    |(copy, done)| {
+                        done.warnings().for_each(|warning| progress.warn(format!("{}: {warning}", arm.name())));
+                        copy
+                    },
+                );
+            }
+            files.push(file.map_err(|error| as_written(&format!("{error:#}"), &path, named)));
         }
-        Ok(files.into_iter().collect::<Result<_, _>>().map(Self))
+        let source_hash = arm.quantize.map(|_| Hash::combine(&sources));
+        Ok(files.into_iter().collect::<Result<_, _>>().map(|files| Self(files, source_hash)))
     }
 
     pub fn signatures(&self, arm: &Arm) -> Signatures<'_> {
@@ -70,22 +84,37 @@ impl Files {
     }
 }
 
-fn check(named: &Named, path: &Path, store: &Store) -> Result<Checked> {
-    let mut stamps = vec![Stamp::of(path)?];
-    let graph = Graph::read(path)?;
-    let external = graph.external_files()?;
-    if matches!(named.source, Source::Hub(_)) {
+impl Checked {
+    /// `path` is where `source` was fetched to.
+    pub fn read(source: &Source, path: &Path, store: &Store) -> Result<Self> {
+        let mut stamps = vec![Stamp::of(path)?];
+        let graph = Graph::read(path)?;
+        let external = fetch_external(&graph, source, store)?;
+        graph.check_external(path)?;
         for location in &external {
-            store.fetch(&named.source.sibling(location)).context("cannot fetch the model's external data")?;
+            stamps.push(Stamp::of(&path.with_file_name(location))?);
+        }
+        let hashes = stamps.iter().map(|stamp| store.hash(&stamp.path)).collect::<Result<Vec<_>>>()?;
+        let (path, hash) = (std::path::absolute(path)?, Hash::combine(&hashes));
+        Ok(Self { path, external, signature: graph.signature, stamps, hash })
+    }
+}
+
+/// A model's path on this machine, with its external data beside it.
+pub fn fetch_model(source: &Source, store: &Store) -> Result<PathBuf> {
+    let path = store.fetch(source)?;
+    fetch_external(&Graph::read(&path)?, source, store)?;
+    Ok(path)
+}
+
+fn fetch_external(graph: &Graph, source: &Source, store: &Store) -> Result<Vec<String>> {
+    let external = graph.external_files()?;
+    if matches!(source, Source::Hub(_)) {
+        for location in &external {
+            store.fetch(&source.sibling(location)).context("cannot fetch the model's external data")?;
         }
     }
-    graph.check_external(path)?;
-    for location in &external {
-        stamps.push(Stamp::of(&path.with_file_name(location))?);
-    }
-    let hashes = stamps.iter().map(|stamp| store.hash(&stamp.path)).collect::<Result<Vec<_>>>()?;
-    let (path, hash) = (std::path::absolute(path)?, Hash::combine(&hashes));
-    Ok(Checked { path, external, signature: graph.signature, stamps, hash })
+    Ok(external)
 }
 
 /// An arm's error goes into the ledger, so it names the file as the plan does, not by where it lies on this machine.

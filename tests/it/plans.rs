@@ -255,8 +255,8 @@ fn a_draft_is_written_with_paths_from_its_folder() {
         model: "v1.5".into(),
         variants: Draft::name_variants(&strings(&["./m/a b.onnx", "hf:o/r/q.onnx"])),
         inputs: strings(&["not/made/x.npy"]),
-        dims: vec![("x:0".into(), 2)],
-        threads: Some(2),
+        dims: vec![("x:0".into(), vec![2])],
+        threads: vec![2],
         ..Draft::default()
     };
     let expected = r#"[protocol]

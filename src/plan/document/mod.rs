@@ -19,7 +19,7 @@ use toml::de::{DeTable, DeValue, Deserializer};
 
 use crate::task::inputs::read_text;
 pub use place::Place;
-pub use shapes::{Table, TextOr};
+pub use shapes::{NumberOrList, Table, TextOr};
 pub use suggest::{closest, listed, unknown};
 
 /// Far above anything written by hand, and low enough to refuse a model given by mistake at once.

@@ -82,3 +82,50 @@ impl<T: JsonSchema> JsonSchema for TextOr<T> {
         json_schema!({ "anyOf": [{ "type": "string" }, generator.subschema_for::<T>()] })
     }
 }
+
+/// A whole number, or a list of them.
+#[derive(Debug, serde::Serialize)]
+#[serde(untagged)]
+pub enum NumberOrList {
+    Number(i64),
+    List(Vec<i64>),
+}
+
+impl<'de> Deserialize<'de> for NumberOrList {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either;
+
+        impl<'de> Visitor<'de> for Either {
+            type Value = NumberOrList;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a whole number or a list of them")
+            }
+
+            fn visit_i64<E: Error>(self, number: i64) -> Result<Self::Value, E> {
+                Ok(NumberOrList::Number(number))
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
+                Vec::deserialize(SeqAccessDeserializer::new(items)).map(NumberOrList::List)
+            }
+        }
+
+        deserializer.deserialize_any(Either)
+    }
+}
+
+impl JsonSchema for NumberOrList {
+    fn schema_name() -> Cow<'static, str> {
+        "NumberOrList".into()
+    }
+
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let item = json_schema!({ "type": "integer", "minimum": 0 });
+        json_schema!({ "type": ["integer", "array"], "minimum": 0, "items": item, "minItems": 1, "uniqueItems": true })
+    }
+}

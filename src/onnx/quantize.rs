@@ -1,0 +1,219 @@
+//! Weight quantization: stores a model's weights small, with nodes that widen each back to fp32 under its old name.
+
+use std::collections::HashSet;
+use std::mem;
+
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::edit::Names;
+use super::element::{self, attribute};
+use super::narrow::{Narrow, Quantization};
+use super::proto::*;
+use crate::progress::Progress;
+use crate::wire::DType;
+
+/// Sentis quantizes every float constant that feeds one of these, biases too.
+const CONSUMERS: &[&str] = &["Conv", "ConvTranspose", "Gather", "Gemm", "MatMul"];
+/// Exporters put these between a weight and its use. They change no value, and an importer folds them away.
+const CARRIERS: &[&str] = &["Identity", "Transpose"];
+/// Before this IR version, every initializer is also an input of its graph.
+const IR_WITHOUT_LISTING: i64 = 4;
+/// Before this operator set, Cast names its type in words.
+const OPSET_OF_NUMBERED_TYPES: i64 = 6;
+/// Before this operator set, Sub and Mul broadcast only when told to.
+const OPSET_OF_BROADCASTING: i64 = 7;
+
+/// What became of a model's weights.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Quantized {
+    pub tensors: usize,
+    /// The weights that stay fp32, since no finite scale spans their values.
+    pub left: Vec<String>,
+}
+
+impl Quantized {
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.left.iter().map(|name| format!("the weight {name:?} stays fp32: no finite scale spans its values"))
+    }
+}
+
+/// `model` must be [whole](super::Whole). One with nothing to quantize is an error, since its copy would pass for a
+/// quantized model.
+pub fn quantize(model: &mut ModelProto, to: Quantization, progress: &Progress) -> Result<Quantized> {
+    let (opset, lists_initializers) = (model.opset(), model.ir_version() < IR_WITHOUT_LISTING);
+    let graph = model.graph.get_or_insert_default();
+    let names = Names::of(graph);
+    let mut pass =
+        Pass { to, opset, lists_initializers, names, listed: Vec::new(), done: Quantized::default(), progress };
+    pass.graph(graph, true)?;
+    graph.input.extend(pass.listed.iter().map(describe));
+    graph.initializer.append(&mut pass.listed);
+    if pass.done.tensors == 0 {
+        match pass.done.warnings().next() {
+            Some(warning) => bail!("there is nothing to quantize: {warning}; try weights-f16"),
+            None => bail!(
+                "there is nothing to quantize: no fp32 weight feeds any of {}; {}",
+                CONSUMERS.join(", "),
+                if model.functions.is_empty() {
+                    "if the model is fp16 or quantized already, start from its fp32 export"
+                } else {
+                    "its functions are not searched, so inline them first, as `onnx.inliner` does"
+                }
+            ),
+        }
+    }
+    Ok(pass.done)
+}
+
+struct Pass<'a> {
+    to: Quantization,
+    opset: i64,
+    lists_initializers: bool,
+    names: Names,
+    /// New initializers that must be inputs too. They go to the top graph, since a subgraph's inputs are positional.
+    listed: Vec<TensorProto>,
+    done: Quantized,
+    progress: &'a Progress,
+}
+
+impl Pass<'_> {
+    /// Quantizes the weights that this graph and its subgraphs hold, and gives the names that they use as weights
+    /// but take from an outer graph.
+    fn graph(&mut self, graph: &mut GraphProto, is_top: bool) -> Result<HashSet<String>> {
+        let mut wanted = HashSet::new();
+        // Backwards, so that a carrier is met after all that use it.
+        for node in graph.node.iter_mut().rev() {
+            let carries = node.is_one_of(CARRIERS) && node.output.iter().any(|name| wanted.contains(name));
+            if carries || node.is_one_of(CONSUMERS) {
+                wanted.extend(node.input.iter().cloned());
+            }
+            for subgraph in node.subgraphs_mut() {
+                wanted.extend(self.graph(subgraph, false)?);
+            }
+        }
+        // What a subgraph is given replaces an initializer of the same name.
+        for parameter in graph.input.iter().filter(|_| !is_top) {
+            wanted.remove(parameter.name());
+        }
+
+        let nodes = mem::take(&mut graph.node);
+        let mut widened = HashSet::new();
+        for tensor in mem::take(&mut graph.initializer) {
+            if wanted.contains(tensor.name()) && self.replace(&tensor, tensor.name(), graph)? {
+                widened.insert(tensor.name().to_owned());
+            } else {
+                graph.initializer.push(tensor);
+            }
+        }
+        graph.input.retain(|input| !widened.contains(input.name()));
+        for node in nodes {
+            let name = node.output.first().filter(|name| wanted.contains(*name));
+            match name.and_then(|name| Some((name, constant(&node)?))) {
+                Some((name, tensor)) if self.replace(&tensor, name, graph)? => {}
+                _ => graph.node.push(node),
+            }
+        }
+        graph.defined().for_each(|name| _ = wanted.remove(name));
+        Ok(wanted)
+    }
+
+    /// Adds to `graph` a small copy of `tensor` and the nodes that make `name` of it, if it can have one.
+    fn replace(&mut self, tensor: &TensorProto, name: &str, graph: &mut GraphProto) -> Result<bool> {
+        self.progress.check()?;
+        if element::dtype(tensor.data_type()) != Some(DType::F32) || tensor.dims.contains(&0) {
+            return Ok(false);
+        }
+        let Some(Narrow { dtype, bytes, affine }) = self.to.narrow(&values(tensor, name)?) else {
+            self.done.left.push(name.to_owned());
+            return Ok(false);
+        };
+        let small = self.store(&format!("{name}_{dtype}"), dtype, &tensor.dims, bytes, graph);
+        // Not DequantizeLinear: ONNX Runtime fuses that and a MatMul into MatMulNBits, which computes something else.
+        let mut steps = vec![("Cast", None)];
+        if let Some((zero_point, scale)) = affine {
+            for (operator, role, value) in [("Sub", "zero_point", zero_point), ("Mul", "scale", scale)] {
+                let operand = self.store(&format!("{name}_{role}"), DType::F32, &[], value.to_le_bytes().into(), graph);
+                steps.push((operator, Some(operand)));
+            }
+        }
+        let (mut value, last) = (small, steps.len() - 1);
+        for (step, (operator, operand)) in steps.into_iter().enumerate() {
+            let label = self.names.fresh(&format!("{name}_{operator}"));
+            let output = if step == last { name.to_owned() } else { label.clone() };
+            graph.node.push(NodeProto {
+                name: Some(label),
+                op_type: Some(operator.into()),
+                input: [mem::replace(&mut value, output.clone())].into_iter().chain(operand).collect(),
+                output: vec![output],
+                attribute: self.attribute(operator).into_iter().collect(),
+                ..Default::default()
+            });
+        }
+        self.done.tensors += 1;
+        Ok(true)
+    }
+
+    /// Adds an initializer, and gives its name.
+    fn store(&mut self, name: &str, dtype: DType, dims: &[i64], bytes: Vec<u8>, graph: &mut GraphProto) -> String {
+        let name = self.names.fresh(name);
+        let home = if self.lists_initializers { &mut self.listed } else { &mut graph.initializer };
+        home.push(TensorProto {
+            name: Some(name.clone()),
+            dims: dims.to_vec(),
+            data_type: Some(element::number(dtype)),
+            raw_data: Some(bytes.into()),
+            ..Default::default()
+        });
+        name
+    }
+
+    fn attribute(&self, operator: &str) -> Option<AttributeProto> {
+        let of =
+            |name: &str, kind| AttributeProto { name: Some(name.into()), r#type: Some(kind), ..Default::default() };
+        let number = |name, number| AttributeProto { i: Some(number), ..of(name, attribute::INT) };
+        match operator {
+            "Cast" if self.opset < OPSET_OF_NUMBERED_TYPES => {
+                Some(AttributeProto { s: Some("FLOAT".into()), ..of("to", attribute::STRING) })
+            }
+            "Cast" => Some(number("to", element::number(DType::F32).into())),
+            _ => (self.opset < OPSET_OF_BROADCASTING).then(|| number("broadcast", 1)),
+        }
+    }
+}
+
+/// The value of a Constant node, if it is dense.
+fn constant(node: &NodeProto) -> Option<TensorProto> {
+    let value = node.attribute.first().filter(|_| node.is_one_of(&["Constant"]))?;
+    let data_type = Some(element::number(DType::F32));
+    let floats = |dims, float_data| Some(TensorProto { dims, float_data, data_type, ..Default::default() });
+    match value.name() {
+        "value" => value.t.as_deref().cloned(),
+        "value_floats" => floats(vec![value.floats.len() as i64], value.floats.clone()),
+        "value_float" => floats(Vec::new(), vec![value.f()]),
+        _ => None,
+    }
+}
+
+fn values(tensor: &TensorProto, name: &str) -> Result<Vec<f32>> {
+    let raw = tensor.raw_data.as_deref().unwrap_or_default();
+    let (words, rest) = raw.as_chunks();
+    let values: Vec<f32> =
+        if raw.is_empty() { tensor.float_data.clone() } else { words.iter().map(|&w| f32::from_le_bytes(w)).collect() };
+    let due = tensor.dims.iter().try_fold(1usize, |count, &dim| count.checked_mul(dim.try_into().ok()?));
+    ensure!(
+        rest.is_empty() && due == Some(values.len()),
+        "the weight {name:?} has {} values, which do not fill its shape {:?}; download or export the model again",
+        values.len(),
+        tensor.dims
+    );
+    Ok(values)
+}
+
+/// An initializer as an input.
+fn describe(tensor: &TensorProto) -> ValueInfoProto {
+    let dim = tensor.dims.iter().map(|&size| Dimension { dim_value: Some(size), ..Default::default() }).collect();
+    let tensor_type = Some(TensorType { elem_type: tensor.data_type, shape: Some(TensorShapeProto { dim }) });
+    let kind = TypeProto { tensor_type, ..Default::default() };
+    ValueInfoProto { name: tensor.name.clone(), r#type: Some(kind.into()), ..Default::default() }
+}

@@ -1,0 +1,73 @@
+//! Quantized copies of model files, kept in the cache under a name that their source's content decides.
+
+use std::fs::{self, File, TryLockError};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::variant::{Checked, Stamp};
+use crate::assets::{Source, Store};
+use crate::files::{self, write_error};
+use crate::onnx::{self, Layout, Quantization, Quantized, Whole};
+use crate::progress::Progress;
+use crate::wire::Hash;
+
+/// Raised whenever the same source would give another copy, so that older copies are not used.
+const RECIPE: u32 = 1;
+/// How often a run that waits for another's copy looks again, and looks for Ctrl-C.
+const LOCK_POLL: Duration = Duration::from_millis(50);
+
+/// Written last, beside a copy that is whole.
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    hash: Hash,
+    done: Quantized,
+}
+
+/// The outer error is the cache's, and the inner one says why this model cannot be quantized.
+pub fn quantized(
+    source: &Checked,
+    to: Quantization,
+    store: &Store,
+    progress: &Progress,
+) -> Result<Result<(Checked, Quantized)>> {
+    let folder = store.cache_dir().join("quantized").join(format!("{}-{to}-{RECIPE}", source.hash));
+    let (path, receipt_path) = (folder.join("model.onnx"), folder.join("receipt.json"));
+    let read_back = || Checked::read(&Source::Path(path.clone()), &path, store);
+    files::create_folder(&folder)?;
+    // A copy that was made again would look changed to a run that is timing it.
+    let _lock = lock(&folder.join("lock"), progress)?;
+    let receipt = fs::read(&receipt_path).ok().and_then(|bytes| serde_json::from_slice::<Receipt>(&bytes).ok());
+    if let Some(receipt) = receipt
+        && let Ok(copy) = read_back()
+        && copy.hash == receipt.hash
+    {
+        return Ok(Ok((copy, receipt.done)));
+    }
+
+    let made =
+        Whole::load(&source.path).and_then(|mut whole| Ok((onnx::quantize(&mut whole.model, to, progress)?, whole)));
+    progress.check()?;
+    source.stamps.iter().try_for_each(Stamp::ensure_unchanged)?;
+    let (done, whole) = match made {
+        Ok(made) => made,
+        Err(error) => return Ok(Err(error)),
+    };
+    whole.save(&path, Layout::Inline)?;
+    let copy = read_back()?;
+    let receipt = Receipt { hash: copy.hash.clone(), done };
+    files::replace(&receipt_path, &serde_json::to_vec(&receipt)?)?;
+    Ok(Ok((copy, receipt.done)))
+}
+
+fn lock(path: &Path, progress: &Progress) -> Result<File> {
+    let file = File::create(path).map_err(|error| write_error(path, error))?;
+    // On a file system without locks, files are still written whole.
+    while let Err(TryLockError::WouldBlock) = file.try_lock() {
+        progress.check()?;
+        std::thread::sleep(LOCK_POLL);
+    }
+    Ok(file)
+}
