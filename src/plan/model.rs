@@ -17,6 +17,8 @@ use crate::task::{KINDS, Kind};
 const MAX_DIM: i64 = i32::MAX as i64;
 /// A longer loop would take hours to time.
 const MAX_TOKENS: i64 = 100_000;
+/// Ten minutes at 16 kHz, which is no longer a step of a stream.
+const MAX_SAMPLES: i64 = 10_000_000;
 
 /// One comparison for each point of its sweep, or else just one.
 pub fn resolve(
@@ -49,6 +51,16 @@ pub fn resolve(
     let dims = dims(written.dims.unwrap_or_default(), &place.key("dims"))?;
     let keys = TaskKeys {
         dims: dims.iter().map(|(name, sizes)| (name.clone(), sizes.first())).collect(),
+        feed: written.feed,
+        chunk: written
+            .chunk
+            .map(|n| settings::whole(n, 1..=MAX_SAMPLES, "`chunk`", &place.key("chunk")))
+            .transpose()?,
+        context: (written.context)
+            .map(|count| settings::whole(count, 0..=MAX_SAMPLES, "`context`", &place.key("context")))
+            .transpose()?,
+        state: written.state,
+        rate: written.rate.map(|hz| settings::whole(hz, 1_000..=768_000, "`rate`", &place.key("rate"))).transpose()?,
         tokenizer: written.tokenizer.map(|text| file(text, place.key("tokenizer"), shared.base)).transpose()?,
         pooling: written.pooling,
         output: written.output,

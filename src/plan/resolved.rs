@@ -72,6 +72,12 @@ impl Model {
 #[derive(Debug, Clone, Default)]
 pub struct TaskKeys {
     pub dims: BTreeMap<String, usize>,
+    pub feed: toml::Table,
+    pub chunk: Option<usize>,
+    pub context: Option<usize>,
+    /// From each output to the input that takes it at the next chunk.
+    pub state: Option<indexmap::IndexMap<String, String>>,
+    pub rate: Option<u32>,
     pub tokenizer: Option<Named>,
     pub pooling: Option<Pooling>,
     /// The output to score, where the model has several.

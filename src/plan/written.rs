@@ -77,6 +77,20 @@ pub struct Model {
     pub require: toml::Table,
     /// Sizes of free dimensions, by name, or as "input:axis" where one has no name. A list gives one comparison for each.
     pub dims: Option<IndexMap<String, NumberOrList>>,
+    /// Inputs that are set to a constant, by name. A single value fills the input's shape.
+    #[serde(default)]
+    #[schemars(schema_with = "feed_schema", skip_serializing)]
+    pub feed: toml::Table,
+    /// The new samples in each step of a stream.
+    #[schemars(range(min = 1))]
+    pub chunk: Option<i64>,
+    /// How many earlier samples come before each chunk.
+    #[schemars(range(min = 0))]
+    pub context: Option<i64>,
+    /// The state that a stream carries, as { OUTPUT = "INPUT" }. Default: guessed from the model's names.
+    pub state: Option<IndexMap<String, String>>,
+    /// The sample rate that the model hears, in Hz. Default: the fed `sr`, else 16000.
+    pub rate: Option<i64>,
     /// A tokenizer.json, as a path or as hf:OWNER/REPO[@REVISION]/FILE.
     pub tokenizer: Option<String>,
     /// How the vectors of a text's tokens become one vector.
@@ -132,6 +146,10 @@ fn require_schema(_: &mut SchemaGenerator) -> Schema {
     let properties: serde_json::Map<_, _> =
         keys.map(|(key, subject, _)| (key, json!({ "type": types(subject) }))).collect();
     json_schema!({ "type": "object", "properties": properties, "additionalProperties": false })
+}
+
+fn feed_schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "type": "object", "additionalProperties": { "type": ["number", "boolean", "array"] } })
 }
 
 fn config_schema(_: &mut SchemaGenerator) -> Schema {

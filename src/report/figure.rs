@@ -23,6 +23,8 @@ const WORDINGS: &[Wording] = &[
     ("first_divergence", "tokens before any divergence", amount),
     ("missed", "missed boxes", amount),
     ("extra", "extra boxes", amount),
+    ("chunks", "chunks", amount),
+    ("positives", "chunks over the threshold", amount),
     ("max_abs_diff_truth", "largest difference from the stored outputs", amount),
     ("top1_truth", "top-1 accuracy against the labels", percent),
     ("wer_truth", "word error rate against the transcripts", percent),

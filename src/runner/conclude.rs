@@ -20,6 +20,9 @@ pub const BUSY: f64 = 0.2;
 /// A cold pass cannot be timed together with others, so a shorter one would give a figure made of rounding.
 const COLD_TICKS: u64 = 10;
 
+/// Figures that count what an arm did by itself, and so say something of the baseline too.
+const OWN_FIGURES: &[&str] = &["chunks", "positives"];
+
 struct Evidence<'a> {
     comparison: &'a Comparison,
     alone: &'a [Alone],
@@ -192,14 +195,18 @@ impl Evidence<'_> {
         outcome.findings.extend(memory_only_win(outcome, folded));
     }
 
-    /// The baseline gets only the figures that rest on the truth.
+    /// The baseline gets only the figures that rest on the truth, or on no other arm.
     fn add_accuracy(&self, arm: usize, outcome: &mut Outcome) {
         let Accuracy { tally, spoiled } = &self.accuracy[arm];
         let figures: Vec<(&str, Figure)> = match spoiled {
             Some(_) => self.comparison.model.task.figures.iter().map(|&name| (name, Figure::Unknown)).collect(),
             None => tally.figures().collect(),
         };
-        let shown = figures.into_iter().filter(|(name, _)| arm > 0 || name.ends_with("_truth"));
+        let applies = |name: &str| match name.ends_with("_truth") {
+            true => self.comparison.task.has_truth(),
+            false => arm > 0 || OWN_FIGURES.contains(&name),
+        };
+        let shown = figures.into_iter().filter(|(name, _)| applies(name));
         outcome.accuracy = shown.map(|(name, figure)| (name.to_owned(), figure)).collect();
         outcome.findings.extend(spoiled.clone());
         if let Some(blank) = tally.blank().filter(|_| arm > 0 && spoiled.is_none()) {

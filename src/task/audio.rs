@@ -13,7 +13,7 @@ pub const EXTENSIONS: &[&str] = &["wav", "wave"];
 const LONGEST_SECONDS: u32 = 30 * 60;
 
 /// From below telephone quality to above any studio's.
-const RATES: std::ops::RangeInclusive<u32> = 1_000..=768_000;
+pub const RATES: std::ops::RangeInclusive<u32> = 1_000..=768_000;
 
 const TO_CONVERT: &str = "convert it with `ffmpeg -i FILE out.wav`";
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
 
 use crate::onnx::{Dim, Port};
@@ -51,16 +51,19 @@ pub fn free(inputs: &[Port]) -> IndexMap<String, usize> {
 }
 
 /// A size for every free dimension of a model's inputs.
+#[derive(Clone)]
 pub struct Sizes {
     sizes: IndexMap<String, usize>,
-    /// The sizes that the plan did not give, as `dims.name = size`.
-    pub defaults: Vec<String>,
+    /// By the plan's `dims`.
+    given: BTreeMap<String, usize>,
+    /// By the arrays that the model is given.
+    followed: BTreeMap<String, usize>,
 }
 
 impl Sizes {
     /// Refuses a name that the model does not have: it would leave the intended one at its default.
     pub fn choose(inputs: &[Port], given: &BTreeMap<String, usize>) -> Result<Self> {
-        let mut sizes = free(inputs);
+        let sizes = free(inputs);
         if let Some(unknown) = given.keys().find(|name| !sizes.contains_key(*name)) {
             let names: Vec<&str> = sizes.keys().map(String::as_str).collect();
             let closeness = |name: &&str| (strsim::jaro_winkler(unknown, name) * 1000.0) as u32;
@@ -72,14 +75,34 @@ impl Sizes {
                 None => bail!("the model has no free dimension `{unknown}`: all its input shapes are fixed"),
             }
         }
-        let mut defaults = Vec::new();
-        for (name, size) in &mut sizes {
-            match given.get(name) {
-                Some(&chosen) => *size = chosen,
-                None => defaults.push(format!("dims.{name} = {size}")),
-            }
+        Ok(Self { sizes, given: given.clone(), followed: BTreeMap::new() })
+    }
+
+    fn chosen(&self, name: &str) -> Option<usize> {
+        self.given.get(name).or(self.followed.get(name)).copied()
+    }
+
+    /// Takes sizes from an array that is given to `port`. It must not contradict the plan.
+    pub fn follow(&mut self, port: &Port, shape: &[usize]) -> Result<()> {
+        for (axis, (dim, &size)) in port.shape.iter().flatten().zip(shape).enumerate() {
+            let Some(name) = key(port, axis, dim) else { continue };
+            let given = self.given.get(&name).copied().unwrap_or(size);
+            ensure!(
+                given == size,
+                "`dims` sets `{name}` to {given}, but the array for `{}` is {shape:?}, which makes it {size}. Arrays \
+                 are never resized: remove `{name}` from `dims`, or give an array of that size",
+                port.name
+            );
+            self.followed.entry(name).or_insert(size);
         }
-        Ok(Self { sizes, defaults })
+        Ok(())
+    }
+
+    /// The sizes that nothing gave, as `dims.name = size`, but for those that files will give to the ports `read`.
+    pub fn defaults(&self, read: &[Port]) -> Vec<String> {
+        let read = free(read);
+        let left = self.sizes.iter().filter(|(name, _)| self.chosen(name).is_none() && !read.contains_key(*name));
+        left.map(|(name, size)| format!("dims.{name} = {size}")).collect()
     }
 
     /// The shape of one of the inputs that these sizes were chosen for.
@@ -89,7 +112,9 @@ impl Sizes {
         };
         let size = |(axis, dim): (usize, &Dim)| match dim {
             Dim::Fixed(size) => *size,
-            free => key(port, axis, free).and_then(|key| self.sizes.get(&key).copied()).unwrap_or(1),
+            free => {
+                key(port, axis, free).and_then(|key| self.chosen(&key).or(self.sizes.get(&key).copied())).unwrap_or(1)
+            }
         };
         Ok(dims.iter().enumerate().map(size).collect())
     }

@@ -1,10 +1,13 @@
 //! Tasks: from users' files to tensors, and from outputs to figures of accuracy.
 
+mod arrays;
 mod audio;
 mod classification;
 mod decoder;
 pub mod dims;
 mod embedding;
+mod feed;
+mod fit;
 mod generation;
 pub mod guess;
 pub mod image;
@@ -15,6 +18,7 @@ mod mel;
 mod random;
 mod setup;
 mod speech;
+mod stream;
 mod tensors;
 mod text;
 mod vectors;
@@ -33,7 +37,7 @@ use wiring::{Signatures, Wiring};
 
 /// Every task. The first is the default.
 pub static KINDS: &[&Kind] =
-    &[&tensors::KIND, &embedding::KIND, &classification::KIND, &speech::KIND, &generation::KIND];
+    &[&tensors::KIND, &embedding::KIND, &classification::KIND, &speech::KIND, &generation::KIND, &stream::KIND];
 
 /// What a plan may say about a task, and how to start it.
 pub struct Kind {
@@ -84,6 +88,11 @@ pub trait Task: Send + Sync {
     /// Whether the inputs were made up.
     fn is_random(&self) -> bool {
         false
+    }
+
+    /// Whether the task's `_truth` figures apply to these inputs.
+    fn has_truth(&self) -> bool {
+        true
     }
 }
 

@@ -29,12 +29,7 @@ pub struct Recipe {
 
 impl Recipe {
     pub fn new(port: &Port, sizes: &Sizes) -> Result<Self> {
-        let dtype = port.dtype.with_context(|| {
-            format!(
-                "the input `{}` is of type {}; benchctl feeds only numeric and bool tensors",
-                port.name, port.type_name
-            )
-        })?;
+        let dtype = super::fit::dtype(port)?;
         let shape = sizes.shape(port)?;
         Tensor::byte_len(dtype, &shape).with_context(|| format!("input `{}`", port.name))?;
         Ok(Self { name: port.name.clone(), dtype, shape, fill: fill(port, dtype) })

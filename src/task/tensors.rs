@@ -1,79 +1,182 @@
 //! Task `tensors`: any model, with its outputs compared number by number.
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
+use super::arrays::{self, Set};
 use super::dims::Sizes;
+use super::feed::{self, Constant};
 use super::random::Recipe;
-use super::{Kind, Setup, Task, vectors};
+use super::{Kind, Setup, Task, fit, vectors};
 use crate::analysis::{Fold, Tally};
+use crate::onnx::Port;
+use crate::plan::Subject;
 use crate::wire::{Tensor, Tensors};
 
-pub static KIND: Kind =
-    Kind { name: "tensors", keys: &["dims"], graphs: &[], figures: &["max_abs_diff", "cosine_min", "identical"], open };
+pub static KIND: Kind = Kind {
+    name: "tensors",
+    keys: &["dims", "feed"],
+    graphs: &[],
+    figures: &["max_abs_diff", "cosine_min", "identical", TRUTH],
+    open: |setup| open(setup, &setup.baseline.inputs, &setup.baseline.outputs),
+};
+
+const TRUTH: &str = "max_abs_diff_truth";
 
 /// Enough that one lucky input does not pass for agreement.
 const RANDOM_INPUTS: usize = 4;
 
-struct Random {
-    recipes: Vec<Recipe>,
-    seed: u64,
+struct Plain {
+    /// The inputs that `feed` does not set.
+    open: Vec<Port>,
+    constants: Vec<Constant>,
+    /// From the plan's `dims`, and from the lists in its `feed`.
+    sizes: Sizes,
+    origin: Origin,
 }
 
-fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
-    let (model, ports) = (setup.model, &setup.baseline.inputs);
-    if let Some(input) = model.inputs.first() {
-        return Err(input
-            .place
-            .blame(anyhow!("task `tensors` makes up its inputs; for text, set task = \"embedding\"")));
+enum Origin {
+    Random { recipes: Vec<Recipe>, seed: u64 },
+    Files(Vec<Set>),
+}
+
+/// The task for anything that has these inputs and outputs, whether or not it is an ONNX graph.
+pub fn open(setup: &mut Setup, inputs: &[Port], outputs: &[Port]) -> Result<Box<dyn Task>> {
+    let model = setup.model;
+    let constants = feed::constants(setup, inputs)?;
+    let fed: Vec<&str> = constants.iter().map(|constant| constant.port.name.as_str()).collect();
+    let open: Vec<Port> = inputs.iter().filter(|port| !fed.contains(&port.name.as_str())).cloned().collect();
+    open.iter().try_for_each(|port| fit::dtype(port).map(drop))?;
+
+    let only_others = constants.iter().map(|constant| &constant.port).filter(|port| !inputs.contains(port));
+    let ports: Vec<Port> = inputs.iter().chain(only_others).cloned().collect();
+    let at_dims = |error| model.place.key("dims").blame(error);
+    let mut sizes = Sizes::choose(&ports, &model.keys.dims).map_err(at_dims)?;
+    for Constant { port, value } in constants.iter().filter(|constant| !constant.is_scalar()) {
+        sizes.follow(port, value.shape()).map_err(at_dims)?;
     }
-    let sizes = Sizes::choose(ports, &model.keys.dims).map_err(|error| model.place.key("dims").blame(error))?;
-    let recipes = ports.iter().map(|port| Recipe::new(port, &sizes)).collect::<Result<Vec<_>>>()?;
-    setup.defaults.extend(sizes.defaults);
-    setup.defaults.extend(recipes.iter().map(|recipe| format!("input {} = {}", recipe.name, recipe.describe())));
-    Ok(Box::new(Random { recipes, seed: setup.seed }))
+
+    let origin = if model.inputs.is_empty() {
+        let recipes = open.iter().map(|port| Recipe::new(port, &sizes)).collect::<Result<Vec<_>>>()?;
+        setup.defaults.extend(sizes.defaults(&[]));
+        setup.defaults.extend(recipes.iter().map(|recipe| format!("input {} = {}", recipe.name, recipe.describe())));
+        Origin::Random { recipes, seed: setup.seed }
+    } else {
+        let sets = arrays::sets(setup, &open, &fed, outputs);
+        let sets = sets.and_then(|sets| check_truth(&sets, &mut setup.warnings).map(|()| sets));
+        setup.defaults.extend(sizes.defaults(&open));
+        Origin::Files(sets.map_err(|error| model.place.key("inputs").blame(error))?)
+    };
+    let task = Plain { open, constants, sizes, origin };
+    if let Some(requirement) = model.require.iter().find(|requirement| requirement.subject == Subject::Figure(TRUTH)) {
+        model.place.key("require").key(&requirement.key).name().ensure(
+            task.has_truth(),
+            "there is no truth to compare with: `inputs` must name test_data_set_* folders that hold output_N.pb",
+        )?;
+    }
+    Ok(Box::new(task))
 }
 
-impl Task for Random {
+/// Reads the stored outputs once, so that a bad one is named before anything runs.
+fn check_truth(sets: &[Set], warnings: &mut Vec<String>) -> Result<()> {
+    let mut spoiled = None;
+    for set in sets {
+        let finite = set.truth()?.0.iter().all(|(_, tensor)| is_finite(tensor));
+        spoiled = spoiled.or((!finite).then_some(&set.label));
+    }
+    warnings.extend(spoiled.map(|label| format!("{label} stores NaN or infinity, so {TRUTH} cannot be computed")));
+    let known = sets.iter().filter(|set| set.has_truth()).count();
+    if (1..sets.len()).contains(&known) {
+        warnings.push(format!("only {known} of {} inputs have stored outputs, and {TRUTH} covers those", sets.len()));
+    }
+    Ok(())
+}
+
+impl Task for Plain {
     fn count(&self) -> usize {
-        RANDOM_INPUTS
+        match &self.origin {
+            Origin::Files(sets) => sets.len(),
+            Origin::Random { .. } if self.is_random() => RANDOM_INPUTS,
+            Origin::Random { .. } => 1,
+        }
     }
 
     fn name(&self, index: usize) -> String {
-        format!("random input {}", index + 1)
+        match &self.origin {
+            Origin::Files(sets) => sets[index].label.clone(),
+            Origin::Random { .. } if self.is_random() => format!("random input {}", index + 1),
+            Origin::Random { .. } => "the constant input".into(),
+        }
     }
 
     fn input(&self, index: usize) -> Result<Tensors> {
-        let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
-        // Stream 0 orders the arms.
-        rng.set_stream(index as u64 + 1);
-        let made = self.recipes.iter().map(|recipe| Ok((recipe.name.clone(), recipe.make(&mut rng)?)));
-        made.collect::<Result<_>>().map(Tensors)
+        let mut tensors = match &self.origin {
+            Origin::Files(sets) => sets[index].inputs(&self.open)?,
+            Origin::Random { recipes, seed } => {
+                let mut rng = ChaCha8Rng::seed_from_u64(*seed);
+                // Stream 0 orders the arms.
+                rng.set_stream(index as u64 + 1);
+                let made = recipes.iter().map(|recipe| Ok((recipe.name.clone(), recipe.make(&mut rng)?)));
+                Tensors(made.collect::<Result<_>>()?)
+            }
+        };
+        let mut sizes = self.sizes.clone();
+        for (port, (_, tensor)) in self.open.iter().zip(&tensors.0) {
+            sizes.follow(port, tensor.shape())?;
+        }
+        for constant in &self.constants {
+            tensors.0.push((constant.port.name.clone(), constant.tensor(|port| sizes.shape(port))?));
+        }
+        Ok(tensors)
     }
 
-    fn score(&self, _index: usize, baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {
-        ensure!(!baseline.0.is_empty(), "the model has no numeric output to compare");
-        let (mut directed, mut identical) = (false, true);
-        for (name, _) in &baseline.0 {
-            let (baseline, arm) = vectors::pair(name, baseline, arm)?;
-            let cosine = vectors::cosine(baseline.values(), arm.values());
-            tally.add("max_abs_diff", Fold::Max, vectors::max_abs_diff(baseline, arm));
-            tally.add("cosine_min", Fold::Min, cosine);
-            directed |= cosine.is_some();
-            identical &= same(baseline, arm);
-        }
-        let empty = baseline.byte_len() == 0 && identical;
-        tally.add("identical", Fold::All, (!empty).then_some(f64::from(u8::from(identical))));
-        if !directed {
-            tally.note_blank("only zeros or empty outputs");
+    fn score(&self, index: usize, baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {
+        compare(baseline, arm, tally)?;
+        let Origin::Files(sets) = &self.origin else { return Ok(()) };
+        let truth = sets[index].truth()?;
+        for (name, _) in &truth.0 {
+            let (stored, own) = vectors::pair(name, &truth, arm)
+                .with_context(|| format!("they differ from those stored in {}", sets[index].label))?;
+            tally.add(
+                TRUTH,
+                Fold::Max,
+                if is_finite(stored) { vectors::max_abs_diff(stored, own) } else { Some(f64::NAN) },
+            );
         }
         Ok(())
     }
 
     fn is_random(&self) -> bool {
-        true
+        matches!(&self.origin, Origin::Random { recipes, .. } if !recipes.is_empty())
     }
+
+    fn has_truth(&self) -> bool {
+        matches!(&self.origin, Origin::Files(sets) if sets.iter().any(Set::has_truth))
+    }
+}
+
+fn compare(baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {
+    ensure!(!baseline.0.is_empty(), "the model has no numeric output to compare");
+    let (mut directed, mut identical) = (false, true);
+    for (name, _) in &baseline.0 {
+        let (baseline, arm) = vectors::pair(name, baseline, arm)?;
+        let cosine = vectors::cosine(baseline.values(), arm.values());
+        tally.add("max_abs_diff", Fold::Max, vectors::max_abs_diff(baseline, arm));
+        tally.add("cosine_min", Fold::Min, cosine);
+        directed |= cosine.is_some();
+        identical &= same(baseline, arm);
+    }
+    let empty = baseline.byte_len() == 0 && identical;
+    tally.add("identical", Fold::All, (!empty).then_some(f64::from(u8::from(identical))));
+    if !directed {
+        tally.note_blank("only zeros or empty outputs");
+    }
+    Ok(())
+}
+
+fn is_finite(tensor: &Tensor) -> bool {
+    tensor.values().all(f64::is_finite)
 }
 
 fn same(a: &Tensor, b: &Tensor) -> bool {

@@ -13,6 +13,6 @@ pub use hash::Hash;
 pub use job::{Feed, Job, JobArm, JobGraph, Step};
 pub use machine::Machine;
 pub use options::{Optimization, Options};
-pub use program::{Decode, Program, Rules, Stage, Supply};
+pub use program::{Carried, Decode, Program, Rules, Stage, Stream, Supply};
 pub use record::{Hello, Line, Record};
 pub use tensor::{DType, Tensor, Tensors};

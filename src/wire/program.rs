@@ -9,6 +9,28 @@ pub enum Program {
     #[default]
     Single,
     Decode(Decode),
+    Stream(Stream),
+}
+
+/// One run of the arm's only graph for each chunk of a recording. Inputs not named here follow the graph's feeds.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Stream {
+    /// The job's tensor that has a row for each chunk: its context, then its samples.
+    pub windows: String,
+    /// The input that takes each row, and in what shape.
+    pub input: String,
+    pub shape: Vec<usize>,
+    pub state: Vec<Carried>,
+    /// The pass gives this output of all chunks, along a new first axis.
+    pub output: String,
+}
+
+/// An output that is an input of the next chunk. For the first chunk, that is zeros of this shape.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Carried {
+    pub output: String,
+    pub input: String,
+    pub shape: Vec<usize>,
 }
 
 /// A greedy decode loop, after an encoder if there is one. Graphs are indices into the arm's.

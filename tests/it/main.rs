@@ -16,6 +16,8 @@ mod run;
 mod runtime;
 mod simulation;
 mod speech;
+mod stream;
 mod support;
 mod sweeps;
+mod tensor_files;
 mod tensors;

@@ -5,6 +5,7 @@ mod decode;
 mod denormals;
 mod graph;
 mod single;
+mod stream;
 mod values;
 
 use std::ffi::CStr;
@@ -48,6 +49,7 @@ impl Backend for Runtime {
         Ok(match &arm.program {
             Program::Single => Box::new(single::Single::new(only()?)),
             Program::Decode(program) => Box::new(decode::Decoder::new(graphs, program.clone())?),
+            Program::Stream(program) => Box::new(stream::Streamer::new(only()?, program.clone())),
         })
     }
 }

@@ -1,0 +1,195 @@
+//! What each input of a stateful audio model is for, from the plan and else from the signature.
+
+use anyhow::{Context, Result, ensure};
+use indexmap::IndexMap;
+
+use crate::onnx::{Dim, Port, Signature};
+use crate::plan::document::unknown;
+use crate::task::feed::{self, Constant};
+use crate::task::{Setup, audio, fit};
+use crate::wire::{DType, Tensor};
+
+const RATE: u32 = 16_000;
+const RATE_NAMES: &[&str] = &["sr", "sample_rate", "sampling_rate"];
+const AUDIO_NAMES: &[&str] = &["input", "x", "audio", "wav", "waveform", "pcm", "samples", "signal", "chunk", "frame"];
+/// Words by which the names of a state's input and output differ.
+const DIRECTIONS: &[&str] = &["in", "out", "input", "output", "new", "next", "prev", "past", "present"];
+
+pub struct Layout {
+    /// The input that takes the sound.
+    pub audio: String,
+    /// From each output to the input that takes it at the next chunk.
+    pub state: IndexMap<String, String>,
+    pub constants: Vec<(String, Tensor)>,
+    pub output: String,
+    pub rate: u32,
+    pub chunk: usize,
+    pub context: usize,
+}
+
+impl Layout {
+    pub fn choose(setup: &mut Setup) -> Result<Self> {
+        let (model, signature) = (setup.model, setup.baseline);
+        let mut constants = feed::constants(setup, &signature.inputs)?;
+        let rate = rate(setup, &mut constants)?;
+        let mut open: Vec<&Port> = signature.inputs.iter().collect();
+        open.retain(|port| constants.iter().all(|constant| constant.port.name != port.name));
+
+        let mut state = model.keys.state.clone().unwrap_or_default();
+        check_state(setup, &state, &open)?;
+        open.retain(|port| !state.values().any(|input| *input == port.name));
+        let floats = || open.iter().copied().filter(|port| port.dtype.is_some_and(DType::is_float));
+        let audio = floats().find(|port| AUDIO_NAMES.contains(&port.name.to_lowercase().as_str())).or(floats().next());
+        let audio = audio.with_context(|| {
+            format!("no float input is left for the sound; the model takes {}", fit::listed(&signature.inputs))
+        })?;
+        open.retain(|port| port.name != audio.name);
+        setup.defaults.push(format!("input {} = the sound", audio.name));
+        if model.keys.state.is_none() {
+            state = guess_state(&mut open, signature, model.keys.output.as_deref());
+            let pairs: Vec<String> = state.iter().map(|(output, input)| format!("{output} = {input:?}")).collect();
+            setup.defaults.push(format!("state = {{ {} }}", pairs.join(", ")));
+        }
+        if let Some(port) = open.first() {
+            let (name, outputs) = (&port.name, fit::listed(&signature.outputs));
+            return Err(model.place.key("state").error(format!(
+                "nothing feeds the input `{port}`. If it is state, add state = {{ OUTPUT = {name:?} }}, with OUTPUT \
+                 one of {outputs}; if it is a constant, add feed = {{ {name:?} = VALUE }}"
+            )));
+        }
+        for port in signature.inputs.iter().filter(|port| state.values().any(|input| *input == port.name)) {
+            setup.defaults.push(format!("input {} = zeros {:?} at the start", port.name, at_rest(port)?));
+        }
+
+        let stateless =
+            signature.outputs.iter().map(|port| port.name.as_str()).filter(|name| !state.contains_key(*name));
+        let output = setup.output(&stateless.collect::<Vec<_>>())?.name.clone();
+        let (chunk, context) = lengths(setup, audio, rate)?;
+        window_shape(audio, context + chunk).map_err(|error| model.place.key("chunk").blame(error))?;
+        let constants = constants.iter().map(|constant| Ok((constant.port.name.clone(), constant.tensor(at_rest)?)));
+        let constants = constants.collect::<Result<_>>()?;
+        Ok(Self { audio: audio.name.clone(), state, constants, output, rate, chunk, context })
+    }
+}
+
+/// The rate of the sound, which a model that asks for it is also told.
+fn rate(setup: &mut Setup, constants: &mut Vec<Constant>) -> Result<u32> {
+    let is_rate = |port: &Port| RATE_NAMES.contains(&port.name.to_lowercase().as_str());
+    let (written, place) = (setup.model.keys.rate, &setup.model.place);
+    let mut default = RATE;
+    if let Some(Constant { port, value }) = constants.iter().find(|constant| is_rate(&constant.port)) {
+        let (fed, place) = (value.values().next().unwrap_or(0.0), place.key("feed").key(&port.name));
+        default = fed as u32;
+        place.ensure(audio::RATES.contains(&default), format!("{fed} is not a sample rate in Hz"))?;
+        place.ensure(
+            written.is_none_or(|rate| rate == default),
+            "this differs from `rate`, so the model would be told one rate and hear another; remove one of the two",
+        )?;
+    }
+    let rate = setup.fill("rate", written, default);
+    let signatures = std::iter::once(setup.baseline).chain(setup.others.iter().copied());
+    for port in signatures.flat_map(|signature| &signature.inputs).filter(|port| is_rate(port)) {
+        if constants.iter().all(|constant| constant.port.name != port.name) {
+            constants.push(Constant::new(port, &i64::from(rate).into())?);
+            setup.defaults.push(format!("feed.{} = {rate}", port.name));
+        }
+    }
+    Ok(rate)
+}
+
+fn check_state(setup: &Setup, state: &IndexMap<String, String>, open: &[&Port]) -> Result<()> {
+    let names = |ports: &[Port]| ports.iter().map(|port| port.name.clone()).collect::<Vec<_>>();
+    let (inputs, outputs) = (names(&setup.baseline.inputs), names(&setup.baseline.outputs));
+    for (index, (output, input)) in state.iter().enumerate() {
+        let place = setup.model.place.key("state").key(output);
+        let turned = !outputs.contains(output) && inputs.contains(output) && outputs.contains(input);
+        place.ensure(!turned, format!("the output comes first: write {input} = {output:?}"))?;
+        place.name().ensure(outputs.contains(output), unknown("output", output, &outputs))?;
+        place.ensure(inputs.contains(input), unknown("input", input, &inputs))?;
+        let free = open.iter().any(|port| port.name == *input) && !state.values().take(index).any(|used| used == input);
+        place.ensure(free, format!("`{input}` is set twice, by `state` or `feed`"))?;
+    }
+    Ok(())
+}
+
+/// Pairs outputs with `open` inputs, which it removes: by name, as `stateN` with `state` or `h_out` with `h_in`, and
+/// then the last input with the last output that is not scored.
+fn guess_state(open: &mut Vec<&Port>, signature: &Signature, scored: Option<&str>) -> IndexMap<String, String> {
+    let root = |port: &Port| -> String {
+        let name = port.name.to_lowercase();
+        name.split(|c: char| !c.is_alphanumeric()).filter(|word| !DIRECTIONS.contains(word)).collect()
+    };
+    let mut spare: Vec<&Port> = signature.outputs.iter().collect();
+    let mut state = IndexMap::new();
+    open.retain(|input| {
+        let own = root(input);
+        let names = [own.clone(), format!("{}n", own.strip_suffix('0').unwrap_or(&own))];
+        let found = spare.iter().position(|output| !own.is_empty() && names.contains(&root(output)));
+        state.extend(found.map(|at| (spare.remove(at).name.clone(), input.name.clone())));
+        found.is_none()
+    });
+    let scored = scored.or(spare.first().map(|port| port.name.as_str()));
+    spare.retain(|port| Some(port.name.as_str()) != scored);
+    if let ([input], [output]) = (&open[..], &spare[..])
+        && input.dtype == output.dtype
+        && at_rest(input).is_ok_and(|shape| fit::shape(output, &shape).is_ok())
+    {
+        state.insert(output.name.clone(), input.name.clone());
+        open.clear();
+    }
+    state
+}
+
+/// The chunk and the context of Silero VAD since version 5, whose signature does not give them.
+fn silero(signature: &Signature, rate: u32) -> Option<(usize, usize)> {
+    let takes = |name, shape: [usize; 3]| {
+        signature.inputs.iter().any(|port| port.name == name && at_rest(port).is_ok_and(|own| own == shape))
+    };
+    let gives = |name| signature.outputs.iter().any(|port| port.name == name);
+    let known = (takes("state", [2, 1, 128]) && gives("stateN")) || (takes("h", [1, 1, 128]) && gives("speech_probs"));
+    match rate {
+        16_000 if known => Some((512, 64)),
+        8_000 if known => Some((256, 32)),
+        _ => None,
+    }
+}
+
+fn lengths(setup: &mut Setup, audio: &Port, rate: u32) -> Result<(usize, usize)> {
+    let (keys, place) = (&setup.model.keys, setup.model.place.key("chunk"));
+    let fixed =
+        audio.shape.iter().flatten().find_map(|dim| if let Dim::Fixed(size @ 2..) = dim { Some(*size) } else { None });
+    let usual = silero(setup.baseline, rate);
+    let left_over = fixed.zip(keys.chunk).map(|(window, chunk)| window.saturating_sub(chunk));
+    let context = setup.fill("context", keys.context, left_over.or(usual.map(|(_, context)| context)).unwrap_or(0));
+    let guess = fixed.map(|window| window.saturating_sub(context).max(1)).or(usual.map(|(chunk, _)| chunk));
+    let chunk = keys.chunk.or(guess).ok_or_else(|| {
+        place.error(format!(
+            "`{audio}` does not say how many samples it takes. Add `chunk`, the new samples in each step, such as \
+             chunk = 512, and `context` if the model wants earlier samples before them"
+        ))
+    })?;
+    Ok((setup.fill("chunk", keys.chunk, chunk), context))
+}
+
+/// An input's shape for one stream: each free dimension is 1.
+pub fn at_rest(port: &Port) -> Result<Vec<usize>> {
+    let dims = port.shape.as_ref().with_context(|| format!("the model does not say what shape `{}` has", port.name))?;
+    let shape: Vec<usize> = dims.iter().map(|dim| if let Dim::Fixed(size) = dim { *size } else { 1 }).collect();
+    fit::claimed_bytes(fit::dtype(port)?, &shape).with_context(|| format!("input `{}`", port.name))?;
+    Ok(shape)
+}
+
+/// The shape in which an input takes `samples`: along its one long axis, else its last free one.
+pub fn window_shape(port: &Port, samples: usize) -> Result<Vec<usize>> {
+    let Some(dims) = &port.shape else { return Ok(vec![1, samples]) };
+    let mut shape = at_rest(port)?;
+    let free = dims.iter().rposition(|dim| !matches!(dim, Dim::Fixed(_)));
+    if let Some(axis) = free.filter(|_| shape.iter().all(|&size| size == 1)) {
+        shape[axis] = samples;
+    }
+    ensure!(
+        shape.iter().product::<usize>() == samples && (samples == 1 || shape.contains(&samples)),
+        "`context` and `chunk` make {samples} samples of one channel, but the model takes `{port}`"
+    );
+    Ok(shape)
+}
