@@ -59,6 +59,11 @@ pub enum Finding {
         of: usize,
         what: String,
     },
+    MostlyMissed {
+        missed: usize,
+        of: usize,
+        worst_input: String,
+    },
     AccuracyLoss {
         requirement: String,
         worst_input: Option<String>,
@@ -162,6 +167,10 @@ impl Finding {
             Self::NothingToCompare { inputs, of, what } => format!(
                 "The baseline gave {what} on {inputs} of {of} inputs, so there was nothing to compare there, and \
                  agreement on them does not count. Check the inputs and how they are prepared."
+            ),
+            Self::MostlyMissed { missed, of, worst_input } => format!(
+                "It has no match for {missed} of the baseline's {of} boxes, so no IoU is given: that of the rest \
+                 would flatter it. It misses most on {worst_input}; look at it first."
             ),
             Self::AccuracyLoss { requirement, worst_input: Some(input) } => {
                 format!("The requirement {requirement} fails. The worst input is {input}; look at it first.")

@@ -2,6 +2,7 @@
 
 mod finding;
 mod footprint;
+mod listing;
 mod outcome;
 pub mod require;
 pub mod stats;
@@ -11,6 +12,7 @@ mod units;
 
 pub use finding::Finding;
 pub use footprint::memory_only_win;
+pub use listing::{Cell, Listing, Row};
 pub use outcome::{Check, Outcome, Verdict};
 pub use tally::{Fold, Tally};
 pub use timing::Clock;

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::Figure;
+use super::{Cell, Figure, Listing, Row};
 
 /// How a figure's values on single inputs become one value.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -38,8 +38,8 @@ pub struct Tally {
     figures: IndexMap<&'static str, Running>,
     input: usize,
     blank: Option<Blank>,
-    /// For a task that makes text, what the arm made of each input. It never reaches the ledger.
-    pub transcripts: Vec<String>,
+    matches: Option<Matches>,
+    pub rows: Vec<Row>,
 }
 
 /// Inputs on which the baseline gave nothing that another arm could agree with.
@@ -48,6 +48,18 @@ pub struct Blank {
     pub inputs: usize,
     /// What it gave, such as "a zero vector".
     pub what: &'static str,
+}
+
+/// How many of the baseline's boxes an arm had no match for.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Matches {
+    pub missed: usize,
+    pub of: usize,
+    /// The input on which it missed most.
+    pub worst_input: usize,
+    most_missed: usize,
+    /// Those that cover matched boxes alone.
+    figures: &'static [&'static str],
 }
 
 impl Tally {
@@ -90,12 +102,35 @@ impl Tally {
         self.blank.get_or_insert(Blank { inputs: 0, what }).inputs += 1;
     }
 
+    /// Notes that `figures` leave out the boxes that were missed on this input.
+    pub fn note_matches(&mut self, figures: &'static [&'static str], missed: usize, of: usize) {
+        let matches = self.matches.get_or_insert(Matches { figures, ..Matches::default() });
+        matches.missed += missed;
+        matches.of += of;
+        if missed > matches.most_missed {
+            (matches.most_missed, matches.worst_input) = (missed, self.input);
+        }
+    }
+
+    /// With most boxes missed, a figure of the matched ones would flatter the arm, so it is unknown.
+    pub fn mostly_missed(&self) -> Option<Matches> {
+        self.matches.filter(|matches| matches.missed * 2 > matches.of)
+    }
+
+    /// Adds a row for this input to a file of the run's folder.
+    pub fn list(&mut self, listing: &'static Listing, cells: Vec<Cell>) {
+        self.rows.push(Row { listing, input: self.input, cells });
+    }
+
     pub fn blank(&self) -> Option<Blank> {
         self.blank
     }
 
     pub fn figures(&self) -> impl Iterator<Item = (&'static str, Figure)> {
-        self.figures.iter().map(|(&name, running)| (name, running.figure()))
+        let unknown = self.mostly_missed().unwrap_or_default().figures;
+        self.figures
+            .iter()
+            .map(|(&name, running)| (name, if unknown.contains(&name) { Figure::Unknown } else { running.figure() }))
     }
 
     /// The inputs with the figure's lowest and highest values.

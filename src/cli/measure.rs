@@ -143,7 +143,7 @@ impl Sitting<'_> {
         recorded?;
         let Some(folder) = &mut self.folder else { return Ok(()) };
         folder.add_samples(comparison, measured)?;
-        folder.add_transcripts(comparison, measured)
+        folder.add_rows(comparison, measured)
     }
 
     fn record(&self, measured: &Measured) -> Result<EntryId> {

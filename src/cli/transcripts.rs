@@ -3,25 +3,39 @@
 use serde_json::{Value, json};
 
 use super::console::wrap;
+use crate::analysis::{Cell, Row};
 use crate::report::escape::plain;
 use crate::runner::{Comparison, Measured};
+use crate::task::TRANSCRIPTS;
 use crate::task::words::normalise;
 
 /// The rest are in the run's folder and the JSON.
 const MOST_SHOWN: usize = 5;
 
+/// Each arm's transcript of each input.
+fn texts(measured: &Measured) -> Vec<Vec<&str>> {
+    fn text(row: &Row) -> Option<&str> {
+        match &row.cells[..] {
+            [Cell::Text(text)] if *row.listing == TRANSCRIPTS => Some(text),
+            _ => None,
+        }
+    }
+    measured.rows.iter().map(|rows| rows.iter().filter_map(text).collect()).collect()
+}
+
 pub fn add_to_json(result: &mut Value, measured: &Measured) {
-    for (arm, transcripts) in measured.transcripts.iter().enumerate().filter(|(_, texts)| !texts.is_empty()) {
+    for (arm, transcripts) in texts(measured).iter().enumerate().filter(|(_, texts)| !texts.is_empty()) {
         result["arms"][arm]["accuracy"]["transcripts"] = json!(transcripts);
     }
 }
 
 /// The inputs on which some arm's words are not the baseline's.
 pub fn differing(comparison: &Comparison, measured: &Measured) -> String {
-    let Some(expected) = measured.transcripts.first() else { return String::new() };
+    let texts = texts(measured);
+    let Some(expected) = texts.first() else { return String::new() };
     let mut blocks = Vec::new();
     for (index, baseline) in expected.iter().enumerate() {
-        let heard = measured.measurement.arms.iter().zip(&measured.transcripts).enumerate();
+        let heard = measured.measurement.arms.iter().zip(&texts).enumerate();
         let shown = heard.filter_map(|(position, (arm, transcripts))| {
             let text = transcripts.get(index).filter(|text| position == 0 || normalise(text) != normalise(baseline))?;
             Some(wrap("    ", &plain(&format!("{}: {text}", arm.outcome.name))))

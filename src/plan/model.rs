@@ -68,6 +68,8 @@ pub fn resolve(
         label_column: written.label_column,
         preprocessor: image.preprocessor.clone().map(|text| file(text, place.key("image"), shared.base)).transpose()?,
         image,
+        boxes: written.boxes,
+        nms_iou: written.nms_iou,
         threshold: written.threshold,
         language: written.language,
         max_tokens: written

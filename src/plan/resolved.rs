@@ -88,9 +88,20 @@ pub struct TaskKeys {
     pub image: ImageKeys,
     /// The `preprocessor_config.json` that `image` names.
     pub preprocessor: Option<Named>,
+    pub boxes: Option<Boxes>,
+    pub nms_iou: Option<f64>,
     pub threshold: Option<f64>,
     pub language: Option<String>,
     pub max_tokens: Option<usize>,
+}
+
+/// How a detector's outputs hold its boxes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Boxes {
+    Yolov8,
+    Yolov10,
+    Detr,
 }
 
 /// How the vectors of a text's tokens become one vector.

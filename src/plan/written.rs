@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::document::{NumberOrList, Table, TextOr};
 use super::settings::{MAX_MARGIN, THREADS, WARMUP};
-use super::{ImageKeys, Pooling, require, resolve};
+use super::{Boxes, ImageKeys, Pooling, require, resolve};
 use crate::onnx::Quantization;
 use crate::task::KINDS;
 use crate::wire::Optimization;
@@ -103,7 +103,12 @@ pub struct Model {
     pub label_column: Option<String>,
     /// How images become tensors: a table, or the name of a preprocessor_config.json.
     pub image: Option<TextOr<Table<ImageKeys>>>,
-    /// An output of one score means yes above this.
+    /// How a detector's outputs hold its boxes. Default: guessed from their names and shapes.
+    pub boxes: Option<Boxes>,
+    /// For "yolov8": a box is dropped if its IoU with a better one of its class is over this. Default: 0.7.
+    #[schemars(extend("exclusiveMinimum" = 0, "exclusiveMaximum" = 1))]
+    pub nms_iou: Option<f64>,
+    /// A box, a mask's pixel or an output of one score means yes above this. Default: 0.25 for YOLO, else 0.5.
     pub threshold: Option<f64>,
     /// The language that is spoken, as a code. Default: "en".
     pub language: Option<String>,

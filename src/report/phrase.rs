@@ -59,9 +59,19 @@ pub fn sentence(measurement: &Measurement, arm: &MeasuredArm) -> String {
                 let caveat = if measurement.inputs.random { " on random inputs" } else { "" };
                 sentence += &format!("; {}{caveat}", figure::words(name, value));
             }
-            sentence
+            sentence + &unmatched(outcome)
         }
     }
+}
+
+/// The boxes that an IoU leaves out, if there are any.
+fn unmatched(outcome: &Outcome) -> String {
+    let counts = ["missed", "extra"].into_iter().filter_map(|name| {
+        let boxes = outcome.accuracy.get(name)?.get().filter(|&boxes| boxes > 0.0)?;
+        Some(format!("{} {name}", count(boxes, "box", "boxes")))
+    });
+    let counts = counts.collect::<Vec<_>>().join(" and ");
+    if counts.is_empty() { counts } else { format!(", with {counts}") }
 }
 
 /// What an arm takes in time and size, starting with the verb.

@@ -115,10 +115,10 @@ pub fn conclude(
     };
     let whole = |(arm, accuracy): (usize, &Accuracy)| {
         let trusted = bench.errors[arm].is_none() && accuracy.spoiled.is_none();
-        if trusted { accuracy.tally.transcripts.clone() } else { Vec::new() }
+        if trusted { accuracy.tally.rows.clone() } else { Vec::new() }
     };
-    let transcripts = accuracy.iter().enumerate().map(whole).collect();
-    Measured { measurement, clocks, samples: timing.samples, transcripts }
+    let rows = accuracy.iter().enumerate().map(whole).collect();
+    Measured { measurement, clocks, samples: timing.samples, rows }
 }
 
 impl Evidence<'_> {
@@ -209,6 +209,10 @@ impl Evidence<'_> {
         let shown = figures.into_iter().filter(|(name, _)| applies(name));
         outcome.accuracy = shown.map(|(name, figure)| (name.to_owned(), figure)).collect();
         outcome.findings.extend(spoiled.clone());
+        if let Some(matches) = tally.mostly_missed().filter(|_| spoiled.is_none()) {
+            let worst_input = self.comparison.task.name(matches.worst_input);
+            outcome.findings.push(Finding::MostlyMissed { missed: matches.missed, of: matches.of, worst_input });
+        }
         if let Some(blank) = tally.blank().filter(|_| arm > 0 && spoiled.is_none()) {
             let (inputs, of, what) = (blank.inputs, self.comparison.inputs.count, blank.what.to_owned());
             outcome.findings.push(Finding::NothingToCompare { inputs, of, what });

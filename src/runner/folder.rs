@@ -1,11 +1,13 @@
 //! A run's folder, `reports/runs/<run>/`: raw samples and logs, the only stored absolute times.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::Serialize;
 
 use super::{Comparison, Measured, Phase};
+use crate::analysis::Cell;
 use crate::files;
 use crate::report::escape;
 use crate::workspace::Workspace;
@@ -28,10 +30,19 @@ struct Row<'a> {
     point: &'a str,
 }
 
+fn cell(cell: &Cell) -> String {
+    match cell {
+        Cell::Text(text) => escape::cell(text),
+        Cell::Number(value, decimals) => format!("{value:.decimals$}"),
+        Cell::Empty => String::new(),
+    }
+}
+
 pub struct RunFolder {
     path: PathBuf,
     samples: Vec<u8>,
-    transcripts: Vec<u8>,
+    /// By the name of their file.
+    listings: BTreeMap<&'static str, Vec<u8>>,
     log: String,
 }
 
@@ -48,7 +59,12 @@ impl RunFolder {
         for folder in [workspace.runs(), workspace.entries()] {
             files::temporary_beside(&folder.join(run)).map_err(|error| files::write_error(&folder, error))?;
         }
-        Ok(Self { path: workspace.runs().join(run), samples: Vec::new(), transcripts: Vec::new(), log: String::new() })
+        Ok(Self {
+            path: workspace.runs().join(run),
+            samples: Vec::new(),
+            listings: BTreeMap::new(),
+            log: String::new(),
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -79,31 +95,32 @@ impl RunFolder {
         files::replace(&self.path.join("samples.csv"), &self.samples)
     }
 
-    /// Adds to `transcripts.csv`, for a task that makes text.
-    pub fn add_transcripts(&mut self, comparison: &Comparison, measured: &Measured) -> Result<()> {
-        if measured.transcripts.iter().all(Vec::is_empty) {
-            return Ok(());
-        }
-        let (measurement, is_new) = (&measured.measurement, self.transcripts.is_empty());
-        let mut writer = csv::Writer::from_writer(&mut self.transcripts);
-        if is_new {
-            writer.write_record(["model", "device", "arm", "input", "transcript", "point"])?;
-        }
-        for (arm, transcripts) in measurement.arms.iter().zip(&measured.transcripts) {
-            for (index, text) in transcripts.iter().enumerate() {
-                let cells = [
-                    &measurement.model,
-                    &measurement.device,
-                    &arm.outcome.name,
-                    &comparison.task.name(index),
-                    text,
-                    &measurement.point.to_string(),
-                ];
-                writer.write_record(cells.map(|cell| escape::cell(cell)))?;
+    /// Adds what each arm made of each input to its task's file, such as `transcripts.csv`.
+    pub fn add_rows(&mut self, comparison: &Comparison, measured: &Measured) -> Result<()> {
+        let measurement = &measured.measurement;
+        let point = escape::cell(&measurement.point.to_string());
+        let mut changed = BTreeSet::new();
+        for (arm, rows) in measurement.arms.iter().zip(&measured.rows) {
+            for rows in rows.chunk_by(|a, b| a.listing == b.listing) {
+                let listing = rows[0].listing;
+                let bytes = self.listings.entry(listing.file).or_default();
+                let is_new = bytes.is_empty();
+                let mut writer = csv::Writer::from_writer(bytes);
+                if is_new {
+                    writer.write_record(
+                        ["model", "device", "arm", "input"].iter().chain(listing.columns).chain(&["point"]),
+                    )?;
+                }
+                for row in rows {
+                    let input = comparison.task.name(row.input);
+                    let names = [&measurement.model, &measurement.device, &arm.outcome.name, &input];
+                    let names = names.into_iter().map(|name| escape::cell(name));
+                    writer.write_record(names.chain(row.cells.iter().map(cell)).chain([point.clone()]))?;
+                }
+                changed.insert(listing.file);
             }
         }
-        drop(writer);
-        files::replace(&self.path.join("transcripts.csv"), &self.transcripts)
+        changed.into_iter().try_for_each(|file| files::replace(&self.path.join(file), &self.listings[file]))
     }
 
     /// Adds what the runtime printed to `agent.log`.

@@ -18,7 +18,7 @@ mod variant;
 
 use anyhow::Result;
 
-use crate::analysis::Clock;
+use crate::analysis::{Clock, Row};
 use crate::clock;
 use crate::device::Device;
 use crate::ledger::Measurement;
@@ -48,8 +48,8 @@ pub struct Measured {
     pub clocks: Vec<Option<Clock>>,
     /// Every pass of the replicates, in the order in which they ran.
     pub samples: Vec<Sample>,
-    /// For a task that makes text, what each arm made of each input; parallel to the arms.
-    pub transcripts: Vec<Vec<String>>,
+    /// What each arm made of each input, such as transcripts or boxes; parallel to the arms.
+    pub rows: Vec<Vec<Row>>,
 }
 
 #[derive(Debug)]

@@ -6,8 +6,8 @@ use tokenizers::Tokenizer;
 use super::decoder::{self, Configs};
 use super::inputs::{self, TextItem};
 use super::wiring::{Signatures, Wiring};
-use super::{Kind, Lead, Setup, Task, text};
-use crate::analysis::{Fold, Tally};
+use super::{Kind, Lead, Setup, TRANSCRIPTS, Task, text};
+use crate::analysis::{Cell, Fold, Tally};
 use crate::onnx::Signature;
 use crate::wire::{DType, Decode, Rules, Tensor, Tensors};
 
@@ -99,9 +99,8 @@ impl Task for Generation {
         );
         // An arm's later choices follow the baseline's, so its own text ends with its first other choice.
         let own = &arm[..divergence.map_or(arm.len(), |at| at + 1)];
-        tally
-            .transcripts
-            .push(self.tokenizer.decode(own, false).map_err(|error| anyhow!("its tokens are not text: {error}"))?);
+        let text = self.tokenizer.decode(own, false).map_err(|error| anyhow!("its tokens are not text: {error}"))?;
+        tally.list(&TRANSCRIPTS, vec![Cell::Text(text)]);
         Ok(())
     }
 }

@@ -2,8 +2,10 @@
 
 mod arrays;
 mod audio;
+pub mod boxes;
 mod classification;
 mod decoder;
+mod detection;
 pub mod dims;
 mod embedding;
 mod feed;
@@ -14,14 +16,16 @@ pub mod image;
 pub mod inputs;
 mod items;
 mod labels;
+pub mod masks;
 mod mel;
 mod random;
+mod segmentation;
 mod setup;
 mod speech;
 mod stream;
 mod tensors;
 mod text;
-mod vectors;
+pub mod vectors;
 pub mod wiring;
 pub mod words;
 
@@ -33,11 +37,20 @@ use crate::analysis::Tally;
 use crate::onnx::Signature;
 use crate::wire::Tensors;
 pub use setup::Setup;
+pub use speech::TRANSCRIPTS;
 use wiring::{Signatures, Wiring};
 
 /// Every task. The first is the default.
-pub static KINDS: &[&Kind] =
-    &[&tensors::KIND, &embedding::KIND, &classification::KIND, &speech::KIND, &generation::KIND, &stream::KIND];
+pub static KINDS: &[&Kind] = &[
+    &tensors::KIND,
+    &embedding::KIND,
+    &classification::KIND,
+    &detection::KIND,
+    &segmentation::KIND,
+    &speech::KIND,
+    &generation::KIND,
+    &stream::KIND,
+];
 
 /// What a plan may say about a task, and how to start it.
 pub struct Kind {

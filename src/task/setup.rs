@@ -38,6 +38,15 @@ impl<'a> Setup<'a> {
         })
     }
 
+    /// The same for a fraction. At 0 or 1, every arm would give one answer whatever it computed.
+    pub fn fill_fraction(&mut self, key: &str, written: Option<f64>, default: f64) -> Result<f64> {
+        let value = self.fill(key, written, default);
+        let message = format!("`{key}` must be above 0 and below 1, not {value}; it is a fraction, such as {default}");
+        self.model.place.key(key).ensure(value > 0.0 && value < 1.0, message)?;
+        Ok(value)
+    }
+
+    /// A file beside the baseline, or one folder up, where the hub's `onnx/` layout keeps it.
     pub fn find_beside_baseline(&self, name: &str) -> Result<Option<Source>> {
         self.model.arms.first().map_or(Ok(None), |arm| self.store.find_beside(&arm.file.source, name))
     }

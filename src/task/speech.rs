@@ -8,7 +8,7 @@ use super::inputs::{self, InputFile};
 use super::mel::{self, LogMel};
 use super::wiring::{Signatures, Wiring};
 use super::{Kind, Lead, Setup, Task, audio, text, words};
-use crate::analysis::{Fold, Tally};
+use crate::analysis::{Cell, Fold, Listing, Tally};
 use crate::onnx::Signature;
 use crate::wire::{DType, Decode, Rules, Tensor, Tensors};
 
@@ -19,6 +19,8 @@ pub static KIND: Kind = Kind {
     figures: &["wer", "exact_match", "wer_truth"],
     open,
 };
+
+pub static TRANSCRIPTS: Listing = Listing { file: "transcripts.csv", columns: &["transcript"] };
 
 /// The positions that Whisper's decoder has, where no config says.
 const LENGTH: usize = 448;
@@ -144,7 +146,7 @@ impl Task for Speech {
         if let Some(truth) = &self.clips[index].1 {
             tally.add_part("wer_truth", words::errors(truth, &heard) as f64, truth.len() as f64);
         }
-        tally.transcripts.push(transcript);
+        tally.list(&TRANSCRIPTS, vec![Cell::Text(transcript)]);
         Ok(())
     }
 }

@@ -26,6 +26,11 @@ pub fn cosine(baseline: impl Iterator<Item = f64>, arm: impl Iterator<Item = f64
     (baseline_square > 0.0 || arm_square > 0.0).then_some(cosine.clamp(-1.0, 1.0))
 }
 
+/// Whether a value lies from 0 to 1, give or take what rounding and quantizing add.
+pub fn is_probability(value: f64) -> bool {
+    (-0.01..=1.01).contains(&value)
+}
+
 /// `None` for empty tensors.
 pub fn max_abs_diff(a: &Tensor, b: &Tensor) -> Option<f64> {
     a.values().zip(b.values()).map(|(a, b)| (a - b).abs()).reduce(f64::max)

@@ -1,5 +1,6 @@
 //! Integration tests, in one binary so that they link once.
 
+mod detection;
 mod faults;
 mod generation;
 mod guess;
@@ -7,6 +8,7 @@ mod hub;
 mod init;
 mod inputs;
 mod ledger;
+mod metrics;
 mod minilm;
 mod onnx;
 mod plans;
@@ -14,6 +16,7 @@ mod processes;
 mod quantize;
 mod run;
 mod runtime;
+mod segmentation;
 mod simulation;
 mod speech;
 mod stream;

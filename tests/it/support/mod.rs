@@ -1,5 +1,6 @@
 //! What the tests share: scratch workspaces and the real binary.
 
+pub mod canned;
 pub mod graphs;
 
 use std::fs;

@@ -1,0 +1,88 @@
+//! Task `segmentation`: each image becomes a mask, and arms are compared by how theirs overlap.
+
+use anyhow::Result;
+
+use super::image::{self, Fit, Images, Usual};
+use super::masks::{self, Reader};
+use super::{Kind, Setup, Task, vectors};
+use crate::analysis::{Cell, Fold, Listing, Tally};
+use crate::wire::Tensors;
+
+pub static KIND: Kind = Kind {
+    name: "segmentation",
+    keys: &["image", "threshold", "output", "column"],
+    graphs: &[],
+    figures: &["mask_iou_mean", "mask_iou_min"],
+    open,
+};
+
+static MASKS: Listing = Listing { file: "masks.csv", columns: &["read_as", "class", "pixels", "share", "iou"] };
+
+/// What SegFormer and most of its kind are trained on.
+const IMAGE: Usual = Usual { size: 512, fit: Fit::Stretch, imagenet: true };
+
+/// A pixel is in the mask when that is more likely than not.
+const THRESHOLD: f64 = 0.5;
+
+const RULES: [&str; 2] = [
+    "masks of one channel = labels if the baseline's are integers; else probabilities if they lie from 0 to 1, \
+     labels if they are whole and not negative, or logits",
+    "masks of several channels = the highest channel, with no threshold; class 0 is the background",
+];
+
+struct Segmentation {
+    images: Images,
+    output: String,
+    threshold: f64,
+}
+
+fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
+    let files = image::list(setup)?.into_iter().map(|listed| listed.file).collect();
+    let output = setup.output(&["logits", "out", "mask", "masks"])?.name.clone();
+    let threshold = setup.fill_fraction("threshold", setup.model.keys.threshold, THRESHOLD)?;
+    setup.defaults.extend(RULES.map(String::from));
+    Ok(Box::new(Segmentation { images: Images::open(setup, files, IMAGE)?, output, threshold }))
+}
+
+impl Task for Segmentation {
+    fn count(&self) -> usize {
+        self.images.count()
+    }
+
+    fn name(&self, index: usize) -> String {
+        self.images.name(index)
+    }
+
+    fn input(&self, index: usize) -> Result<Tensors> {
+        self.images.input(index)
+    }
+
+    fn outputs(&self) -> Option<Vec<String>> {
+        Some(vec![self.output.clone()])
+    }
+
+    fn score(&self, index: usize, baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {
+        let (baseline, arm) = vectors::pair(&self.output, baseline, arm)?;
+        let reader = Reader::new(&self.output, baseline, &self.images.placement(index)?)?;
+        let [expected, found] = [baseline, arm].map(|output| reader.classes(output, self.threshold));
+        let overlaps = masks::overlaps(&expected, &found);
+        let total: f64 = overlaps.values().map(|overlap| overlap.iou()).sum();
+        let iou = (!overlaps.is_empty()).then(|| total / overlaps.len() as f64);
+        tally.add("mask_iou_mean", Fold::Mean, iou);
+        tally.add("mask_iou_min", Fold::Min, iou);
+        if overlaps.values().all(|overlap| overlap.baseline == 0) {
+            tally.note_blank("an empty mask");
+        }
+        for (class, overlap) in overlaps {
+            let cells = vec![
+                Cell::Text(format!("{:?}", reader.reading).to_lowercase()),
+                Cell::Number(class as f64, 0),
+                Cell::Number(overlap.arm as f64, 0),
+                Cell::Number(overlap.arm as f64 / found.len() as f64, 4),
+                Cell::Number(overlap.iou(), 4),
+            ];
+            tally.list(&MASKS, cells);
+        }
+        Ok(())
+    }
+}
