@@ -1,10 +1,12 @@
 //! Integration tests, in one binary so that they link once.
 
+mod classification;
 mod detection;
 mod faults;
 mod generation;
 mod guess;
 mod hub;
+mod images;
 mod init;
 mod inputs;
 mod ledger;
