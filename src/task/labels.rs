@@ -59,9 +59,10 @@ fn plain(name: &str) -> String {
         .join(" ")
 }
 
-/// Spreadsheets and pandas write a whole number as `3.0` or `3,0` in a column that has gaps.
+/// Spreadsheets and pandas write a whole number as `3.0` or `3,0` in a column that has gaps, and NumPy as `3.00e+00`.
 fn number(text: &str) -> Option<usize> {
-    text.strip_suffix(".0").or(text.strip_suffix(",0")).unwrap_or(text).parse().ok()
+    let scientific = text.parse::<f64>().ok().filter(|_| text.contains(['e', 'E'])).map(|value| value.to_string());
+    scientific.as_deref().or(text.strip_suffix(".0")).or(text.strip_suffix(",0")).unwrap_or(text).parse().ok()
 }
 
 impl Classes {
@@ -167,7 +168,7 @@ mod tests {
     #[test]
     fn a_label_is_a_number_a_name_or_one_of_its_synonyms() {
         let known = classes(&["tabby, tabby cat", "crane", "crane", "maillot", "maillot, tank suit"]);
-        assert_eq!(of(&known, &["Tabby_Cat", "2", "1.0", "maillot", "tank-suit"]).unwrap(), [0, 2, 1, 3, 4]);
+        assert_eq!(of(&known, &["Tabby_Cat", "2.00e+00", "1.0", "maillot", "tank-suit"]).unwrap(), [0, 2, 1, 3, 4]);
         for (label, why) in [("crane", "[1, 2] share"), ("5", "from 0 to 4"), ("taby", "nearest is \"tabby\"")] {
             assert!(format!("{:#}", of(&known, &[label]).unwrap_err()).contains(why), "{label}");
         }

@@ -115,7 +115,8 @@ fn every_kind_of_file_is_prepared_as_pillow_prepares_it() {
 fn layout_channels_and_normalisation_give_known_values() {
     let scratch = two_pixels();
     let (f32, u8) = (DType::F32, DType::U8);
-    let cases: &[(DType, &str, &str, &[usize], &[f64])] = &[
+    type Case<'a> = (DType, &'a str, &'a str, &'a [usize], &'a [f64]);
+    let cases: &[Case] = &[
         (u8, "n, 3, 1, 2", "{}", &[1, 3, 1, 2], &[10.0, 200.0, 20.0, 100.0, 30.0, 0.0]),
         (u8, "1, 2, 3", "{ order = 'BGR' }", &[1, 2, 3], &[30.0, 20.0, 10.0, 0.0, 100.0, 200.0]),
         (u8, "2, 1, h, w", "{ size = [2, 1] }", &[2, 1, 1, 2], &[18.0, 119.0, 18.0, 119.0]),

@@ -31,8 +31,10 @@ def prepare(picture: Image.Image, resample: Image.Resampling) -> bytes:
 def main() -> None:
     folder = Path(sys.argv[1])
 
-    def save(name: str, picture: Image.Image, seen_as: Image.Image | None = None, **options: object) -> None:
-        picture.save(folder / name, **options)
+    def save(
+        name: str, picture: Image.Image, seen_as: Image.Image | None = None, kind: str | None = None, **options: object
+    ) -> None:
+        picture.save(folder / name, kind, **options)
         upright = ImageOps.exif_transpose(seen_as or Image.open(folder / name)).convert("RGB")
         for filter_name, resample in FILTERS.items():
             (folder / f"{name}.{filter_name}.rgb").write_bytes(prepare(upright, resample))
@@ -53,7 +55,7 @@ def main() -> None:
     save("progressive.jpg", picture, progressive=True)
     save("grey.jpg", grey)
     save("cmyk.jpg", picture.convert("CMYK"))
-    save("really-a-png.jpg", picture, format="PNG")
+    save("really-a-png.jpg", picture, kind="PNG")
     exif = Image.Exif()
     for orientation in range(1, 9):
         exif[0x0112] = orientation
