@@ -1,7 +1,3 @@
-# Some tests check figures against Python packages, which scripts/python.sh keeps in a virtual environment.
-if has apt-get && ((EUID == 0)); then
-  python3 -c 'import ensurepip, venv' 2>/dev/null || missing+=(python3-venv)
-fi
 #!/usr/bin/env bash
 # Sets up what the tests need and runs them. Needs Rust; arguments go to `cargo test`.
 #
@@ -26,6 +22,10 @@ missing=()
 has cc || [[ "$(rustc -vV)" == *msvc* ]] || missing+=(build-essential)
 # ONNX Runtime comes in a Python wheel.
 has_installer || missing+=(python3-pip)
+# Some tests check figures against Python packages, which scripts/python.sh keeps in a virtual environment.
+if has apt-get && ((EUID == 0)); then
+  python3 -c 'import ensurepip, venv' 2>/dev/null || missing+=(python3-venv)
+fi
 
 if ((${#missing[@]})); then
   if has apt-get && ((EUID == 0)); then

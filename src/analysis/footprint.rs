@@ -5,23 +5,23 @@ use super::{Finding, Outcome, Ratio, Verdict};
 /// A size or a peak of memory counts as less below this ratio. Smaller savings decide nothing, and peaks vary that much.
 const LESS: f64 = 0.95;
 
+/// An unresolved arm is called no faster only where its interval stays above this.
+const HARDLY_FASTER: f64 = 0.9;
+
 /// `folded` says that the runtime is known to widen this arm's weights when it loads them.
 pub fn memory_only_win(outcome: &Outcome, folded: bool) -> Option<Finding> {
     let size = outcome.size_ratio.filter(|size| size.get() < LESS)?;
     let verdict = outcome.verdict;
-    (verdict != Verdict::Faster).then_some(Finding::MemoryOnlyWin {
-        verdict,
-        size,
-        memory: outcome.memory_ratio,
-        folded,
-    })
+    let least = outcome.time.and_then(|time| time.low).map_or(0.0, Ratio::get);
+    let no_faster = if verdict == Verdict::Unresolved { least >= HARDLY_FASTER } else { verdict != Verdict::Faster };
+    no_faster.then_some(Finding::MemoryOnlyWin { verdict, size, memory: outcome.memory_ratio, folded })
 }
 
 pub(super) fn message(verdict: Verdict, size: Ratio, memory: Option<Ratio>, folded: bool) -> String {
     let time = match verdict {
         Verdict::Slower => "but it is slower",
         Verdict::Equivalent => "and it is no faster",
-        _ => "and its time is unresolved, so it may be faster or slower",
+        _ => "and its time is unresolved, though it is at best a little faster",
     };
     let advice = match memory.map(Ratio::get) {
         Some(..LESS) => "Keep it only where memory or file size is the limit.",
@@ -47,6 +47,14 @@ mod tests {
     fn said(verdict: Verdict, size: u64, memory: u64, folded: bool) -> Option<String> {
         let (size_ratio, memory_ratio) = (Ratio::of_counts(size, 100), Ratio::of_counts(memory, 100));
         let outcome = Outcome { size_ratio, memory_ratio, ..Outcome::new("arm", verdict) };
+        let bound = |percent| Ratio::of_counts(percent, 100);
+        let unsure = Outcome {
+            time: Some(crate::analysis::Estimate { ratio: bound(100)?, low: bound(60), high: bound(140) }),
+            ..outcome.clone()
+        };
+        assert!(verdict != Verdict::Unresolved || memory_only_win(&unsure, folded).is_none());
+        let outcome =
+            Outcome { time: unsure.time.map(|time| crate::analysis::Estimate { low: bound(96), ..time }), ..outcome };
         memory_only_win(&outcome, folded).map(|finding| finding.message())
     }
 

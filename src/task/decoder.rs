@@ -39,7 +39,7 @@ pub fn wire(arm: &Signatures, rules: &Rules) -> Result<Wiring> {
     if caches.count() == 0 {
         wiring.caveats.push(Finding::NoCache);
     }
-    wiring.program = Program::Decode(Decode { encoder, first, later, rules: rules.clone() });
+    wiring.program = Program::Decode(Box::new(Decode { encoder, first, later, rules: rules.clone() }));
     Ok(wiring)
 }
 

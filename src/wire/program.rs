@@ -8,7 +8,7 @@ pub enum Program {
     /// One run of the arm's only graph.
     #[default]
     Single,
-    Decode(Decode),
+    Decode(Box<Decode>),
     Stream(Stream),
 }
 

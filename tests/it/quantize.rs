@@ -173,7 +173,8 @@ fn a_plans_copy_is_cached_by_content_and_its_entry_says_where_it_came_from() {
     let ran = run_plan(&home, &plan).exits(0);
     let (arm, source) = (&home.entries()[0]["arms"][1], &ran.arm("fp32")["hash"]);
     assert_eq!((&arm["from"], &arm["quantize"], &arm["source_hash"]), (&"fp32".into(), &KINDS[1].into(), source));
-    assert_eq!(finding(arm, "memory-only-win").is_some(), arm["verdict"] != "faster", "{arm}");
+    let no_faster = arm["verdict"] != "faster";
+    assert!(arm["verdict"] == "unresolved" || finding(arm, "memory-only-win").is_some() == no_faster, "{arm}");
     assert!(home.read("reports/measurements.md").contains("quantized by benchctl to weights-u8"));
 
     let copy = home.path(&format!("cache/quantized/{}-weights-u8-1/model.onnx", source.as_str().unwrap()));

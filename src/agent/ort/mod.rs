@@ -48,7 +48,7 @@ impl Backend for Runtime {
         let mut only = || graphs.pop().context("the arm has no graph");
         Ok(match &arm.program {
             Program::Single => Box::new(single::Single::new(only()?)),
-            Program::Decode(program) => Box::new(decode::Decoder::new(graphs, program.clone())?),
+            Program::Decode(program) => Box::new(decode::Decoder::new(graphs, (**program).clone())?),
             Program::Stream(program) => Box::new(stream::Streamer::new(only()?, program.clone())),
         })
     }

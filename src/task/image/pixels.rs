@@ -21,7 +21,10 @@ pub fn tensors(image: RgbImage, placement: &Placement, recipe: &Recipe) -> Resul
         Filter::Bicubic => FilterType::CatmullRom,
         Filter::Lanczos => FilterType::Lanczos3,
     };
-    let scaled = DynamicImage::from(image).resize_exact(across as u32, down as u32, filter).into_rgb8().into_raw();
+    // Pillow scales across, rounds to bytes, and then scales down. Rounding once moves DETR's boxes by several pixels.
+    let height = image.height();
+    let narrowed = DynamicImage::from(image).resize_exact(across as u32, height, filter);
+    let scaled = narrowed.resize_exact(across as u32, down as u32, filter).into_rgb8().into_raw();
     let (scaled, _) = scaled.as_chunks::<3>();
     let [left, top] = placement.offset.map(|offset| offset as isize);
     let pixel = |x: usize, y: usize| {
