@@ -5,11 +5,16 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::ort;
-use crate::wire::{Job, JobArm, Tensors};
+use crate::wire::{Adapter, Job, JobArm, Phases, Tensors};
 
 pub trait Backend {
     /// Makes a new session, sharing nothing that it can avoid with earlier ones.
     fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>>;
+
+    /// The GPU that a loaded arm runs on, where that is known.
+    fn adapter(&self, _arm: &JobArm) -> Option<Adapter> {
+        None
+    }
 }
 
 /// An arm that is ready to run. Dropping it frees its memory.
@@ -23,6 +28,11 @@ pub trait Loaded {
     /// For a decode loop, how its latest pass divides.
     fn split(&self) -> Option<Split> {
         None
+    }
+
+    /// One pass that is fenced after each phase. `None` where transfers cannot be told from compute.
+    fn phases(&mut self) -> Result<Option<Phases>> {
+        Ok(None)
     }
 
     /// One pass that keeps its outputs.
@@ -44,7 +54,7 @@ pub struct Backends {
 
 impl Backends {
     pub fn open(job: &Job) -> Result<Self> {
-        Ok(Self { ort: job.runtime.as_deref().map(ort::Runtime::open).transpose()? })
+        Ok(Self { ort: job.libraries.runtime.as_deref().map(|library| ort::Runtime::open(library, job)).transpose()? })
     }
 
     pub fn version(&self) -> String {
@@ -55,5 +65,9 @@ impl Backends {
 impl Backend for Backends {
     fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>> {
         self.ort.as_mut().context("the job names no ONNX Runtime library")?.load(arm)
+    }
+
+    fn adapter(&self, arm: &JobArm) -> Option<Adapter> {
+        self.ort.as_ref()?.adapter(arm)
     }
 }

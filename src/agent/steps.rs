@@ -62,7 +62,7 @@ impl Follower<'_> {
                 let described = self.job.arms.get(arm).context("the job has no such arm")?;
                 let (loaded, ns) = stopwatch.time(self.link, || self.backend.load(described))?;
                 self.slots[arm] = Some(Slot { loaded, fed: None });
-                Record::Loaded { step, ns }
+                Record::Loaded { step, ns, adapter: self.backend.adapter(described) }
             }
             Step::Warm { arm, ref input, passes } => {
                 let loaded = fed(&mut self.slots, self.link, arm, input)?;
@@ -71,6 +71,16 @@ impl Follower<'_> {
             Step::Time { arm, ref input, dropped, timed, batch } => {
                 let loaded = fed(&mut self.slots, self.link, arm, input)?;
                 stopwatch.samples(step, self.link, loaded, dropped + timed, batch)?
+            }
+            Step::Phases { arm, ref input, passes } => {
+                let loaded = fed(&mut self.slots, self.link, arm, input)?;
+                let mut pair = || {
+                    let ((), ordinary) = stopwatch.time(self.link, || loaded.pass())?;
+                    Ok(stopwatch.time(self.link, || loaded.phases())?.0.map(|phases| (ordinary, phases)))
+                };
+                // The first fenced pass sets up what later ones reuse.
+                let pairs = (0..=passes).map_while(|_| pair().transpose()).collect::<Result<Vec<_>>>()?;
+                Record::Phases { step, passes: pairs.into_iter().skip(1).collect() }
             }
             Step::Dump { arm, ref input } => {
                 let loaded = fed(&mut self.slots, self.link, arm, input)?;

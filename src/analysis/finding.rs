@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ratio, Share, Verdict, footprint};
+use super::{Ratio, Share, Verdict, footprint, levers};
 
 /// A wider margin would call arms equivalent that nobody would.
 const WIDEST_ADVISED_MARGIN: f64 = 0.25;
@@ -69,6 +69,31 @@ pub enum Finding {
         worst_input: Option<String>,
     },
     BaselineFailed,
+    ComputeBound {
+        compute: Share,
+        transfer: Share,
+    },
+    TransferBound {
+        upload: Share,
+        readback: Share,
+    },
+    SharesDoNotAddUp {
+        remainder: f64,
+    },
+    TransfersHidden,
+    /// The arm's pass ÷ an empty round trip.
+    TooSmallForGpu {
+        floors: Ratio,
+    },
+    KvRoundTrip {
+        share: Share,
+    },
+    /// Timing and accuracy stand, but a pass that should have explained them failed.
+    NotMeasured {
+        what: String,
+        error: String,
+    },
+    SoftwareGpu,
     PairedByPosition {
         own: String,
         baseline: String,
@@ -105,7 +130,10 @@ impl Finding {
 
     /// Whether this is a condition of the whole run, and so is repeated in every arm.
     pub fn is_condition(&self) -> bool {
-        matches!(self, Self::Noisy { .. } | Self::SharedLoads { .. } | Self::OneAtATime | Self::RandomInputs)
+        matches!(
+            self,
+            Self::Noisy { .. } | Self::SharedLoads { .. } | Self::SoftwareGpu | Self::OneAtATime | Self::RandomInputs
+        )
     }
 
     /// The evidence and what to do about it, as plain text.
@@ -200,6 +228,16 @@ impl Finding {
                 "It has more threads ({threads}) than the device has cores ({cores}), so they wait for each other. \
                  Its time says little about a larger machine."
             ),
+            Self::ComputeBound { compute, transfer } => levers::compute_bound(*compute, *transfer),
+            Self::TransferBound { upload, readback } => levers::transfer_bound(*upload, *readback),
+            Self::SharesDoNotAddUp { remainder } => levers::remainder(*remainder),
+            Self::TransfersHidden => "This provider hides its transfers inside a pass, so it gives no shares.".into(),
+            Self::TooSmallForGpu { floors } => levers::too_small(*floors),
+            Self::KvRoundTrip { share } => levers::kv_round_trip(*share),
+            Self::NotMeasured { what, error } => format!("The {what} could not be measured: {error}"),
+            Self::SoftwareGpu => "The GPU adapter is a program on the CPU. Its outputs and placement hold, but its \
+                                  times say nothing about a real GPU."
+                .into(),
             Self::BaselineFailed => "The baseline failed, so there is nothing to compare this arm with.".into(),
             Self::Noisy { others } => format!(
                 "Other programs used {} of the CPU during timing. The ratio holds for a machine that busy; close \
@@ -218,6 +256,6 @@ impl Finding {
     }
 }
 
-fn percent(share: Share) -> String {
+pub(super) fn percent(share: Share) -> String {
     format!("{:.0}%", share.get() * 100.0)
 }

@@ -66,7 +66,7 @@ mod tests {
             (Verdict::Slower, 40, true, "0.25× the size and takes 0.40× the memory, but it is slower. Keep it only"),
             (Verdict::Equivalent, 130, true, "no faster. Memory did not fall, because ONNX Runtime folds"),
             (Verdict::Equivalent, 100, false, "Memory did not fall; a runtime may"),
-            (Verdict::Unresolved, 0, true, "may be faster or slower. Its memory could not be measured"),
+            (Verdict::Unresolved, 0, true, "at best a little faster. Its memory could not be measured"),
         ] {
             let message = said(verdict, 25, memory, folded).unwrap();
             assert!(message.contains(words), "{message}");

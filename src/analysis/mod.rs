@@ -2,9 +2,11 @@
 
 mod finding;
 mod footprint;
+mod levers;
 mod listing;
 mod outcome;
 pub mod require;
+mod shares;
 pub mod stats;
 mod tally;
 pub mod timing;
@@ -14,6 +16,7 @@ pub use finding::Finding;
 pub use footprint::memory_only_win;
 pub use listing::{Cell, Listing, Row};
 pub use outcome::{Check, Outcome, Verdict};
+pub use shares::Shares;
 pub use tally::{Fold, Tally};
 pub use timing::Clock;
 pub use units::{Estimate, Figure, Ratio, Share};

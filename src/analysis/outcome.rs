@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Estimate, Figure, Finding, Ratio};
+use super::{Estimate, Figure, Finding, Ratio, Shares};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -52,6 +52,8 @@ pub struct Outcome {
     pub cold_ratio: Option<Ratio>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub accuracy: IndexMap<String, Figure>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shares: Option<Shares>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requirements: Vec<Check>,
     #[serde(default)]
@@ -74,6 +76,7 @@ impl Outcome {
             memory_ratio: None,
             cold_ratio: None,
             accuracy: IndexMap::new(),
+            shares: None,
             requirements: Vec::new(),
             findings: Vec::new(),
         }

@@ -10,6 +10,7 @@ mod runtime;
 mod settings;
 mod source;
 mod store;
+mod webgpu;
 mod wheel;
 
 pub use source::{HubFile, Source};

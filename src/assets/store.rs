@@ -11,7 +11,7 @@ use super::hub::Hub;
 use super::settings::Settings;
 use super::{Source, local, runtime};
 use crate::progress::Progress;
-use crate::wire::Hash;
+use crate::wire::{Hash, Libraries, WEBGPU, WGPU};
 
 #[derive(Clone)]
 pub struct Store {
@@ -61,6 +61,26 @@ impl Store {
     /// What [`Store::runtime`] would give without fetching.
     pub fn installed_runtime(&self) -> Option<PathBuf> {
         runtime::installed(&self.settings)
+    }
+
+    /// ONNX Runtime's WebGPU provider, fetched on first use.
+    pub fn webgpu(&self) -> Result<PathBuf> {
+        super::webgpu::provide(&self.settings, &self.progress)
+    }
+
+    pub fn installed_webgpu(&self) -> Option<PathBuf> {
+        super::webgpu::installed(&self.settings)
+    }
+
+    /// The libraries that this machine needs for these backends. Without the WebGPU provider its
+    /// arms will fail, and the others can still run.
+    pub fn libraries(&self, backends: &[String]) -> Result<Libraries> {
+        let runtime = backends.iter().any(|backend| backend != WGPU).then(|| self.runtime()).transpose()?;
+        let webgpu = backends.iter().any(|backend| backend == WEBGPU).then(|| self.webgpu()).transpose();
+        self.progress.check()?;
+        let webgpu =
+            webgpu.inspect_err(|error| self.progress.warn(format!("cannot fetch the WebGPU provider: {error:#}")));
+        Ok(Libraries { runtime, webgpu: webgpu.unwrap_or_default() })
     }
 
     /// A file beside a model, or one folder up, where the hub's `onnx/` layout keeps tokenizers and configs.

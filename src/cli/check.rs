@@ -28,7 +28,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let store = Store::new(context.progress.clone())?;
     let prepared = measure::prepare(&plan, measure::choose_seed(None, &plan), &store, context)?;
     let name = args.device.as_ref().or(plan.devices.first()).map_or("local", String::as_str);
-    let mut device = measure::open_device(name, &store, context)?;
+    let mut device = measure::open_device(name, &plan, &store, context)?;
 
     let item = |text: &str| wrap("  ", &plain(text));
     let mut lines = vec!["Defaults in this plan:".to_owned()];

@@ -11,6 +11,7 @@ use crate::assets::Store;
 use crate::device::Local;
 use crate::report::number::percent;
 use crate::runner::{self, BUSY, Probe};
+use crate::wire::Libraries;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl doctor")]
@@ -23,8 +24,12 @@ const UNSTEADY: f64 = 0.1;
 
 pub fn run(_: Args, context: &Context) -> Result<Status> {
     let store = Store::new(context.progress.clone())?;
-    let probe =
-        |runtime| runner::probe(&mut Local::new(runtime, context.progress.clone(), context.tokio.clone())?, WATCH);
+    let probe = |runtime| {
+        runner::probe(
+            &mut Local::new(Libraries { runtime, webgpu: None }, context.progress.clone(), context.tokio.clone())?,
+            WATCH,
+        )
+    };
     context.progress.phase("watching this machine for a second");
     let library = store.installed_runtime();
     let (probe, fault) = match probe(library.clone()) {

@@ -35,9 +35,9 @@ pub fn prepare(plan: &Plan, seed: u64, store: &Store, context: &Context) -> Resu
     plan.models.iter().map(|model| runner::prepare(model, &plan.protocol, seed, store, &context.progress)).collect()
 }
 
-pub fn open_device(name: &str, store: &Store, context: &Context) -> Result<Box<dyn Device>> {
+pub fn open_device(name: &str, plan: &Plan, store: &Store, context: &Context) -> Result<Box<dyn Device>> {
     ensure!(name == "local", "there is no device `{name}`; the only one is `local`");
-    Ok(Box::new(Local::new(Some(store.runtime()?), context.progress.clone(), context.tokio.clone())?))
+    Ok(Box::new(Local::new(store.libraries(&plan.backends)?, context.progress.clone(), context.tokio.clone())?))
 }
 
 struct Sitting<'a> {
@@ -73,7 +73,7 @@ pub fn run(request: &Request, context: &Context) -> Result<Status> {
 
 impl Sitting<'_> {
     fn on_device(&mut self, name: &str, store: &Store, prepared: &[Prepared]) -> Result<()> {
-        let mut device = open_device(name, store, self.context)?;
+        let mut device = open_device(name, &self.request.plan, store, self.context)?;
         let occasion = self.occasion(name);
         let mut measurements = Vec::new();
         for (model, prepared) in self.request.plan.models.iter().zip(prepared) {

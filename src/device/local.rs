@@ -15,7 +15,7 @@ use super::reader::Reader;
 use super::{Device, Ending, Launch};
 use crate::agent;
 use crate::progress::{Interrupted, Progress};
-use crate::wire::{Hash, Job, Tensors};
+use crate::wire::{Hash, Job, Libraries, Tensors};
 
 /// Heartbeats have a thread of their own, so an agent that is silent for this long, and for longer
 /// than `step_timeout`, is frozen whole.
@@ -29,7 +29,7 @@ const LOG_BYTES: usize = 1 << 16;
 
 pub struct Local {
     agent: PathBuf,
-    runtime: Option<PathBuf>,
+    libraries: Libraries,
     folder: JobFolder,
     progress: Progress,
     tokio: Handle,
@@ -37,9 +37,9 @@ pub struct Local {
 
 impl Local {
     /// Its methods block, so they must be called from outside `tokio`'s own threads.
-    pub fn new(runtime: Option<PathBuf>, progress: Progress, tokio: Handle) -> Result<Self> {
+    pub fn new(libraries: Libraries, progress: Progress, tokio: Handle) -> Result<Self> {
         let agent = std::env::current_exe().context("cannot find benchctl's own program")?;
-        Ok(Self { agent, runtime, folder: JobFolder::new()?, progress, tokio })
+        Ok(Self { agent, libraries, folder: JobFolder::new()?, progress, tokio })
     }
 
     fn spawn(&self) -> Result<Child> {
@@ -124,7 +124,7 @@ impl Device for Local {
 
     fn run(&mut self, mut job: Job, step_timeout: Duration) -> Result<Launch> {
         self.progress.check()?;
-        job.runtime = self.runtime.clone();
+        job.libraries = self.libraries.clone();
         self.folder.write_job(&job)?;
         self.tokio.block_on(self.launch(&job, step_timeout))
     }

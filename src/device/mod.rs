@@ -21,7 +21,7 @@ pub trait Device {
     fn stage(&mut self, input: &Tensors) -> Result<Hash>;
 
     /// Launches the agent once and waits for its end. No process outlives the call. The device
-    /// fills in the job's `runtime`, and stops an agent that spends over `step_timeout` in one
+    /// fills in the job's `libraries`, and stops an agent that spends over `step_timeout` in one
     /// load or pass.
     fn run(&mut self, job: Job, step_timeout: Duration) -> Result<Launch>;
 

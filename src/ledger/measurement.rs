@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::Outcome;
 use crate::onnx::Quantization;
 use crate::plan::Point;
-use crate::wire::{DType, Hash, Machine, Options};
+use crate::wire::{Adapter, DType, Hash, Machine, Options};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
@@ -122,6 +122,9 @@ pub struct Environment {
     pub runtime: String,
     #[serde(flatten)]
     pub machine: Machine,
+    /// The GPU, where an arm used one through WebGPU or wgpu.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adapter: Option<Adapter>,
     /// The git commit that the workspace was at.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,

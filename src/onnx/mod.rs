@@ -4,6 +4,7 @@ mod access;
 mod diagnose;
 pub mod edit;
 pub mod element;
+pub mod empty;
 mod external;
 mod indices;
 mod narrow;

@@ -4,6 +4,7 @@ pub mod document;
 mod draft;
 mod image;
 mod model;
+mod providers;
 mod require;
 mod resolve;
 mod resolved;

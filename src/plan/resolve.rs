@@ -6,11 +6,11 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::document::{self, unknown};
+use super::providers::ByBackend;
 use super::sweep::Values;
-use super::{Place, Plan, model, settings, written};
+use super::{Place, Plan, model, providers, settings, written};
+use crate::wire::{BACKENDS, WEBGPU, WGPU};
 
-/// Every backend. The first is the default.
-pub const BACKENDS: &[&str] = &["cpu"];
 /// Every device. The first is the default.
 const DEVICES: &[&str] = &["local"];
 /// At a minute each, more would not finish overnight.
@@ -38,6 +38,7 @@ impl Plan {
 pub struct Shared<'a> {
     pub base: &'a Path,
     pub backends: Vec<String>,
+    pub providers: ByBackend,
     pub threads: Values,
 }
 
@@ -61,7 +62,13 @@ pub fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
     let backends = choices(written.backends, "backend", BACKENDS, &top.key("backends"), &mut defaults)?;
     let devices = choices(written.devices, "device", DEVICES, &top.key("devices"), &mut defaults)?;
     let protocol = written.protocol.unwrap_or_default().0;
-    let (protocol, threads) = settings::protocol(protocol, &top.key("protocol"), &mut defaults)?;
+    let (mut protocol, threads) = settings::protocol(protocol, &top.key("protocol"), &mut defaults)?;
+    let providers = providers::resolve(&written.providers, &backends, &top.key("providers"), false)?;
+    if backends.iter().any(|backend| backend == WEBGPU || backend == WGPU) {
+        protocol.adapter = Some(defaults.fill(written.adapter, &top.key("adapter"), "high-performance".to_owned()));
+    } else {
+        top.key("adapter").ensure(written.adapter.is_none(), "`adapter` is for the backends `webgpu` and `wgpu`")?;
+    }
 
     let (models, place) = (written.models.unwrap_or_default(), top.key("models"));
     place
@@ -69,7 +76,7 @@ pub fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
     if let Some((extra, _)) = models.get_index(MAX_MODELS) {
         return Err(place.key(extra).error(format!("a plan may have at most {MAX_MODELS} models; split it")));
     }
-    let shared = Shared { base, backends, threads };
+    let shared = Shared { base, backends, providers, threads };
     let (written_models, mut models) = (models, Vec::new());
     for (name, model) in written_models {
         models.extend(model::resolve(&name, model.0, place.key(&name), &shared, &mut defaults)?);
@@ -79,7 +86,7 @@ pub fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
         )?;
     }
     let title = written.title.filter(|title| !title.trim().is_empty());
-    Ok(Plan { title, devices, protocol, models, defaults: defaults.0 })
+    Ok(Plan { title, backends: shared.backends, devices, protocol, models, defaults: defaults.0 })
 }
 
 /// A list of distinct names out of `known`.

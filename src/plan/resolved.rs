@@ -12,6 +12,7 @@ use crate::wire::Options;
 #[derive(Debug, Clone)]
 pub struct Plan {
     pub title: Option<String>,
+    pub backends: Vec<String>,
     pub devices: Vec<String>,
     pub protocol: Protocol,
     /// A model that is swept is here once for each point.
@@ -30,6 +31,8 @@ pub struct Protocol {
     pub time_limit: Duration,
     pub step_timeout: Duration,
     pub seed: Option<u64>,
+    /// The GPU to use: a power preference, or part of its name.
+    pub adapter: Option<String>,
 }
 
 impl Default for Protocol {
@@ -42,6 +45,7 @@ impl Default for Protocol {
             time_limit: five_minutes,
             step_timeout: five_minutes,
             seed: None,
+            adapter: None,
         }
     }
 }
@@ -132,6 +136,10 @@ pub struct Arm {
 }
 
 impl Arm {
+    pub fn is_on_cpu(&self) -> bool {
+        crate::wire::is_on_cpu(&self.backend)
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &Named> {
         std::iter::once(&self.file).chain(&self.encoder).chain(&self.decoder_with_past)
     }

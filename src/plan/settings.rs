@@ -49,6 +49,7 @@ pub fn protocol(written: written::Protocol, place: &Place, defaults: &mut Defaul
         time_limit: time("time_limit", written.time_limit, usual.time_limit)?,
         step_timeout: time("step_timeout", written.step_timeout, usual.step_timeout)?,
         seed: written.seed,
+        adapter: None,
     };
     Ok((protocol, threads))
 }
@@ -76,7 +77,8 @@ pub fn options(
     let mut own = BTreeMap::new();
     flatten(&variant.config, "", &place.key("config"), &mut own)?;
     let config = inherited.into_iter().flat_map(|options| options.config.clone()).chain(own).collect();
-    Ok(Options { threads, optimization, config })
+    let kv_cache = variant.kv_cache.or(inherited.and_then(|options| options.kv_cache));
+    Ok(Options { threads, optimization, config, provider: BTreeMap::new(), kv_cache })
 }
 
 /// `value`, if it is in `range`.
@@ -103,7 +105,7 @@ fn duration(value: &Value, key: &str, place: &Place) -> Result<Duration> {
 }
 
 /// Joins nested keys with dots, since `session.x = 1` and `"session.x" = 1` are meant alike.
-fn flatten(table: &toml::Table, prefix: &str, place: &Place, config: &mut BTreeMap<String, String>) -> Result<()> {
+pub fn flatten(table: &toml::Table, prefix: &str, place: &Place, config: &mut BTreeMap<String, String>) -> Result<()> {
     for (key, value) in table {
         let (name, place) = (format!("{prefix}{key}"), place.key(key));
         let text = match value {
@@ -117,8 +119,8 @@ fn flatten(table: &toml::Table, prefix: &str, place: &Place, config: &mut BTreeM
             Value::Boolean(on) => u8::from(*on).to_string(),
             _ => return Err(place.error(format!("`{name}` must be text, a finite number, true or false"))),
         };
-        place.name().ensure(!key.trim().is_empty(), "a key of `config` is empty")?;
-        place.ensure(!name.contains('\0') && !text.contains('\0'), "`config` cannot hold a NUL character")?;
+        place.name().ensure(!key.trim().is_empty(), "a key is empty")?;
+        place.ensure(!name.contains('\0') && !text.contains('\0'), "a setting cannot hold a NUL character")?;
         place.name().ensure(config.insert(name.clone(), text).is_none(), format!("`{name}` is set twice"))?;
     }
     Ok(())

@@ -8,8 +8,9 @@ use indexmap::IndexMap;
 use super::document::{Table, TextOr, unknown};
 use super::model::{check_name, file};
 use super::resolve::{Defaults, Shared};
-use super::{Arm, Named, Place, settings, written};
+use super::{Arm, Named, Place, providers, settings, written};
 use crate::task::Kind;
+use crate::wire::Options;
 
 /// All arms of a model are loaded at once.
 const MAX_ARMS: usize = 256;
@@ -36,7 +37,10 @@ pub fn arms(
     let mut done: IndexMap<&str, Arm> = IndexMap::new();
     let mut arms = Vec::new();
     for name in variants.keys() {
+        let mut layers = vec![shared.providers.clone()];
         for name in lineage(name, &variants, place)?.into_iter().rev() {
+            let own = place.key(name).key("providers");
+            layers.push(providers::resolve(&variants[name].providers, &shared.backends, &own, true)?);
             if !done.contains_key(name) {
                 let parent = variants[name].from.as_deref().and_then(|from| done.get(from));
                 let arm = arm(name, &variants[name], parent, task, &place.key(name), shared, defaults)?;
@@ -44,7 +48,14 @@ pub fn arms(
             }
         }
         let arm = &done[name.as_str()];
-        arms.extend(shared.backends.iter().map(|backend| Arm { backend: backend.clone(), ..arm.clone() }));
+        for backend in &shared.backends {
+            let provider = layers.iter().filter_map(|layer| layer.get(backend).cloned()).flatten().collect();
+            arms.push(Arm {
+                backend: backend.clone(),
+                options: Options { provider, ..arm.options.clone() },
+                ..arm.clone()
+            });
+        }
     }
     Ok(arms)
 }
@@ -82,6 +93,10 @@ fn arm(
 ) -> Result<Arm> {
     check_name("variant", name, place)?;
     place.name().ensure(!name.contains('@'), "a variant's name cannot hold `@`, which joins it to a backend")?;
+    let decodes = task.graphs.contains(&"decoder");
+    place
+        .key("kv_cache")
+        .ensure(decodes || variant.kv_cache.is_none(), "`kv_cache` is for the tasks `speech` and `generation`")?;
     let options = settings::options(variant, parent.map(|arm| &arm.options), shared.threads.first(), place, defaults)?;
     let (file, encoder, decoder_with_past) = match parent {
         Some(parent) => {

@@ -9,10 +9,10 @@ use serde_json::json;
 
 use super::document::{NumberOrList, Table, TextOr};
 use super::settings::{MAX_MARGIN, THREADS, WARMUP};
-use super::{Boxes, ImageKeys, Pooling, require, resolve};
+use super::{Boxes, ImageKeys, Pooling, require};
 use crate::onnx::Quantization;
 use crate::task::KINDS;
-use crate::wire::Optimization;
+use crate::wire::{BACKENDS, Optimization, Residence};
 
 /// Which variants of which models to compare, and what is required of them.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -22,8 +22,14 @@ pub struct Plan {
     /// The question that the plan asks, shown in results and reports.
     pub title: Option<String>,
     /// Every variant runs on each of these. Default: ["cpu"].
-    #[schemars(extend("items" = { "enum": resolve::BACKENDS }))]
+    #[schemars(extend("items" = { "enum": BACKENDS }))]
     pub backends: Option<Vec<String>>,
+    /// The GPU for webgpu and wgpu: "high-performance" (the default), "low-power", or part of its name.
+    pub adapter: Option<String>,
+    /// Options of execution providers, by backend.
+    #[serde(default)]
+    #[schemars(schema_with = "providers_schema", skip_serializing)]
+    pub providers: IndexMap<String, toml::Table>,
     /// Where to run. Default: ["local"].
     pub devices: Option<Vec<String>>,
     /// How to measure.
@@ -143,6 +149,12 @@ pub struct Variant {
     #[serde(default)]
     #[schemars(schema_with = "config_schema", skip_serializing)]
     pub config: toml::Table,
+    /// Options of execution providers, by backend, over those of the plan.
+    #[serde(default)]
+    #[schemars(schema_with = "providers_schema", skip_serializing)]
+    pub providers: IndexMap<String, toml::Table>,
+    /// For speech and generation on a GPU: where the key-value cache stays between steps. Default: "host".
+    pub kv_cache: Option<Residence>,
 }
 
 fn require_schema(_: &mut SchemaGenerator) -> Schema {
@@ -155,6 +167,10 @@ fn require_schema(_: &mut SchemaGenerator) -> Schema {
 
 fn feed_schema(_: &mut SchemaGenerator) -> Schema {
     json_schema!({ "type": "object", "additionalProperties": { "type": ["number", "boolean", "array"] } })
+}
+
+fn providers_schema(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "type": "object", "propertyNames": { "enum": BACKENDS }, "additionalProperties": config_schema(generator) })
 }
 
 fn config_schema(_: &mut SchemaGenerator) -> Schema {

@@ -12,12 +12,19 @@ pub fn describe(measurement: &Measurement) -> Vec<(&'static str, String)> {
         ("device", device(&measurement.device, environment)),
         (
             "software",
-            format!("{}, benchctl {}{}", environment.runtime, environment.benchctl, commit.unwrap_or_default()),
+            format!("{}, benchctl {}{}", environment.runtime, environment.benchctl, commit.unwrap_or_default())
+                .trim_start_matches(", ")
+                .to_owned(),
         ),
         ("inputs", inputs(measurement)),
         ("protocol", timing(protocol)),
         ("verdicts", verdicts(protocol)),
     ];
+    let adapter = environment
+        .adapter
+        .iter()
+        .map(|gpu| ("gpu", format!("{}, driver {}, through {}", gpu.name, gpu.driver, gpu.api)));
+    rows.splice(1..1, adapter);
     rows.extend(measurement.arms.iter().map(|one| ("arm", arm(one))));
     rows.push(("run", format!("{}, seed {}", measurement.run, measurement.seed)));
     rows
@@ -96,7 +103,8 @@ fn arm(arm: &MeasuredArm) -> String {
     parts.extend(arm.hash.iter().map(|hash| format!("hash {}", hash.short())));
     parts.push(count(arm.options.threads, "thread", "threads"));
     parts.push(format!("optimization {:?}", arm.options.optimization).to_lowercase());
-    parts.extend(arm.options.config.iter().map(|(key, value)| format!("{key}={value}")));
+    parts.extend(arm.options.kv_cache.map(|place| format!("cache on the {place:?}").to_lowercase()));
+    parts.extend(arm.options.config.iter().chain(&arm.options.provider).map(|(key, value)| format!("{key}={value}")));
     parts.push(count(arm.outcome.passes, "pass", "passes"));
     parts.extend(arm.dropped.map(|dropped| format!("{dropped} dropped a burst")));
     format!("{}: {}", arm.outcome.name, parts.join(", "))

@@ -3,7 +3,7 @@
 
 use super::figure;
 use super::number::{self, Rounded};
-use crate::analysis::{Check, Finding, Outcome, Ratio, Verdict};
+use crate::analysis::{Check, Finding, Outcome, Ratio, Shares, Verdict};
 use crate::ledger::{MeasuredArm, Measurement};
 
 /// An arm's name, less the backend where all arms share one.
@@ -134,6 +134,7 @@ pub fn details(outcome: &Outcome) -> Vec<(&'static str, String)> {
         let next = outcome.next_token.map(|next| format!(", and each later one {}", time(next))).unwrap_or_default();
         details.push(("tokens", format!("the first takes {} the time{next}", time(first))));
     }
+    details.extend(outcome.shares.as_ref().map(|shares| ("shares", self::shares(shares))));
     if let Some(cold) = outcome.cold_ratio {
         details.push(("cold", format!("the first pass takes {} as long as a warm one", number::times(cold))));
     }
@@ -142,6 +143,19 @@ pub fn details(outcome: &Outcome) -> Vec<(&'static str, String)> {
     let own = outcome.findings.iter().filter(|finding| !finding.is_condition());
     details.extend(own.map(|finding| ("finding", self::finding(finding))));
     details
+}
+
+fn shares(shares: &Shares) -> String {
+    if *shares == Shares::without_transfer() {
+        return "all compute: on a CPU there is no transfer".into();
+    }
+    let [upload, compute, readback] =
+        [shares.upload, shares.compute, shares.readback].map(|share| number::percent(share.get()));
+    let queried = shares.timestamps.map(|share| format!(" ({} by the GPU's timestamps)", number::percent(share.get())));
+    format!(
+        "upload {upload}, compute {compute}{}, readback {readback}; each is the most that removing it could save",
+        queried.unwrap_or_default()
+    )
 }
 
 fn requirement(check: &Check) -> String {

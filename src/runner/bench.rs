@@ -4,14 +4,15 @@ use std::collections::HashMap;
 use std::fmt;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use super::Comparison;
+use super::answers::{Answers, sort};
 use super::variant::as_written;
-use crate::device::{Device, Ending, Launch};
+use crate::device::Device;
 use crate::progress::Progress;
 use crate::task::Lead;
-use crate::wire::{Decode, Hash, Hello, Job, JobArm, Record, Step, Tensor, Tensors};
+use crate::wire::{Adapter, Decode, Hash, Hello, Job, JobArm, Step, Tensor, Tensors};
 
 /// The error that ends a comparison whose baseline has failed.
 #[derive(Debug)]
@@ -25,53 +26,6 @@ impl fmt::Display for BaselineFailed {
 
 impl std::error::Error for BaselineFailed {}
 
-/// What the agent reported for each step of a job.
-pub struct Answers {
-    records: Vec<Option<Record>>,
-    /// How many steps were completed: all of them, unless an arm failed.
-    pub done: usize,
-    /// The share of the CPU that other processes used meanwhile.
-    pub others: Option<f64>,
-}
-
-impl Answers {
-    pub fn is_whole(&self) -> bool {
-        self.done == self.records.len()
-    }
-
-    fn pick<'a, T>(&'a self, step: usize, pick: impl FnOnce(&'a Record) -> Option<T>) -> Result<T> {
-        let record = self.records.get(step).and_then(Option::as_ref);
-        record.and_then(pick).with_context(|| format!("the agent gave no answer to step {step} of its job"))
-    }
-
-    pub fn samples(&self, step: usize) -> Result<&[u64]> {
-        self.pick(step, |record| if let Record::Samples { ns, .. } = record { Some(&ns[..]) } else { None })
-    }
-
-    /// For a decode loop, each sample's time to the first token and after it; else empty.
-    pub fn splits(&self, step: usize) -> Result<&[[u64; 2]]> {
-        self.pick(step, |record| if let Record::Samples { splits, .. } = record { Some(&splits[..]) } else { None })
-    }
-
-    pub fn load_time(&self, step: usize) -> Result<Duration> {
-        self.pick(
-            step,
-            |record| if let Record::Loaded { ns, .. } = record { Some(Duration::from_nanos(*ns)) } else { None },
-        )
-    }
-
-    pub fn file(&self, step: usize) -> Result<&Hash> {
-        self.pick(step, |record| if let Record::Outputs { file, .. } = record { Some(file) } else { None })
-    }
-
-    /// Resident bytes, now and at the peak.
-    pub fn memory(&self, step: usize) -> Result<(u64, u64)> {
-        self.pick(step, |record| {
-            if let Record::Memory { resident, peak, .. } = record { Some((*resident, *peak)) } else { None }
-        })
-    }
-}
-
 pub struct Bench<'a> {
     pub comparison: &'a Comparison,
     pub progress: &'a Progress,
@@ -80,6 +34,7 @@ pub struct Bench<'a> {
     pub errors: Vec<Option<String>>,
     /// From the latest launch.
     pub hello: Hello,
+    pub adapter: Option<Adapter>,
     pub log: String,
     /// By input, and by whether it carries the baseline's tokens.
     staged: HashMap<(usize, bool), Hash>,
@@ -96,6 +51,7 @@ impl<'a> Bench<'a> {
             device,
             errors,
             hello: Hello::default(),
+            adapter: None,
             log: String::new(),
             staged: HashMap::new(),
             leads: HashMap::new(),
@@ -143,6 +99,10 @@ impl<'a> Bench<'a> {
         Ok(hash)
     }
 
+    pub fn stage_tensors(&mut self, input: &Tensors) -> Result<Hash> {
+        self.device.stage(input)
+    }
+
     /// Keeps the baseline's tokens for an input, if timed passes will need them.
     pub fn note_lead(&mut self, input: usize, outputs: &Tensors) {
         let Comparison { task, largest, .. } = self.comparison;
@@ -176,19 +136,7 @@ impl<'a> Bench<'a> {
 
     /// The same, but the baseline may fail like any arm.
     pub fn attempt(&mut self, steps: &[Step]) -> Result<Answers> {
-        let Comparison { model, protocol, entrants, .. } = self.comparison;
-        let arms = model.arms.iter().zip(entrants).map(|(arm, entrant)| JobArm {
-            name: arm.name(),
-            backend: arm.backend.clone(),
-            options: arm.options.clone(),
-            graphs: entrant.graphs.clone(),
-            program: entrant.program.clone(),
-        });
-        let job = new_job(arms.collect(), steps.to_vec(), protocol.pause);
-        let launch = self.device.run(job, protocol.step_timeout)?;
-        self.log.push_str(&launch.log);
-        let (answers, hello, failure) = sort(launch, steps, protocol.step_timeout)?;
-        self.hello = hello;
+        let (answers, failure) = self.launch(self.arms(), steps)?;
         if let Some(message) = failure {
             let step = &steps[answers.done];
             let arm = step.arm().with_context(|| format!("the agent failed: {message}"))?;
@@ -197,10 +145,44 @@ impl<'a> Bench<'a> {
         Ok(answers)
     }
 
-    fn explain(&self, arm: usize, step: &Step, message: &str) -> String {
+    /// Runs a job that only explains a result, so its failure fails no arm and is the inner error.
+    pub fn investigate(&mut self, arms: Vec<JobArm>, steps: &[Step]) -> Result<Result<Answers, String>> {
+        let (answers, failure) = self.launch(arms, steps)?;
+        let everyones = 0..self.errors.len();
+        Ok(failure
+            .map(|message| everyones.fold(message, |message, arm| self.as_written(arm, &message)))
+            .map_or(Ok(answers), Err))
+    }
+
+    pub fn arms(&self) -> Vec<JobArm> {
+        let arms = self.comparison.model.arms.iter().zip(&self.comparison.entrants).map(|(arm, entrant)| JobArm {
+            name: arm.name(),
+            backend: arm.backend.clone(),
+            options: arm.options.clone(),
+            graphs: entrant.graphs.clone(),
+            program: entrant.program.clone(),
+        });
+        arms.collect()
+    }
+
+    fn launch(&mut self, arms: Vec<JobArm>, steps: &[Step]) -> Result<(Answers, Option<String>)> {
+        let protocol = &self.comparison.protocol;
+        let job = Job { adapter: protocol.adapter.clone(), ..new_job(arms, steps.to_vec(), protocol.pause) };
+        let launch = self.device.run(job, protocol.step_timeout)?;
+        self.log.push_str(&launch.log);
+        let (answers, hello, failure) = sort(launch, steps, protocol.step_timeout)?;
+        self.hello = hello;
+        self.adapter = self.adapter.take().or_else(|| answers.adapter());
+        Ok((answers, failure))
+    }
+
+    fn as_written(&self, arm: usize, message: &str) -> String {
         let graphs = self.comparison.entrants[arm].graphs.iter().zip(self.comparison.model.arms[arm].files());
-        let message =
-            graphs.fold(message.to_owned(), |message, (graph, named)| as_written(&message, &graph.path, named));
+        graphs.fold(message.to_owned(), |message, (graph, named)| as_written(&message, &graph.path, named))
+    }
+
+    fn explain(&self, arm: usize, step: &Step, message: &str) -> String {
+        let message = self.as_written(arm, message);
         let same = |hash| self.staged.iter().filter(|(_, staged)| *staged == hash).map(|(&(index, _), _)| index).min();
         let input = step.input().and_then(same);
         match (step, input) {
@@ -213,57 +195,13 @@ impl<'a> Bench<'a> {
 
 pub fn new_job(arms: Vec<JobArm>, steps: Vec<Step>, pause: Duration) -> Job {
     let id = format!("{:08x}", rand::random::<u32>());
-    Job { format: Job::FORMAT, id, runtime: None, pause_ns: pause.as_nanos() as u64, arms, steps }
-}
-
-/// Sorts a launch's records by step. The message, if any, says why step `done` failed.
-pub fn sort(launch: Launch, steps: &[Step], step_timeout: Duration) -> Result<(Answers, Hello, Option<String>)> {
-    let too_slow =
-        || format!("a load or pass took longer than step_timeout ({})", humantime::format_duration(step_timeout));
-    let mut answers = Answers { records: vec![None; steps.len()], done: steps.len(), others: None };
-    let (mut hello, mut turn, mut failure) = (None, None, None);
-    for record in launch.records {
-        match record {
-            Record::Hello(said) => hello = Some(said),
-            Record::Turn { step } if step < steps.len() => turn = Some(step),
-            Record::Failed { message, fatal: true } => bail!("{message}"),
-            Record::Failed { message, .. } => failure = Some(message),
-            Record::End { others, .. } => answers.others = others,
-            answer => {
-                let step =
-                    turn.filter(|&turn| answer.step() == Some(turn)).context("the agent answered out of turn")?;
-                if longest(&answer, &steps[step])? > step_timeout {
-                    failure = Some(too_slow());
-                    break;
-                }
-                answers.records[step] = Some(answer);
-            }
-        }
+    Job {
+        format: Job::FORMAT,
+        id,
+        libraries: Default::default(),
+        adapter: None,
+        pause_ns: pause.as_nanos() as u64,
+        arms,
+        steps,
     }
-    let failure = failure.or_else(|| match launch.ending {
-        Ending::Finished => None,
-        Ending::Hung => Some(too_slow()),
-        Ending::Crashed(how) => Some(match launch.log.lines().map(str::trim).rfind(|line| !line.is_empty()) {
-            Some(last) => format!("the agent crashed ({how}) after printing: {last}"),
-            None => format!("the agent crashed ({how})"),
-        }),
-    });
-    match (&failure, turn) {
-        (Some(message), None) => bail!("{message}"),
-        (Some(_), Some(step)) => answers.done = step,
-        (None, _) => {}
-    }
-    Ok((answers, hello.context("the agent did not say hello")?, failure))
-}
-
-/// The longest load or pass in an answer, once it is known to hold as many samples as were asked for.
-fn longest(answer: &Record, step: &Step) -> Result<Duration> {
-    let (ns, count, batch) = match (answer, step) {
-        (Record::Loaded { ns, .. }, _) => return Ok(Duration::from_nanos(*ns)),
-        (Record::Samples { ns, .. }, Step::Warm { passes, .. }) => (ns, *passes, 1),
-        (Record::Samples { ns, .. }, Step::Time { dropped, timed, batch, .. }) => (ns, dropped + timed, *batch),
-        _ => return Ok(Duration::ZERO),
-    };
-    anyhow::ensure!(ns.len() == count as usize, "the agent sent {} samples where {count} were due", ns.len());
-    Ok(Duration::from_nanos(ns.iter().copied().max().unwrap_or(0)) / batch)
 }

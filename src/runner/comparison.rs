@@ -30,6 +30,12 @@ pub struct Entrant {
     pub error: Option<String>,
 }
 
+/// A model whose pass is one round trip to a GPU and nothing else.
+pub struct EmptyGraph {
+    pub graph: JobGraph,
+    pub input: Tensors,
+}
+
 pub struct Comparison {
     pub model: Model,
     pub protocol: Protocol,
@@ -38,6 +44,8 @@ pub struct Comparison {
     /// Parallel to the model's arms.
     pub entrants: Vec<Entrant>,
     pub inputs: InputsUsed,
+    /// Where an arm runs an ONNX model off the CPU.
+    pub empty_graph: Option<EmptyGraph>,
     /// The input with the most bytes, which is taken to need the most memory.
     pub largest: usize,
     pub largest_bytes: usize,
@@ -69,7 +77,18 @@ impl Comparison {
             }
         }
         let order = rand::seq::index::sample(&mut ChaCha8Rng::seed_from_u64(!seed), count, count.min(MOST_REPLICATES));
-        Ok(Self { model, protocol, seed, task, entrants, inputs, largest, largest_bytes, order: order.into_vec() })
+        Ok(Self {
+            model,
+            protocol,
+            seed,
+            task,
+            entrants,
+            inputs,
+            empty_graph: None,
+            largest,
+            largest_bytes,
+            order: order.into_vec(),
+        })
     }
 
     /// Whether replicates may take this input.

@@ -53,7 +53,8 @@ pub fn conclude(
         live: bench.live(),
         shortest_cold_ns: bench.hello.tick_ns * COLD_TICKS,
     };
-    let conditions = evidence.conditions();
+    let mut conditions = evidence.conditions();
+    conditions.extend(bench.adapter.as_ref().is_some_and(|adapter| adapter.software).then_some(Finding::SoftwareGpu));
     let (mut arms, mut clocks) = (Vec::new(), Vec::new());
     for (index, arm) in model.arms.iter().enumerate() {
         let error = bench.errors[index].clone();
@@ -109,6 +110,7 @@ pub fn conclude(
             kind: bench.device_kind().into(),
             runtime: bench.hello.runtime.clone(),
             machine: bench.hello.machine.clone(),
+            adapter: bench.adapter.clone(),
             commit: occasion.commit.clone(),
         },
         command: occasion.command.clone(),
@@ -189,7 +191,10 @@ impl Evidence<'_> {
         });
         let entrants = &self.comparison.entrants;
         outcome.size_ratio = Ratio::of_counts(entrants[arm].bytes, entrants[0].bytes);
-        outcome.memory_ratio = Ratio::of_counts(self.alone[arm].memory, self.alone[0].memory);
+        // A process's memory leaves out what it holds on a GPU.
+        if [0, arm].iter().all(|&arm| self.comparison.model.arms[arm].is_on_cpu()) {
+            outcome.memory_ratio = Ratio::of_counts(self.alone[arm].memory, self.alone[0].memory);
+        }
         let Arm { quantize, options, .. } = &self.comparison.model.arms[arm];
         let folded = quantize.is_some() && config::folds_constants(options);
         outcome.findings.extend(memory_only_win(outcome, folded));

@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod alone;
+mod answers;
 mod bench;
 mod comparison;
 mod conclude;
@@ -13,18 +14,21 @@ mod pilot;
 mod prepare;
 mod probe;
 mod schedule;
+mod shares;
 mod timing;
 mod variant;
 
+use std::time::Duration;
+
 use anyhow::Result;
 
-use crate::analysis::{Clock, Row};
+use crate::analysis::{Clock, Outcome, Row};
 use crate::clock;
 use crate::device::Device;
 use crate::ledger::Measurement;
 use crate::progress::Progress;
 use bench::{BaselineFailed, Bench};
-pub use comparison::{Comparison, Entrant};
+pub use comparison::{Comparison, EmptyGraph, Entrant};
 pub use conclude::BUSY;
 pub use prepare::{Prepared, prepare};
 pub use probe::{Probe, probe};
@@ -52,6 +56,18 @@ pub struct Measured {
     pub rows: Vec<Vec<Row>>,
 }
 
+impl Measured {
+    fn outcome(&mut self, arm: usize) -> &mut Outcome {
+        &mut self.measurement.arms[arm].outcome
+    }
+
+    /// The warm-up that timing used, and how many of an arm's passes fit in `effort`, within these bounds.
+    fn affordable(&self, arm: usize, effort: Duration, (least, most): (u32, u32)) -> (u32, u32) {
+        let fit = self.clocks[arm].map_or(least, |clock| effort.div_duration_f64(clock.median) as u32);
+        (self.measurement.protocol.warmup.min(fit.max(1)), fit.clamp(least, most))
+    }
+}
+
 #[derive(Debug)]
 pub struct Ended {
     /// Without a baseline there are no ratios: then this holds each arm's error, if it has one.
@@ -73,7 +89,9 @@ pub fn measure(
         let alone = alone::measure(&mut bench)?;
         let accuracy = accuracy::score(&mut bench, &alone)?;
         let timing = timing::run(&mut bench, &alone, clock)?;
-        Ok(conclude::conclude(&bench, occasion, &alone, &accuracy, timing))
+        let mut measured = conclude::conclude(&bench, occasion, &alone, &accuracy, timing);
+        shares::add(&mut bench, &mut measured)?;
+        Ok(measured)
     };
     let result = match phases() {
         Ok(measured) => Ok(measured),

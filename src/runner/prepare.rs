@@ -3,15 +3,16 @@
 use anyhow::Result;
 
 use super::variant::{Checked, Files, Stamp};
-use super::{Comparison, Entrant, config};
+use super::{Comparison, EmptyGraph, Entrant, config};
 use crate::assets::Store;
-use crate::onnx::Signature;
+use crate::files;
+use crate::onnx::{Signature, empty};
 use crate::plan::{Arm, Model, Protocol, Subject};
 use crate::progress::Progress;
 use crate::task::guess::{Guess, guess};
 use crate::task::wiring::{Ports, Wiring};
 use crate::task::{KINDS, Setup};
-use crate::wire::{Hash, JobGraph};
+use crate::wire::{DType, Feed, Hash, JobGraph, Tensor, Tensors, WGPU};
 
 pub struct Prepared {
     /// Where the baseline's file is unusable, each arm's error instead, if it has one.
@@ -72,6 +73,9 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
         });
         comparison.entrants.push(wired.unwrap_or_else(|error| Entrant { error: Some(error), ..Entrant::default() }));
     }
+    if model.arms.iter().any(|arm| !arm.is_on_cpu() && arm.backend != WGPU) {
+        comparison.empty_graph = Some(empty_graph(store)?);
+    }
     let stamps = variants.iter().flatten().flat_map(Files::stamps).cloned().collect();
     Ok(Prepared { comparison: Ok(comparison), defaults: setup.defaults, guessed, stamps })
 }
@@ -87,6 +91,20 @@ fn as_guessed(model: &Model, baseline: &Signature) -> Option<Model> {
     let is_known = |subject| !matches!(subject, Subject::Figure(name) if !task.figures.contains(&name));
     let fits = !says_more && has_others && model.require.iter().all(|requirement| is_known(requirement.subject));
     fits.then(|| Model { task, ..model.clone() })
+}
+
+fn empty_graph(store: &Store) -> Result<EmptyGraph> {
+    let bytes = empty::bytes();
+    let path = std::path::absolute(store.cache_dir().join(format!("empty-{}.onnx", Hash::of(&bytes).short())))?;
+    if !path.is_file() {
+        files::replace(&path, &bytes)?;
+    }
+    let feeds = vec![Feed { input: empty::INPUT.into(), tensor: empty::INPUT.into() }];
+    let graph = JobGraph { path, external: Vec::new(), feeds, outputs: vec![empty::OUTPUT.into()] };
+    Ok(EmptyGraph {
+        graph,
+        input: Tensors(vec![(empty::INPUT.into(), Tensor::from_values(DType::F32, vec![1], [1.0])?)]),
+    })
 }
 
 fn entrant(arm: &Arm, files: &Files, wiring: Wiring) -> Entrant {

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::bench::{new_job, sort};
+use super::answers::sort;
+use super::bench::new_job;
 use crate::analysis::stats::{median, quantile};
 use crate::device::Device;
 use crate::wire::{Hello, Step};

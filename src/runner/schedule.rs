@@ -6,7 +6,7 @@ use anyhow::Result;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use super::bench::Answers;
+use super::answers::Answers;
 use super::design::Design;
 use crate::analysis::timing::Bursts;
 use crate::ledger::Loading;

@@ -12,13 +12,24 @@ pub struct Job {
     pub format: u32,
     /// Letters and digits that mark this job's records in a shared log.
     pub id: String,
-    /// The ONNX Runtime library, on the agent's machine.
+    #[serde(default)]
+    pub libraries: Libraries,
+    /// The GPU to use: a power preference, or part of its name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub runtime: Option<PathBuf>,
+    pub adapter: Option<String>,
     /// Idle time before every pass.
     pub pause_ns: u64,
     pub arms: Vec<JobArm>,
     pub steps: Vec<Step>,
+}
+
+/// Paths on the agent's machine.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Libraries {
+    /// ONNX Runtime.
+    pub runtime: Option<PathBuf>,
+    /// Its WebGPU provider, unless that is built in.
+    pub webgpu: Option<PathBuf>,
 }
 
 impl Job {
@@ -78,6 +89,12 @@ pub enum Step {
         timed: u32,
         batch: u32,
     },
+    /// Runs `passes` ordinary passes, each followed by one that is fenced after each phase.
+    Phases {
+        arm: usize,
+        input: Hash,
+        passes: u32,
+    },
     /// Runs one untimed pass and stores its outputs.
     Dump {
         arm: usize,
@@ -97,7 +114,10 @@ pub enum Step {
 impl Step {
     pub fn input(&self) -> Option<&Hash> {
         match self {
-            Self::Warm { input, .. } | Self::Time { input, .. } | Self::Dump { input, .. } => Some(input),
+            Self::Warm { input, .. }
+            | Self::Time { input, .. }
+            | Self::Phases { input, .. }
+            | Self::Dump { input, .. } => Some(input),
             _ => None,
         }
     }
@@ -107,6 +127,7 @@ impl Step {
             Self::Load { arm }
             | Self::Warm { arm, .. }
             | Self::Time { arm, .. }
+            | Self::Phases { arm, .. }
             | Self::Dump { arm, .. }
             | Self::Unload { arm } => Some(arm),
             Self::Memory | Self::Probe { .. } => None,

@@ -1,5 +1,6 @@
 //! Jobs and records: all that passes between the host and an agent.
 
+mod gpu;
 mod hash;
 mod job;
 mod machine;
@@ -9,10 +10,11 @@ mod record;
 mod tensor;
 mod tensor_file;
 
+pub use gpu::{Adapter, BACKENDS, Phases, WEBGPU, WGPU, is_on_cpu};
 pub use hash::Hash;
-pub use job::{Feed, Job, JobArm, JobGraph, Step};
+pub use job::{Feed, Job, JobArm, JobGraph, Libraries, Step};
 pub use machine::Machine;
-pub use options::{Optimization, Options};
+pub use options::{Optimization, Options, Residence};
 pub use program::{Carried, Decode, Program, Rules, Stage, Stream, Supply};
 pub use record::{Hello, Line, Record};
 pub use tensor::{DType, Tensor, Tensors};

@@ -12,6 +12,12 @@ pub struct Options {
     /// ONNX Runtime's session config entries.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub config: BTreeMap<String, String>,
+    /// The options of the arm's execution provider.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub provider: BTreeMap<String, String>,
+    /// Where a decoder's key-value cache stays between steps, if the plan says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kv_cache: Option<Residence>,
 }
 
 /// How far ONNX Runtime rewrites the graph when it loads it.
@@ -25,4 +31,12 @@ pub enum Optimization {
     Extended,
     #[default]
     All,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "host", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Residence {
+    Host,
+    Device,
 }

@@ -33,6 +33,18 @@ pub struct Carried {
     pub shape: Vec<usize>,
 }
 
+impl Program {
+    /// The inputs and outputs that are a decoder's key-value cache.
+    pub fn cache_names(&self) -> Vec<String> {
+        let Self::Decode(decode) = self else { return Vec::new() };
+        let names = decode.later.inputs.iter().filter_map(|(input, supply)| match supply {
+            Supply::Cache { output, .. } => Some([input.clone(), output.clone()]),
+            _ => None,
+        });
+        names.flatten().collect()
+    }
+}
+
 /// A greedy decode loop, after an encoder if there is one. Graphs are indices into the arm's.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Decode {

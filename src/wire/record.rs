@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Hash, Machine};
+use super::{Adapter, Hash, Machine, Phases};
 
 const MARK: &str = "BENCHCTL/1 ";
 
@@ -20,6 +20,13 @@ pub enum Record {
     Loaded {
         step: usize,
         ns: u64,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        adapter: Option<Adapter>,
+    },
+    /// Each ordinary pass's nanoseconds, with the fenced pass after it. Empty where the backend hides its transfers.
+    Phases {
+        step: usize,
+        passes: Vec<(u64, Phases)>,
     },
     Samples {
         step: usize,
@@ -64,6 +71,7 @@ impl Record {
         match *self {
             Self::Loaded { step, .. }
             | Self::Samples { step, .. }
+            | Self::Phases { step, .. }
             | Self::Outputs { step, .. }
             | Self::Memory { step, .. } => Some(step),
             _ => None,

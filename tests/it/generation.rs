@@ -4,7 +4,7 @@ use benchctl::wire::DType::{Bool, F32, I64};
 use serde_json::json;
 
 use crate::support::graphs::{Attr, Builder, tensor};
-use crate::support::{Ran, Scratch, finding, number, with_runtime};
+use crate::support::{Ran, Scratch, finding, number, with_gpu, with_runtime};
 
 const WORDS: [&str; 8] = ["</s>", "a", "b", "c", "d", "e", "f", "g"];
 const PAST: &str = "past_key_values.0.key";
@@ -127,4 +127,20 @@ fn a_prompt_too_long_for_the_model_is_named_before_anything_runs() {
     scratch.write("config.json", r#"{ "n_positions": 8 }"#);
     let ran = run(&scratch, "max_tokens = 4", &[("good", decoder(NEXT, Form::Cached, 1.0))], "").exits(2);
     assert!(!ran.says("prompts.txt line 2: its 6 tokens").stderr.contains("measuring"));
+}
+
+#[test]
+fn on_a_gpu_the_cache_has_its_share_and_may_stay_there() {
+    let Some((mut scratch, gpu)) = scratch("a\nb c\n").zip(with_gpu()) else { return };
+    scratch.env = gpu.env;
+    let keys = "task = \"generation\"\ninputs = \"prompts.txt\"\nmax_tokens = 6";
+    let model = scratch.model("m", keys, &[("host", decoder(NEXT, Form::Cached, 1.0))]);
+    let stays = "stays = { from = \"host\", kv_cache = \"device\" }\n";
+    scratch
+        .write("plan.toml", format!("backends = [\"cpu\", \"webgpu\"]\nprotocol.time_limit = \"1ms\"\n{model}{stays}"));
+    let ran = scratch.run(&["run", "plan.toml", "--json"]).exits(0);
+    let (host, stays) = (ran.arm("host@webgpu"), ran.arm("stays@webgpu"));
+    assert!(host["accuracy"]["top1_agreement"] == 1.0 && stays["accuracy"]["top1_agreement"] == 1.0, "{stays}");
+    assert!(number(&host["shares"]["kv_cache"]) > 0.0 && finding(&host, "kv-round-trip").is_some(), "{host}");
+    assert!(stays["shares"].is_object() && finding(&stays, "kv-round-trip").is_none(), "{stays}");
 }

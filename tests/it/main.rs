@@ -26,3 +26,4 @@ mod support;
 mod sweeps;
 mod tensor_files;
 mod tensors;
+mod webgpu;

@@ -10,7 +10,7 @@ use ort::value::DynValue;
 
 use super::Graph;
 use crate::agent::{Loaded, Split};
-use crate::wire::{DType, Decode, Stage, Supply, Tensor, Tensors};
+use crate::wire::{DType, Decode, Phases, Stage, Supply, Tensor, Tensors};
 
 pub struct Decoder {
     /// One value for each window, or a single `None` without an encoder.
@@ -171,6 +171,10 @@ impl Loaded for Decoder {
 
     fn split(&self) -> Option<Split> {
         Some(self.split)
+    }
+
+    fn phases(&mut self) -> Result<Option<Phases>> {
+        self.graphs[0].meter().map(|meter| meter.measure(|| self.pass())).transpose()
     }
 
     fn outputs(&mut self) -> Result<Tensors> {

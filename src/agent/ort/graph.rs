@@ -1,13 +1,13 @@
 //! One model file in a session: how the session is made, fed and run.
 
 use anyhow::{Context, Result, ensure};
-use ort::environment::Environment;
 use ort::session::builder::GraphOptimizationLevel;
 use ort::session::{HasSelectedOutputs, OutputSelector, RunOptions, Session, SessionInputValue, SessionOutputs};
 use ort::value::DynValue;
 
-use super::{denormals, plain, values};
-use crate::wire::{DType, Feed, JobArm, JobGraph, Optimization, Tensor, Tensors};
+use super::bound::{Bound, Cache, Meter, Named};
+use super::{Providers, denormals, plain, values};
+use crate::wire::{DType, Feed, JobArm, JobGraph, Optimization, Residence, Tensor, Tensors, is_on_cpu};
 
 /// An idle thread pool spins by default, which would slow the arm whose turn it is.
 const STOP_SPINNING: &str = "session.force_spinning_stop";
@@ -16,7 +16,31 @@ const STOP_SPINNING: &str = "session.force_spinning_stop";
 const OVERRIDING: [(&str, &str); 2] =
     [("session.intra_op_num_threads", "threads"), ("session.graph_optimization_level", "optimization")];
 
+/// The outputs of one run. They are on the host, but for a cache that stays on the device.
+pub enum Outputs<'a> {
+    Ordinary(SessionOutputs<'a>),
+    Bound(Named),
+}
+
+impl Outputs<'_> {
+    pub fn get(&self, name: &str) -> Option<&DynValue> {
+        match self {
+            Self::Ordinary(outputs) => outputs.get(name),
+            Self::Bound(outputs) => outputs.iter().find(|(own, _)| own == name).map(|(_, value)| value),
+        }
+    }
+
+    pub fn remove(&mut self, name: &str) -> Option<DynValue> {
+        match self {
+            Self::Ordinary(outputs) => outputs.remove(name),
+            Self::Bound(outputs) => Some(outputs.swap_remove(outputs.iter().position(|(own, _)| own == name)?).1),
+        }
+    }
+}
+
 pub struct Graph {
+    /// Before the session, so that it is dropped first.
+    bound: Option<Bound>,
     session: Session,
     wanted: RunOptions<HasSelectedOutputs>,
     feeds: Vec<Feed>,
@@ -25,9 +49,8 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub fn load(environment: &Environment, arm: &JobArm, graph: &JobGraph) -> Result<Self> {
+    pub fn load(providers: &mut Providers, arm: &JobArm, graph: &JobGraph, meter: &Meter) -> Result<Self> {
         let options = &arm.options;
-        ensure!(arm.backend == "cpu", "this agent has no backend `{}`", arm.backend);
         ensure!(
             options.config.get(STOP_SPINNING).is_none_or(|value| value == "1"),
             "`{STOP_SPINNING}` must stay 1: this arm's idle threads would slow the others"
@@ -41,7 +64,7 @@ impl Graph {
             Optimization::Extended => GraphOptimizationLevel::Level2,
             Optimization::All => GraphOptimizationLevel::All,
         };
-        let mut builder = Session::builder(environment).map_err(plain)?;
+        let mut builder = Session::builder(&providers.environment).map_err(plain)?;
         builder = builder.with_optimization_level(level).map_err(plain)?;
         builder = builder.with_intra_threads(options.threads).map_err(plain)?;
         let mut config = options.config.clone();
@@ -51,11 +74,20 @@ impl Graph {
         }
         let flush_denormals = config.get(denormals::CONFIG_KEY).is_some_and(|value| value == "1");
         denormals::flush(flush_denormals);
+        let (mut builder, memory) = providers.attach(builder, arm)?;
         // By path, or external data is not found.
         let session = builder.commit_from_file(&graph.path).map_err(plain)?;
         let selector = graph.outputs.iter().fold(OutputSelector::no_default(), OutputSelector::with);
         let wanted = RunOptions::new().map_err(plain)?.with_outputs(selector);
-        Ok(Self { session, wanted, feeds: graph.feeds.clone(), outputs: graph.outputs.clone(), flush_denormals })
+        let cache = Cache { names: arm.program.cache_names(), stays: options.kv_cache == Some(Residence::Device) };
+        ensure!(
+            !cache.stays || memory.is_some() || is_on_cpu(&arm.backend),
+            "benchctl cannot place tensors on this provider's device, so the cache cannot stay there"
+        );
+        let bound = memory
+            .map(|memory| Bound::new(&session, &providers.environment, memory, cache, meter.clone()))
+            .transpose()?;
+        Ok(Self { bound, session, wanted, feeds: graph.feeds.clone(), outputs: graph.outputs.clone(), flush_denormals })
     }
 
     /// The names of the graph's inputs, in the order in which [`Self::run`] takes them.
@@ -92,8 +124,18 @@ impl Graph {
         self.value(input, tensor.with_context(|| format!("nothing feeds the input `{input}`"))?)
     }
 
-    pub fn run<'a>(&'a mut self, inputs: &[SessionInputValue<'_>]) -> Result<SessionOutputs<'a>> {
+    pub fn run<'a>(&'a mut self, inputs: &[SessionInputValue<'_>]) -> Result<Outputs<'a>> {
         denormals::flush(self.flush_denormals);
-        self.session.run_with_options(inputs, &self.wanted).map_err(plain)
+        if let Some(bound) = &mut self.bound
+            && let Some(outputs) = bound.run(&mut self.session, inputs, &self.outputs)?
+        {
+            return Ok(Outputs::Bound(outputs));
+        }
+        self.session.run_with_options(inputs, &self.wanted).map(Outputs::Ordinary).map_err(plain)
+    }
+
+    /// `None` where the graph's transfers cannot be fenced.
+    pub fn meter(&self) -> Option<Meter> {
+        self.bound.as_ref().map(|bound| bound.meter.clone())
     }
 }

@@ -1,9 +1,11 @@
 //! The ONNX Runtime backend. It holds all of the crate's `unsafe` code.
 #![allow(unsafe_code)]
 
+mod bound;
 mod decode;
 mod denormals;
 mod graph;
+mod providers;
 mod single;
 mod stream;
 mod values;
@@ -12,19 +14,20 @@ use std::ffi::CStr;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
-use ort::environment::Environment;
 
 use super::{Backend, Loaded};
-use crate::wire::{JobArm, Program};
+use crate::wire::{Adapter, Job, JobArm, Program, WEBGPU};
+use bound::Meter;
 use graph::Graph;
+use providers::Providers;
 
 pub struct Runtime {
-    environment: Environment,
+    providers: Providers,
     version: String,
 }
 
 impl Runtime {
-    pub fn open(library: &Path) -> Result<Self> {
+    pub fn open(library: &Path, job: &Job) -> Result<Self> {
         let unusable = |error: &dyn std::fmt::Display| {
             anyhow!(
                 "cannot load ONNX Runtime from {}: {error}. It must be version 1.23 or later, built for this machine",
@@ -33,7 +36,8 @@ impl Runtime {
         };
         let version = read_version(library).map_err(|error| unusable(&format!("{error:#}")))?;
         let builder = ort::init_from(library).map_err(|error| unusable(&error))?;
-        Ok(Self { environment: builder.with_telemetry(false).build().map_err(plain)?, version })
+        let environment = builder.with_telemetry(false).build().map_err(plain)?;
+        Ok(Self { providers: Providers::new(environment, job), version })
     }
 
     pub fn version(&self) -> String {
@@ -43,7 +47,8 @@ impl Runtime {
 
 impl Backend for Runtime {
     fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>> {
-        let graphs = arm.graphs.iter().map(|graph| Graph::load(&self.environment, arm, graph));
+        let meter = Meter::default();
+        let graphs = arm.graphs.iter().map(|graph| Graph::load(&mut self.providers, arm, graph, &meter));
         let mut graphs = graphs.collect::<Result<Vec<_>>>()?;
         let mut only = || graphs.pop().context("the arm has no graph");
         Ok(match &arm.program {
@@ -51,6 +56,10 @@ impl Backend for Runtime {
             Program::Decode(program) => Box::new(decode::Decoder::new(graphs, (**program).clone())?),
             Program::Stream(program) => Box::new(stream::Streamer::new(only()?, program.clone())),
         })
+    }
+
+    fn adapter(&self, arm: &JobArm) -> Option<Adapter> {
+        self.providers.webgpu.clone().filter(|_| arm.backend == WEBGPU).map(|(adapter, _)| adapter)
     }
 }
 
@@ -69,4 +78,10 @@ fn read_version(path: &Path) -> Result<String> {
 /// The runtime's own message. `ort`'s errors can hold a builder, which cannot cross threads.
 fn plain<T>(error: ort::Error<T>) -> anyhow::Error {
     anyhow!("{}", error.to_string().trim())
+}
+
+/// The outcome of a call to the C API.
+fn checked(status: ort::sys::OrtStatusPtr) -> Result<()> {
+    // SAFETY: the status comes straight from the runtime, and is not used again.
+    unsafe { ort::Error::result_from_status(status) }.map_err(plain)
 }

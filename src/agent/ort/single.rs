@@ -5,7 +5,7 @@ use ort::session::SessionInputValue;
 
 use super::{Graph, values};
 use crate::agent::Loaded;
-use crate::wire::Tensors;
+use crate::wire::{Phases, Tensors};
 
 pub struct Single {
     inputs: Vec<SessionInputValue<'static>>,
@@ -27,6 +27,10 @@ impl Loaded for Single {
 
     fn pass(&mut self) -> Result<()> {
         self.graph.run(&self.inputs).map(drop)
+    }
+
+    fn phases(&mut self) -> Result<Option<Phases>> {
+        self.graph.meter().map(|meter| meter.measure(|| self.pass())).transpose()
     }
 
     fn outputs(&mut self) -> Result<Tensors> {

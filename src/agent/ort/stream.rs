@@ -6,7 +6,7 @@ use ort::value::DynValue;
 
 use super::{Graph, values};
 use crate::agent::Loaded;
-use crate::wire::{DType, Stream, Tensor, Tensors};
+use crate::wire::{DType, Phases, Stream, Tensor, Tensors};
 
 pub struct Streamer {
     /// Each of the graph's inputs, in its order.
@@ -84,6 +84,10 @@ impl Loaded for Streamer {
 
     fn pass(&mut self) -> Result<()> {
         self.stream(|_| Ok(()))
+    }
+
+    fn phases(&mut self) -> Result<Option<Phases>> {
+        self.graph.meter().map(|meter| meter.measure(|| self.pass())).transpose()
     }
 
     fn outputs(&mut self) -> Result<Tensors> {

@@ -16,15 +16,19 @@ use serde_json::Value;
 pub const QUICK: &str = "[protocol]\nmargin = 0.5\ntime_limit = \"1s\"\n";
 
 /// An empty folder in which the real binary runs.
-pub struct Scratch(tempfile::TempDir);
+pub struct Scratch {
+    folder: tempfile::TempDir,
+    /// Set for every command, the later over the earlier.
+    pub env: Vec<(String, String)>,
+}
 
 impl Scratch {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self { folder: tempfile::tempdir().unwrap(), env: Vec::new() }
     }
 
     pub fn root(&self) -> &Path {
-        self.0.path()
+        self.folder.path()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -44,7 +48,7 @@ impl Scratch {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_benchctl"));
-        command.current_dir(self.root()).args(args).env("NO_COLOR", "1");
+        command.current_dir(self.root()).args(args).env("NO_COLOR", "1").envs(self.env.iter().cloned());
         command
     }
 
@@ -146,6 +150,24 @@ pub fn with_runtime() -> Option<Scratch> {
     static MISSING: LazyLock<Option<String>> =
         LazyLock::new(|| Store::new(Progress::silent()).unwrap().runtime().err().map(|error| format!("{error:#}")));
     MISSING.as_deref().inspect(|why| skip(why)).is_none().then(Scratch::new)
+}
+
+/// The same, with the software Vulkan driver as the only GPU, and the WebGPU provider fetched.
+#[track_caller]
+pub fn with_gpu() -> Option<Scratch> {
+    static ENV: LazyLock<Result<Vec<(String, String)>, String>> = LazyLock::new(|| {
+        Store::new(Progress::silent()).unwrap().webgpu().map_err(|error| format!("{error:#}"))?;
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/software-gpu.sh");
+        let ran = Ran::from(Command::new("bash").args([script, "env"]).output().map_err(|error| error.to_string())?);
+        let set = ran.stdout.lines().filter(|line| line.starts_with("VK_")).filter_map(|line| line.split_once('='));
+        if ran.status == Some(0) {
+            Ok(set.map(|(name, value)| (name.into(), value.into())).collect())
+        } else {
+            Err(ran.stderr)
+        }
+    });
+    let env = ENV.clone().inspect_err(|why| skip(why)).ok()?;
+    Some(Scratch { env, ..with_runtime()? })
 }
 
 /// The same, for a test that also needs these `hf:` files.

@@ -1,0 +1,3 @@
+//! The GPU, through wgpu.
+
+pub mod adapters;

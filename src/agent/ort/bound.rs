@@ -1,0 +1,229 @@
+//! Runs a graph with its tensors placed on the GPU by hand: to fence a pass into its phases, and to
+//! leave a decoder's cache there.
+//!
+//! A bound run only queues its work, and `synchronize_outputs` does not wait for it. Reading from
+//! the device does, so a fence is the read of one element.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use ort::AsPointer;
+use ort::environment::Environment;
+use ort::memory::{Allocator, MemoryInfo};
+use ort::session::{Session, SessionInputValue};
+use ort::sys::{OrtMemoryInfo, OrtMemoryInfoDeviceType, OrtSession, OrtStatusPtr};
+use ort::value::{DynTensor, DynTensorValueType, DynValue, TensorElementType, ValueType};
+
+use super::{checked, plain};
+use crate::wire::Phases;
+
+/// Shared by the graphs of one arm. While it holds something, their runs are fenced and add to it.
+#[derive(Clone, Default)]
+pub struct Meter(Arc<Mutex<Option<Phases>>>);
+
+impl Meter {
+    /// The phases of all the runs in one pass.
+    pub fn measure(&self, pass: impl FnOnce() -> Result<()>) -> Result<Phases> {
+        self.replace(Some(Phases::default()));
+        let passed = pass();
+        let phases = self.replace(None);
+        passed.and(phases.context("the pass was not fenced"))
+    }
+
+    fn replace(&self, phases: Option<Phases>) -> Option<Phases> {
+        std::mem::replace(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), phases)
+    }
+}
+
+/// The inputs and outputs that are a decoder's key-value cache.
+#[derive(Default)]
+pub struct Cache {
+    pub names: Vec<String>,
+    pub stays: bool,
+}
+
+/// It must be dropped before its session, as must every value that it has placed.
+pub struct Bound {
+    /// One element on the device, and room for it on the host.
+    fence: (DynValue, DynValue),
+    allocator: Allocator,
+    environment: Environment,
+    memory: MemoryInfo<'static>,
+    /// The inputs and outputs that the session has on the device. Shapes and the like stay on the host.
+    placed: Vec<String>,
+    cache: Cache,
+    pub meter: Meter,
+}
+
+pub type Named = Vec<(String, DynValue)>;
+
+impl Bound {
+    pub fn new(
+        session: &Session,
+        environment: &Environment,
+        memory: MemoryInfo<'static>,
+        cache: Cache,
+        meter: Meter,
+    ) -> Result<Self> {
+        let allocator = Allocator::new(session, memory.to_owned()).map_err(plain)?;
+        let element = |allocator| {
+            DynTensor::new(allocator, TensorElementType::Float32, [1_i64]).map(DynTensor::into_dyn).map_err(plain)
+        };
+        let fence = (element(&allocator)?, element(&Allocator::default())?);
+        let mut placed = on_device(session, session.inputs(), ort::api().SessionGetMemoryInfoForInputs)?;
+        placed.extend(on_device(session, session.outputs(), ort::api().SessionGetMemoryInfoForOutputs)?);
+        Ok(Self { fence, allocator, environment: environment.clone(), memory, placed, cache, meter })
+    }
+
+    /// `None` where an ordinary run will do.
+    pub fn run(
+        &mut self,
+        session: &mut Session,
+        inputs: &[SessionInputValue<'_>],
+        outputs: &[String],
+    ) -> Result<Option<Named>> {
+        let mut phases = self.meter.replace(None);
+        if phases.is_none() && !self.cache.stays {
+            return Ok(None);
+        }
+        let fenced = phases.is_some();
+        let mut binding = session.create_binding().map_err(plain)?;
+        // A fence has a cost of its own, which an ordinary pass does not pay.
+        let empty = if fenced { self.fence().and_then(|()| timed(|| self.fence()))? } else { 0 };
+        let mut upload = |is_cache: bool| -> Result<u64> {
+            let ports = session.inputs().iter().map(|port| port.name()).zip(inputs);
+            let group: Vec<_> = ports.filter(|(name, _)| self.is_cache(name) == is_cache).collect();
+            let mut moved = false;
+            let ns = timed(|| {
+                for (name, value) in group {
+                    let copy = (fenced && self.is_placed(name) && is_on_host(value))
+                        .then(|| self.copy(value, &self.allocator))
+                        .transpose()?;
+                    moved |= copy.is_some();
+                    binding.bind_input(name, copy.as_ref().unwrap_or(value)).map_err(plain)?;
+                }
+                if moved { self.fence() } else { Ok(()) }
+            })?;
+            Ok(ns.saturating_sub(if moved { empty } else { 0 }))
+        };
+        let (uploaded, cache_up) = (upload(false)?, upload(true)?);
+
+        let mut values = Vec::new();
+        let compute = timed(|| {
+            for name in outputs {
+                let memory = if self.is_placed(name) { &self.memory } else { &MemoryInfo::default() };
+                binding.bind_output_to_device(name, memory).map_err(plain)?;
+            }
+            values.extend(
+                session.run_binding(&binding).map_err(plain)?.into_iter().map(|(name, value)| (name.to_owned(), value)),
+            );
+            if fenced { self.fence() } else { Ok(()) }
+        })?;
+        let mut read = |is_cache: bool| {
+            let group = values.iter_mut().filter(|(name, value)| self.is_cache(name) == is_cache && !is_on_host(value));
+            timed(|| {
+                group
+                    .into_iter()
+                    .try_for_each(|(_, value)| self.copy(value, &Allocator::default()).map(|copy| *value = copy))
+            })
+        };
+        let (read_back, cache_down) = (read(false)?, if self.cache.stays { 0 } else { read(true)? });
+
+        if let Some(phases) = &mut phases {
+            phases.upload += uploaded + cache_up;
+            phases.compute += compute.saturating_sub(empty);
+            phases.readback += read_back + cache_down;
+            if !self.cache.names.is_empty() && !self.cache.stays {
+                *phases.kv_cache.get_or_insert(0) += cache_up + cache_down;
+            }
+        }
+        self.meter.replace(phases);
+        Ok(Some(values))
+    }
+
+    fn is_cache(&self, name: &str) -> bool {
+        self.cache.names.iter().any(|own| own == name)
+    }
+
+    fn is_placed(&self, name: &str) -> bool {
+        self.placed.iter().any(|own| own == name)
+    }
+
+    /// Returns when all that was queued has been done.
+    fn fence(&self) -> Result<()> {
+        self.transfer(&self.fence.0, &self.fence.1)
+    }
+
+    fn copy(&self, value: &DynValue, allocator: &Allocator) -> Result<DynValue> {
+        let ValueType::Tensor { ty, shape, .. } = value.dtype() else { anyhow::bail!("only tensors can be moved") };
+        let copy = unfilled(allocator, *ty, shape)?;
+        if !shape.contains(&0) {
+            self.transfer(value, &copy)?;
+        }
+        Ok(copy)
+    }
+
+    fn transfer(&self, from: &DynValue, to: &DynValue) -> Result<()> {
+        let (from, mut to) = (from.ptr(), to.ptr());
+        // SAFETY: both are live tensors of one type and shape, and nothing else is using the second's data.
+        checked(unsafe {
+            (ort::api().CopyTensors)(
+                self.environment.ptr().cast_mut(),
+                &raw const from,
+                &raw mut to,
+                std::ptr::null_mut(),
+                1,
+            )
+        })
+    }
+}
+
+/// `DynTensor::new` fills host memory with zeros, which would count as readback.
+fn unfilled(allocator: &Allocator, element: TensorElementType, shape: &[i64]) -> Result<DynValue> {
+    let mut value = std::ptr::null_mut();
+    // SAFETY: the allocator and shape are live, and the new value's one owner is the wrapper. Its
+    // data is written by the caller's copy before anything reads it.
+    unsafe {
+        checked((ort::api().CreateTensorAsOrtValue)(
+            allocator.ptr().cast_mut(),
+            shape.as_ptr(),
+            shape.len(),
+            element.into(),
+            &raw mut value,
+        ))?;
+        Ok(DynValue::from_ptr(std::ptr::NonNull::new(value).context("the runtime made no tensor")?, Some(allocator)))
+    }
+}
+
+fn is_on_host(value: &DynValue) -> bool {
+    value.view().downcast::<DynTensorValueType>().ok().is_none_or(|tensor| tensor.memory_info().is_cpu_accessible())
+}
+
+fn timed(work: impl FnOnce() -> Result<()>) -> Result<u64> {
+    let start = Instant::now();
+    work()?;
+    Ok(start.elapsed().as_nanos() as u64)
+}
+
+type Locate = unsafe extern "system" fn(*const OrtSession, *mut *const OrtMemoryInfo, usize) -> OrtStatusPtr;
+
+fn on_device(session: &Session, ports: &[ort::value::Outlet], locate: Locate) -> Result<Vec<String>> {
+    let mut memories = vec![std::ptr::null(); ports.len()];
+    // SAFETY: there is room for one pointer a port, and they stay valid as long as the session.
+    checked(unsafe { locate(session.ptr(), memories.as_mut_ptr(), ports.len()) })?;
+    let is_on_device = |memory: *const OrtMemoryInfo| {
+        let mut kind = OrtMemoryInfoDeviceType::OrtMemoryInfoDeviceType_CPU;
+        if !memory.is_null() {
+            // SAFETY: as above.
+            unsafe { (ort::api().MemoryInfoGetDeviceType)(memory, &raw mut kind) };
+        }
+        kind != OrtMemoryInfoDeviceType::OrtMemoryInfoDeviceType_CPU
+    };
+    Ok(ports
+        .iter()
+        .zip(memories)
+        .filter(|&(_, memory)| is_on_device(memory))
+        .map(|(port, _)| port.name().to_owned())
+        .collect())
+}

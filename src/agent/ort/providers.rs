@@ -1,0 +1,186 @@
+//! Puts a session on the execution provider that its arm names, or fails: never on another.
+
+use std::collections::BTreeMap;
+use std::ffi::CStr;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use ort::environment::Environment;
+use ort::ep::{self, ArbitrarilyConfigurableExecutionProvider, ExecutionProviderDispatch};
+use ort::memory::MemoryInfo;
+use ort::session::builder::SessionBuilder;
+
+use super::{checked, plain};
+use crate::agent::gpu::adapters::{self, HIGH_PERFORMANCE, LOW_POWER, Listed};
+use crate::wire::{Adapter, Job, JobArm, WEBGPU};
+
+const WEBGPU_PROVIDER: &str = "WebGpuExecutionProvider";
+
+pub struct Providers {
+    pub environment: Environment,
+    /// The WebGPU provider's library, until it is registered.
+    library: Option<PathBuf>,
+    wanted_adapter: Option<String>,
+    /// The adapter that WebGPU sessions get, and the power preference that leads to it.
+    pub webgpu: Option<(Adapter, &'static str)>,
+}
+
+impl Providers {
+    pub fn new(environment: Environment, job: &Job) -> Self {
+        Self { environment, library: job.libraries.webgpu.clone(), wanted_adapter: job.adapter.clone(), webgpu: None }
+    }
+
+    /// Also gives the memory of the provider's device, where benchctl can place tensors in it.
+    pub fn attach(
+        &mut self,
+        builder: SessionBuilder,
+        arm: &JobArm,
+    ) -> Result<(SessionBuilder, Option<MemoryInfo<'static>>)> {
+        let options = &arm.options.provider;
+        let provider = match arm.backend.as_str() {
+            "cpu" => return Ok((builder, None)),
+            WEBGPU => return self.attach_webgpu(builder, options),
+            "cuda" => configured(ep::CUDA::default(), options),
+            "coreml" => configured(ep::CoreML::default(), options),
+            "xnnpack" => configured(
+                ep::XNNPACK::default().with_arbitrary_config("intra_op_num_threads", arm.options.threads),
+                options,
+            ),
+            "qnn" => configured(ep::QNN::default(), options),
+            "directml" => directml(options)?,
+            "nnapi" => nnapi(options)?,
+            other => bail!("this agent has no backend `{other}`"),
+        };
+        // DirectML cannot work with planned memory.
+        let builder =
+            if arm.backend == "directml" { builder.with_memory_pattern(false).map_err(plain)? } else { builder };
+        self.require(&arm.backend, provider.name())?;
+        Ok((builder.with_execution_providers([provider.error_on_failure()]).map_err(plain)?, None))
+    }
+
+    fn require(&self, backend: &str, provider: &str) -> Result<()> {
+        let mut present = built_in()?;
+        present.extend(self.environment.devices().filter_map(|device| device.ep().ok().map(String::from)));
+        present.sort();
+        present.dedup();
+        ensure!(
+            present.iter().any(|name| name == provider),
+            "this ONNX Runtime has no provider for `{backend}`; it has {}. Set ORT_DYLIB_PATH, or a device's `runtime`, to a build that has it",
+            present.join(", ").replace("ExecutionProvider", "")
+        );
+        Ok(())
+    }
+
+    fn attach_webgpu(
+        &mut self,
+        builder: SessionBuilder,
+        options: &BTreeMap<String, String>,
+    ) -> Result<(SessionBuilder, Option<MemoryInfo<'static>>)> {
+        let (adapter, preference) = match self.webgpu.clone() {
+            Some(known) => known,
+            None => {
+                let all = adapters::all();
+                let (index, preference) = steer(&adapters::list(&all), self.wanted_adapter.as_deref())?;
+                self.webgpu.insert((adapters::describe(&all[index].get_info()), preference)).clone()
+            }
+        };
+        if let Some(library) = self.library.take() {
+            // The provider refuses a software adapter without this, which must stay so where the entry will name a real one.
+            const ALLOW_SOFTWARE: &str = "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER";
+            // SAFETY: the agent's other threads, for heartbeats and in idle sessions, never read the environment.
+            unsafe { std::env::set_var(ALLOW_SOFTWARE, if adapter.software { "1" } else { "0" }) };
+            self.environment
+                .register_ep_library(WEBGPU, &library)
+                .map_err(plain)
+                .context("cannot load the WebGPU provider")?;
+        }
+        self.require(WEBGPU, WEBGPU_PROVIDER)?;
+        let mut options = options.clone();
+        options.insert("powerPreference".into(), preference.into());
+        let Some(device) =
+            self.environment.devices().find(|device| device.ep().is_ok_and(|name| name == WEBGPU_PROVIDER))
+        else {
+            // Built into the runtime, as on Android, where it lists no device.
+            let provider = configured(ep::WebGPU::default(), &options).error_on_failure();
+            return Ok((builder.with_execution_providers([provider]).map_err(plain)?, None));
+        };
+        let memory = device.memory_info(false).to_owned();
+        let options: Vec<_> =
+            options.into_iter().map(|(key, value)| (format!("{WEBGPU_PROVIDER}.{key}"), value)).collect();
+        Ok((builder.with_devices([device], Some(&options)).map_err(plain)?, Some(memory)))
+    }
+}
+
+/// The provider takes no adapter, only a power preference. This finds one that can lead to no other adapter.
+fn steer(listed: &[Listed], wanted: Option<&str>) -> Result<(usize, &'static str)> {
+    let index = adapters::choose(listed, wanted)?;
+    let leads_there = |preference: &&str| {
+        adapters::preferred(listed, preference).iter().all(|&other| listed[other].0 == listed[index].0)
+    };
+    let preferences =
+        if wanted == Some(LOW_POWER) { [LOW_POWER, HIGH_PERFORMANCE] } else { [HIGH_PERFORMANCE, LOW_POWER] };
+    let preference = preferences.into_iter().find(leads_there).with_context(|| {
+        format!(
+            "the WebGPU provider cannot be made to take {} over the other adapters; hide them from it, as with VK_ICD_FILENAMES on Linux",
+            listed[index].0
+        )
+    })?;
+    Ok((index, preference))
+}
+
+fn configured<P>(provider: P, options: &BTreeMap<String, String>) -> ExecutionProviderDispatch
+where
+    P: ArbitrarilyConfigurableExecutionProvider + Into<ExecutionProviderDispatch>,
+{
+    options.iter().fold(provider, |provider, (key, value)| provider.with_arbitrary_config(key, value)).into()
+}
+
+fn directml(options: &BTreeMap<String, String>) -> Result<ExecutionProviderDispatch> {
+    let set = |provider: ep::DirectML, (key, value): (&String, &String)| match key.as_str() {
+        "device_id" => Ok(provider.with_device_id(value.parse().context("`device_id` must be a number")?)),
+        _ => bail!("`directml` has no option `{key}`; it has `device_id`"),
+    };
+    Ok(options.iter().try_fold(ep::DirectML::default(), set)?.build())
+}
+
+fn nnapi(options: &BTreeMap<String, String>) -> Result<ExecutionProviderDispatch> {
+    let set = |provider: ep::NNAPI, (key, value): (&String, &String)| match key.as_str() {
+        "use_fp16" => Ok(provider.with_fp16(value == "1")),
+        "use_nchw" => Ok(provider.with_nchw(value == "1")),
+        "cpu_disabled" => Ok(provider.with_disable_cpu(value == "1")),
+        _ => bail!("`nnapi` has no option `{key}`; it has `use_fp16`, `use_nchw` and `cpu_disabled`"),
+    };
+    // Else NNAPI may run the model on a slow CPU reference of its own.
+    Ok(options.iter().try_fold(ep::NNAPI::default().with_disable_cpu(true), set)?.build())
+}
+
+fn built_in() -> Result<Vec<String>> {
+    let (mut names, mut count) = (std::ptr::null_mut(), 0);
+    // SAFETY: on success the runtime gives `count` C strings, which are copied before they are released.
+    unsafe {
+        checked((ort::api().GetAvailableProviders)(&raw mut names, &raw mut count))?;
+        let copied =
+            (0..count as usize).map(|at| CStr::from_ptr(*names.add(at)).to_string_lossy().into_owned()).collect();
+        checked((ort::api().ReleaseAvailableProviders)(names, count))?;
+        Ok(copied)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wgpu::DeviceType::{Cpu, DiscreteGpu, IntegratedGpu};
+
+    use super::*;
+
+    #[test]
+    fn an_adapter_is_named_only_where_the_provider_can_take_no_other() {
+        let listed =
+            |adapters: &[(&str, _)]| adapters.iter().map(|&(name, kind)| (name.to_owned(), kind)).collect::<Vec<_>>();
+        let laptop = listed(&[("Iris", IntegratedGpu), ("GeForce", DiscreteGpu), ("llvmpipe", Cpu)]);
+        assert_eq!(steer(&laptop, None).unwrap(), (1, HIGH_PERFORMANCE));
+        assert_eq!(steer(&laptop, Some("iris")).unwrap(), (0, LOW_POWER));
+        assert!(steer(&laptop, Some("llvmpipe")).is_err());
+        assert!(steer(&listed(&[("Radeon", DiscreteGpu), ("GeForce", DiscreteGpu)]), None).is_err());
+        assert!(steer(&listed(&[("GeForce", DiscreteGpu), ("GeForce", DiscreteGpu)]), None).is_ok());
+    }
+}

@@ -1,0 +1,55 @@
+//! The words for findings that explain where an arm's time goes: the evidence, and then the lever.
+
+use super::finding::percent;
+use super::{Ratio, Share};
+
+pub fn compute_bound(compute: Share, transfer: Share) -> String {
+    format!(
+        "Compute is {} of a pass, so removing all transfer would save at most {}. Try other backends; after that only a \
+         smaller model, input or depth helps.",
+        percent(compute),
+        percent(transfer)
+    )
+}
+
+pub fn transfer_bound(upload: Share, readback: Share) -> String {
+    format!(
+        "Removing the upload would save at most {} of a pass, and removing the readback at most {}. Keep tensors on the \
+         device, and reduce them there, as with argmax or NMS.",
+        percent(upload),
+        percent(readback)
+    )
+}
+
+pub fn remainder(remainder: f64) -> String {
+    let size = format!("{:.0}%", remainder.abs() * 100.0);
+    if remainder > 0.0 {
+        format!("Upload, compute and readback leave {size} of an ordinary pass unexplained, as work on the host would.")
+    } else {
+        format!(
+            "Upload, compute and readback add up to {size} more than an ordinary pass, since fencing them has a cost. Read the shares as rough."
+        )
+    }
+}
+
+pub fn too_small(floors: Ratio) -> String {
+    format!(
+        "It loses to the CPU, and a pass takes only {:.1}× as long as an empty round trip to this GPU. Run this model on the CPU.",
+        floors.get()
+    )
+}
+
+/// Under this share, moving the cache is not worth the work of avoiding it.
+const WORTH_IT: f64 = 0.1;
+
+pub fn kv_round_trip(share: Share) -> String {
+    let lever = match share.get() >= WORTH_IT {
+        true => "Test that with a variant that has kv_cache = \"device\".",
+        false => "That is hardly worth it.",
+    };
+    format!(
+        "Moving the key-value cache to the host and back is {} of the loop, which is the most that keeping it on the \
+         device would save. {lever}",
+        percent(share)
+    )
+}

@@ -1,0 +1,117 @@
+//! Sorts what an agent reported by the steps that asked for it.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use crate::device::{Ending, Launch};
+use crate::wire::{Adapter, Hash, Hello, Phases, Record, Step};
+
+/// What the agent reported for each step of a job.
+pub struct Answers {
+    records: Vec<Option<Record>>,
+    /// How many steps were completed: all of them, unless an arm failed.
+    pub done: usize,
+    /// The share of the CPU that other processes used meanwhile.
+    pub others: Option<f64>,
+}
+
+impl Answers {
+    pub fn is_whole(&self) -> bool {
+        self.done == self.records.len()
+    }
+
+    fn pick<'a, T>(&'a self, step: usize, pick: impl FnOnce(&'a Record) -> Option<T>) -> Result<T> {
+        let record = self.records.get(step).and_then(Option::as_ref);
+        record.and_then(pick).with_context(|| format!("the agent gave no answer to step {step} of its job"))
+    }
+
+    pub fn samples(&self, step: usize) -> Result<&[u64]> {
+        self.pick(step, |record| if let Record::Samples { ns, .. } = record { Some(&ns[..]) } else { None })
+    }
+
+    /// For a decode loop, each sample's time to the first token and after it; else empty.
+    pub fn splits(&self, step: usize) -> Result<&[[u64; 2]]> {
+        self.pick(step, |record| if let Record::Samples { splits, .. } = record { Some(&splits[..]) } else { None })
+    }
+
+    pub fn phases(&self, step: usize) -> Result<&[(u64, Phases)]> {
+        self.pick(step, |record| if let Record::Phases { passes, .. } = record { Some(&passes[..]) } else { None })
+    }
+
+    pub fn adapter(&self) -> Option<Adapter> {
+        self.records
+            .iter()
+            .find_map(|record| if let Some(Record::Loaded { adapter, .. }) = record { adapter.clone() } else { None })
+    }
+
+    pub fn load_time(&self, step: usize) -> Result<Duration> {
+        self.pick(
+            step,
+            |record| if let Record::Loaded { ns, .. } = record { Some(Duration::from_nanos(*ns)) } else { None },
+        )
+    }
+
+    pub fn file(&self, step: usize) -> Result<&Hash> {
+        self.pick(step, |record| if let Record::Outputs { file, .. } = record { Some(file) } else { None })
+    }
+
+    /// Resident bytes, now and at the peak.
+    pub fn memory(&self, step: usize) -> Result<(u64, u64)> {
+        self.pick(step, |record| {
+            if let Record::Memory { resident, peak, .. } = record { Some((*resident, *peak)) } else { None }
+        })
+    }
+}
+
+/// Sorts a launch's records by step. The message, if any, says why step `done` failed.
+pub fn sort(launch: Launch, steps: &[Step], step_timeout: Duration) -> Result<(Answers, Hello, Option<String>)> {
+    let too_slow =
+        || format!("a load or pass took longer than step_timeout ({})", humantime::format_duration(step_timeout));
+    let mut answers = Answers { records: vec![None; steps.len()], done: steps.len(), others: None };
+    let (mut hello, mut turn, mut failure) = (None, None, None);
+    for record in launch.records {
+        match record {
+            Record::Hello(said) => hello = Some(said),
+            Record::Turn { step } if step < steps.len() => turn = Some(step),
+            Record::Failed { message, fatal: true } => bail!("{message}"),
+            Record::Failed { message, .. } => failure = Some(message),
+            Record::End { others, .. } => answers.others = others,
+            answer => {
+                let step =
+                    turn.filter(|&turn| answer.step() == Some(turn)).context("the agent answered out of turn")?;
+                if longest(&answer, &steps[step])? > step_timeout {
+                    failure = Some(too_slow());
+                    break;
+                }
+                answers.records[step] = Some(answer);
+            }
+        }
+    }
+    let failure = failure.or_else(|| match launch.ending {
+        Ending::Finished => None,
+        Ending::Hung => Some(too_slow()),
+        Ending::Crashed(how) => Some(match launch.log.lines().map(str::trim).rfind(|line| !line.is_empty()) {
+            Some(last) => format!("the agent crashed ({how}) after printing: {last}"),
+            None => format!("the agent crashed ({how})"),
+        }),
+    });
+    match (&failure, turn) {
+        (Some(message), None) => bail!("{message}"),
+        (Some(_), Some(step)) => answers.done = step,
+        (None, _) => {}
+    }
+    Ok((answers, hello.context("the agent did not say hello")?, failure))
+}
+
+/// The longest load or pass in an answer, once it is known to hold as many samples as were asked for.
+fn longest(answer: &Record, step: &Step) -> Result<Duration> {
+    let (ns, count, batch) = match (answer, step) {
+        (Record::Loaded { ns, .. }, _) => return Ok(Duration::from_nanos(*ns)),
+        (Record::Samples { ns, .. }, Step::Warm { passes, .. }) => (ns, *passes, 1),
+        (Record::Samples { ns, .. }, Step::Time { dropped, timed, batch, .. }) => (ns, dropped + timed, *batch),
+        _ => return Ok(Duration::ZERO),
+    };
+    anyhow::ensure!(ns.len() == count as usize, "the agent sent {} samples where {count} were due", ns.len());
+    Ok(Duration::from_nanos(ns.iter().copied().max().unwrap_or(0)) / batch)
+}

@@ -1,0 +1,38 @@
+//! What an agent reports about a GPU, and about a pass on it.
+
+use serde::{Deserialize, Serialize};
+
+/// The backends, by the names that plans and jobs give them. The first is the default.
+pub const BACKENDS: &[&str] = &["cpu", WEBGPU, WGPU, "cuda", "coreml", "directml", "nnapi", "xnnpack", "qnn"];
+pub const WEBGPU: &str = "webgpu";
+/// The one that runs WGSL kernels, and not ONNX models.
+pub const WGPU: &str = "wgpu";
+
+/// Whether a backend computes on the CPU, in the process's own memory.
+pub fn is_on_cpu(backend: &str) -> bool {
+    matches!(backend, "cpu" | "xnnpack")
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Adapter {
+    pub name: String,
+    pub driver: String,
+    /// `vulkan`, `metal` or `dx12`.
+    pub api: String,
+    /// Whether it is a program on the CPU that stands in for a GPU.
+    pub software: bool,
+}
+
+/// The nanoseconds of one pass that was fenced after each phase.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Phases {
+    pub upload: u64,
+    pub compute: u64,
+    pub readback: u64,
+    /// Compute, by the GPU's own timestamps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timestamps: Option<u64>,
+    /// The part of upload and readback that moved a decoder's key-value cache.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kv_cache: Option<u64>,
+}
