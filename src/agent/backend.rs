@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::ort;
-use crate::wire::{Adapter, Job, JobArm, Phases, Tensors};
+use crate::wire::{Adapter, Described, Job, JobArm, Phases, Tensors};
 
 pub trait Backend {
     /// Makes a new session, sharing nothing that it can avoid with earlier ones.
@@ -24,6 +24,21 @@ pub trait Loaded {
 
     /// One pass, which ends when its outputs are on the host and it has left no work queued.
     fn pass(&mut self) -> Result<()>;
+
+    /// How many slices a pass has.
+    fn slices(&self) -> usize {
+        1
+    }
+
+    /// One slice of a pass. They are run in order.
+    fn slice(&mut self, _index: usize) -> Result<()> {
+        self.pass()
+    }
+
+    /// One pass that gives the types and shapes of its outputs.
+    fn describe(&mut self) -> Result<Vec<Described>> {
+        anyhow::bail!("this backend cannot describe a graph's values")
+    }
 
     /// For a decode loop, how its latest pass divides.
     fn split(&self) -> Option<Split> {

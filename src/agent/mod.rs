@@ -2,6 +2,7 @@
 //! decides nothing, and it runs in a process of its own, so that a crash costs one arm.
 
 mod backend;
+mod frames;
 mod gpu;
 mod machine;
 mod memory;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::memory::Meter;
-use super::{Backend, Loaded};
+use super::{Backend, Loaded, frames};
 use crate::clock::Clock;
 use crate::wire::{Hash, Job, Record, Step, Tensors};
 
@@ -81,6 +81,15 @@ impl Follower<'_> {
                 // The first fenced pass sets up what later ones reuse.
                 let pairs = (0..=passes).map_while(|_| pair().transpose()).collect::<Result<Vec<_>>>()?;
                 Record::Phases { step, passes: pairs.into_iter().skip(1).collect() }
+            }
+            Step::Frames { arm, ref input, pace, worker } => {
+                let loaded = fed(&mut self.slots, self.link, arm, input)?;
+                let run = if worker { frames::on_worker } else { frames::in_frames };
+                Record::Frames { step, passes: run(self.clock, self.link, loaded, pace)? }
+            }
+            Step::Describe { arm, ref input } => {
+                let loaded = fed(&mut self.slots, self.link, arm, input)?;
+                Record::Values { step, values: stopwatch.time(self.link, || loaded.describe())?.0 }
             }
             Step::Dump { arm, ref input } => {
                 let loaded = fed(&mut self.slots, self.link, arm, input)?;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Ratio, Share, Verdict, footprint, levers};
+use crate::plan::Mode;
 
 /// A wider margin would call arms equivalent that nobody would.
 const WIDEST_ADVISED_MARGIN: f64 = 0.25;
@@ -87,6 +88,19 @@ pub enum Finding {
     },
     KvRoundTrip {
         share: Share,
+    },
+    /// `median` and `worst` are fractions of the frame budget.
+    BlockingStall {
+        median: Ratio,
+        on_cpu: bool,
+    },
+    FrameSpike {
+        mode: Mode,
+        worst: Ratio,
+        over_budget: Share,
+    },
+    NotSliced {
+        why: String,
     },
     /// Timing and accuracy stand, but a pass that should have explained them failed.
     NotMeasured {
@@ -234,6 +248,9 @@ impl Finding {
             Self::TransfersHidden => "This provider hides its transfers inside a pass, so it gives no shares.".into(),
             Self::TooSmallForGpu { floors } => levers::too_small(*floors),
             Self::KvRoundTrip { share } => levers::kv_round_trip(*share),
+            Self::BlockingStall { median, on_cpu } => levers::blocking_stall(*median, *on_cpu),
+            Self::FrameSpike { mode, worst, over_budget } => levers::frame_spike(*mode, *worst, *over_budget),
+            Self::NotSliced { why } => format!("The mode `sliced` has no figures: {why}. Use `async` for this arm."),
             Self::NotMeasured { what, error } => format!("The {what} could not be measured: {error}"),
             Self::SoftwareGpu => "The GPU adapter is a program on the CPU. Its outputs and placement hold, but its \
                                   times say nothing about a real GPU."

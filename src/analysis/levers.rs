@@ -2,6 +2,33 @@
 
 use super::finding::percent;
 use super::{Ratio, Share};
+use crate::plan::Mode;
+
+pub fn blocking_stall(median: Ratio, on_cpu: bool) -> String {
+    let (wait, lever) = match on_cpu {
+        true => ("runs the pass itself", "Run it on a worker thread, and collect the result on a later frame."),
+        false => (
+            "waits for the outputs",
+            "Read back asynchronously. The read also waits for the compute, which a smaller output will not shorten.",
+        ),
+    };
+    format!("When blocking, the frame thread {wait}, for {:.2}× the budget in a typical frame. {lever}", median.get())
+}
+
+pub fn frame_spike(mode: Mode, worst: Ratio, over_budget: Share) -> String {
+    let lever = match mode {
+        Mode::Blocking => "Slice the graph across frames: that is smoother, never shorter.",
+        Mode::Async => {
+            "It only hands passes over, so it was kept from a core: use fewer threads, or a quieter machine."
+        }
+        Mode::Sliced => "Raise `slices`. If that does not help, one node is too heavy for a frame: use `async`.",
+    };
+    format!(
+        "In the mode `{mode}` the frame thread's worst frame takes {:.2}× the budget, and {:.1}% of frames are over it. {lever}",
+        worst.get(),
+        over_budget.get() * 100.0
+    )
+}
 
 pub fn compute_bound(compute: Share, transfer: Share) -> String {
     format!(

@@ -2,6 +2,7 @@
 
 mod finding;
 mod footprint;
+pub mod frames;
 mod levers;
 mod listing;
 mod outcome;

@@ -3,7 +3,9 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::frames::FrameCost;
 use super::{Estimate, Figure, Finding, Ratio, Shares};
+use crate::plan::Mode;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -54,6 +56,8 @@ pub struct Outcome {
     pub accuracy: IndexMap<String, Figure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shares: Option<Shares>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub frames: IndexMap<Mode, FrameCost>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requirements: Vec<Check>,
     #[serde(default)]
@@ -77,6 +81,7 @@ impl Outcome {
             cold_ratio: None,
             accuracy: IndexMap::new(),
             shares: None,
+            frames: IndexMap::new(),
             requirements: Vec::new(),
             findings: Vec::new(),
         }

@@ -3,14 +3,20 @@
 use super::{Check, Outcome, Ratio};
 use crate::plan::{Bound, Requirement, Subject};
 
-/// A figure that could not be measured fails: nothing shows that it holds.
-pub fn check(requirement: &Requirement, outcome: &Outcome) -> Check {
+/// `None` for the worst frame, which is measured and judged later.
+pub fn check(requirement: &Requirement, outcome: &Outcome) -> Option<Check> {
     let value = match requirement.subject {
         Subject::Time => outcome.time.and_then(|time| time.high).map(Ratio::get),
         Subject::Size => outcome.size_ratio.map(Ratio::get),
         Subject::Memory => outcome.memory_ratio.map(Ratio::get),
+        Subject::FrameWorst => return None,
         Subject::Figure(name) => outcome.accuracy.get(name).and_then(|figure| figure.get()),
     };
+    Some(judge(requirement, value))
+}
+
+/// A figure that could not be measured fails: nothing shows that it holds.
+pub fn judge(requirement: &Requirement, value: Option<f64>) -> Check {
     let holds = value.is_some_and(|value| match requirement.bound {
         Bound::Min => value >= requirement.limit,
         Bound::Max => value <= requirement.limit,

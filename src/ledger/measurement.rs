@@ -79,6 +79,9 @@ pub struct ProtocolUsed {
     /// The plan's setting.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pause: Option<String>,
+    /// The pace of the frame-budget test.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fps: Option<f64>,
 }
 
 /// When the arms' sessions were made.

@@ -12,6 +12,7 @@ pub mod proto;
 mod quantize;
 mod signature;
 mod skeleton;
+pub mod slice;
 mod whole;
 
 use std::fs::{self, File};

@@ -2,6 +2,7 @@
 
 pub mod document;
 mod draft;
+mod frames;
 mod image;
 mod model;
 mod providers;
@@ -16,6 +17,7 @@ mod written;
 
 pub use document::Place;
 pub use draft::{Draft, stem};
+pub use frames::{Frames, MOST_SLICES, Mode};
 pub use image::{Channels, Filter, Fitting, ImageKeys, Layout, MAX_EDGE, PerChannel, Size};
 pub use resolved::*;
 pub use scaffold::Scaffold;

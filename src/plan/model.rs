@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::document::{NumberOrList, Table, TextOr, listed, unknown};
 use super::resolve::{Defaults, Shared};
 use super::sweep::{self, Values};
-use super::{Arm, ImageKeys, Model, Named, Place, Point, TaskKeys, require, settings, variants, written};
+use super::{Arm, ImageKeys, Model, Named, Place, Point, Subject, TaskKeys, require, settings, variants, written};
 use crate::assets::Source;
 use crate::task::dims::default_size;
 use crate::task::{KINDS, Kind};
@@ -36,8 +36,12 @@ pub fn resolve(
     arms[..=baseline].rotate_right(1);
 
     let require = require::resolve(&written.require, task, &place.key("require"))?;
+    if let Some(requirement) = require.iter().find(|requirement| requirement.subject == Subject::FrameWorst) {
+        let message = "`frame_worst_max` needs [frames]; add that table to the plan";
+        place.key("require").key(&requirement.key).name().ensure(shared.has_frames, message)?;
+    }
     place.key("require").ensure(
-        require.is_empty() || arms.len() > 1,
+        require.iter().all(|requirement| requirement.subject == Subject::FrameWorst) || arms.len() > 1,
         "`require` would check nothing: it binds every arm but the baseline, and this model has no other; \
          add a variant or remove it",
     )?;

@@ -7,8 +7,13 @@ use super::document::{listed, unknown};
 use super::{Bound, Place, Requirement, Subject};
 use crate::task::{KINDS, Kind};
 
-/// The ratios to the baseline that every task has.
-const RATIOS: [(&str, Subject); 3] = [("time", Subject::Time), ("size", Subject::Size), ("memory", Subject::Memory)];
+/// The ratios that every task has.
+const RATIOS: [(&str, Subject); 4] = [
+    ("time", Subject::Time),
+    ("size", Subject::Size),
+    ("memory", Subject::Memory),
+    ("frame_worst", Subject::FrameWorst),
+];
 
 /// Figures that are best at 1, by how their names begin, with the least that they can be.
 /// Every other figure is a distance, best at 0, but for `first_divergence`, which is best late.
@@ -89,6 +94,7 @@ fn limit(key: &str, value: &Value, subject: Subject, place: &Place) -> Result<f6
             Some(least) => ((least..=1.0).contains(&limit), format!("a number from {least} to 1")),
             None => (limit >= 0.0, "a finite number, 0 or more".to_owned()),
         },
+        Subject::FrameWorst => (limit > 0.0, "a fraction of the frame budget, above 0, such as 0.5".to_owned()),
         _ => (limit > 0.0, "a ratio to the baseline, above 0, such as 0.9".to_owned()),
     };
     place.ensure(fits && limit.is_finite(), format!("`{key}` must be {expected}, not {value}"))?;

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::document::{self, unknown};
 use super::providers::ByBackend;
 use super::sweep::Values;
-use super::{Place, Plan, model, providers, settings, written};
+use super::{Place, Plan, frames, model, providers, settings, written};
 use crate::wire::{BACKENDS, WEBGPU, WGPU};
 
 /// Every device. The first is the default.
@@ -40,6 +40,7 @@ pub struct Shared<'a> {
     pub backends: Vec<String>,
     pub providers: ByBackend,
     pub threads: Values,
+    pub has_frames: bool,
 }
 
 /// The defaults filled in so far, as `key = value`.
@@ -63,6 +64,8 @@ pub fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
     let devices = choices(written.devices, "device", DEVICES, &top.key("devices"), &mut defaults)?;
     let protocol = written.protocol.unwrap_or_default().0;
     let (mut protocol, threads) = settings::protocol(protocol, &top.key("protocol"), &mut defaults)?;
+    protocol.frames =
+        written.frames.map(|keys| frames::resolve(keys.0, &top.key("frames"), &mut defaults)).transpose()?;
     let providers = providers::resolve(&written.providers, &backends, &top.key("providers"), false)?;
     if backends.iter().any(|backend| backend == WEBGPU || backend == WGPU) {
         protocol.adapter = Some(defaults.fill(written.adapter, &top.key("adapter"), "high-performance".to_owned()));
@@ -76,7 +79,7 @@ pub fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
     if let Some((extra, _)) = models.get_index(MAX_MODELS) {
         return Err(place.key(extra).error(format!("a plan may have at most {MAX_MODELS} models; split it")));
     }
-    let shared = Shared { base, backends, providers, threads };
+    let shared = Shared { base, backends, providers, threads, has_frames: protocol.frames.is_some() };
     let (written_models, mut models) = (models, Vec::new());
     for (name, model) in written_models {
         models.extend(model::resolve(&name, model.0, place.key(&name), &shared, &mut defaults)?);

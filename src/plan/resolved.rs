@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{ImageKeys, Place, Point};
+use super::{Frames, ImageKeys, Place, Point};
 use crate::assets::Source;
 use crate::onnx::Quantization;
 use crate::task::Kind;
@@ -33,6 +33,7 @@ pub struct Protocol {
     pub seed: Option<u64>,
     /// The GPU to use: a power preference, or part of its name.
     pub adapter: Option<String>,
+    pub frames: Option<Frames>,
 }
 
 impl Default for Protocol {
@@ -46,6 +47,7 @@ impl Default for Protocol {
             step_timeout: five_minutes,
             seed: None,
             adapter: None,
+            frames: None,
         }
     }
 }
@@ -172,6 +174,8 @@ pub enum Subject {
     Time,
     Size,
     Memory,
+    /// The worst frame of the frame-budget test. It also binds a baseline that is the only arm.
+    FrameWorst,
     /// One of the task's figures of accuracy.
     Figure(&'static str),
 }

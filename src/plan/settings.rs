@@ -50,6 +50,7 @@ pub fn protocol(written: written::Protocol, place: &Place, defaults: &mut Defaul
         step_timeout: time("step_timeout", written.step_timeout, usual.step_timeout)?,
         seed: written.seed,
         adapter: None,
+        frames: None,
     };
     Ok((protocol, threads))
 }

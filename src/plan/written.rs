@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::document::{NumberOrList, Table, TextOr};
+use super::frames::FrameKeys;
 use super::settings::{MAX_MARGIN, THREADS, WARMUP};
 use super::{Boxes, ImageKeys, Pooling, require};
 use crate::onnx::Quantization;
@@ -34,6 +35,8 @@ pub struct Plan {
     pub devices: Option<Vec<String>>,
     /// How to measure.
     pub protocol: Option<Table<Protocol>>,
+    /// Adds the frame-budget test: what each arm costs the frame thread of a paced loop.
+    pub frames: Option<Table<FrameKeys>>,
     /// The models, by name. Each is its own comparison and its own ledger entry.
     pub models: Option<IndexMap<String, Table<Model>>>,
 }

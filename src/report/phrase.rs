@@ -3,6 +3,7 @@
 
 use super::figure;
 use super::number::{self, Rounded};
+use crate::analysis::frames::FrameCost;
 use crate::analysis::{Check, Finding, Outcome, Ratio, Shares, Verdict};
 use crate::ledger::{MeasuredArm, Measurement};
 
@@ -135,6 +136,7 @@ pub fn details(outcome: &Outcome) -> Vec<(&'static str, String)> {
         details.push(("tokens", format!("the first takes {} the time{next}", time(first))));
     }
     details.extend(outcome.shares.as_ref().map(|shares| ("shares", self::shares(shares))));
+    details.extend(outcome.frames.iter().map(|(mode, cost)| ("frames", format!("{mode}: {}", frames(cost)))));
     if let Some(cold) = outcome.cold_ratio {
         details.push(("cold", format!("the first pass takes {} as long as a warm one", number::times(cold))));
     }
@@ -155,6 +157,22 @@ fn shares(shares: &Shares) -> String {
     format!(
         "upload {upload}, compute {compute}{}, readback {readback}; each is the most that removing it could save",
         queried.unwrap_or_default()
+    )
+}
+
+fn frames(cost: &FrameCost) -> String {
+    let sliced = cost
+        .slices
+        .zip(cost.total)
+        .map(|(slices, total)| format!("; {slices} slices cost about {} a blocking pass", number::times(total)));
+    format!(
+        "median {} the budget, worst {}, {} of {} frames over it; a result after {} frames{}",
+        number::times(cost.median),
+        number::times(cost.worst),
+        number::percent(cost.over_budget.get()),
+        cost.frames,
+        number::amount(cost.latency.get()),
+        sliced.unwrap_or_default()
     )
 }
 

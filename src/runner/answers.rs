@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use crate::device::{Ending, Launch};
-use crate::wire::{Adapter, Hash, Hello, Phases, Record, Step};
+use crate::wire::{Adapter, Described, Hash, Hello, PacedPass, Phases, Record, Step};
 
 /// What the agent reported for each step of a job.
 pub struct Answers {
@@ -37,6 +37,14 @@ impl Answers {
 
     pub fn phases(&self, step: usize) -> Result<&[(u64, Phases)]> {
         self.pick(step, |record| if let Record::Phases { passes, .. } = record { Some(&passes[..]) } else { None })
+    }
+
+    pub fn frames(&self, step: usize) -> Result<&[PacedPass]> {
+        self.pick(step, |record| if let Record::Frames { passes, .. } = record { Some(&passes[..]) } else { None })
+    }
+
+    pub fn values(&self, step: usize) -> Result<&[Described]> {
+        self.pick(step, |record| if let Record::Values { values, .. } = record { Some(&values[..]) } else { None })
     }
 
     pub fn adapter(&self) -> Option<Adapter> {

@@ -1,5 +1,7 @@
 //! One model's comparison, ready to run on any device.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -46,6 +48,8 @@ pub struct Comparison {
     pub inputs: InputsUsed,
     /// Where an arm runs an ONNX model off the CPU.
     pub empty_graph: Option<EmptyGraph>,
+    /// Where slices of the arms' graphs are kept.
+    pub slice_cache: Option<PathBuf>,
     /// The input with the most bytes, which is taken to need the most memory.
     pub largest: usize,
     pub largest_bytes: usize,
@@ -85,6 +89,7 @@ impl Comparison {
             entrants,
             inputs,
             empty_graph: None,
+            slice_cache: None,
             largest,
             largest_bytes,
             order: order.into_vec(),

@@ -102,6 +102,7 @@ pub fn conclude(
             loading: design.loading,
             error_rate: design.error_rate,
             time_limit: setting(protocol.time_limit),
+            fps: None,
             pause: (!protocol.pause.is_zero()).then(|| setting(protocol.pause)),
         },
         inputs: comparison.inputs.clone(),
@@ -226,7 +227,7 @@ impl Evidence<'_> {
 
     fn add_requirements(&self, arm: usize, outcome: &mut Outcome) {
         for requirement in &self.comparison.model.require {
-            let check = require::check(requirement, outcome);
+            let Some(check) = require::check(requirement, outcome) else { continue };
             if let (false, Subject::Figure(figure)) = (check.holds, requirement.subject) {
                 let extremes = self.accuracy[arm].tally.extremes(figure).filter(|_| check.value.is_some());
                 let worst =

@@ -10,6 +10,7 @@ mod config;
 mod derived;
 mod design;
 pub mod folder;
+mod frames;
 mod pilot;
 mod prepare;
 mod probe;
@@ -91,6 +92,7 @@ pub fn measure(
         let timing = timing::run(&mut bench, &alone, clock)?;
         let mut measured = conclude::conclude(&bench, occasion, &alone, &accuracy, timing);
         shares::add(&mut bench, &mut measured)?;
+        frames::add(&mut bench, &mut measured)?;
         Ok(measured)
     };
     let result = match phases() {

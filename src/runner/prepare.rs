@@ -76,6 +76,7 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
     if model.arms.iter().any(|arm| !arm.is_on_cpu() && arm.backend != WGPU) {
         comparison.empty_graph = Some(empty_graph(store)?);
     }
+    comparison.slice_cache = Some(std::path::absolute(store.cache_dir().join("slices"))?);
     let stamps = variants.iter().flatten().flat_map(Files::stamps).cloned().collect();
     Ok(Prepared { comparison: Ok(comparison), defaults: setup.defaults, guessed, stamps })
 }

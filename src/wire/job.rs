@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Hash, Options, Program};
+use super::{Hash, Options, Pace, Program};
 
 /// Read from a folder that also holds `in/`, its tensor files, and `out/`, where the agent leaves files.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -95,6 +95,18 @@ pub enum Step {
         input: Hash,
         passes: u32,
     },
+    /// Runs passes in a paced loop: on a worker thread, or else in the frame thread, one slice a frame.
+    Frames {
+        arm: usize,
+        input: Hash,
+        pace: Pace,
+        worker: bool,
+    },
+    /// Runs one untimed pass and reports the types and shapes of its outputs.
+    Describe {
+        arm: usize,
+        input: Hash,
+    },
     /// Runs one untimed pass and stores its outputs.
     Dump {
         arm: usize,
@@ -116,6 +128,8 @@ impl Step {
         match self {
             Self::Warm { input, .. }
             | Self::Time { input, .. }
+            | Self::Frames { input, .. }
+            | Self::Describe { input, .. }
             | Self::Phases { input, .. }
             | Self::Dump { input, .. } => Some(input),
             _ => None,
@@ -127,6 +141,8 @@ impl Step {
             Self::Load { arm }
             | Self::Warm { arm, .. }
             | Self::Time { arm, .. }
+            | Self::Frames { arm, .. }
+            | Self::Describe { arm, .. }
             | Self::Phases { arm, .. }
             | Self::Dump { arm, .. }
             | Self::Unload { arm } => Some(arm),

@@ -1,5 +1,6 @@
 //! Jobs and records: all that passes between the host and an agent.
 
+mod frames;
 mod gpu;
 mod hash;
 mod job;
@@ -10,6 +11,7 @@ mod record;
 mod tensor;
 mod tensor_file;
 
+pub use frames::{Described, Pace, PacedPass};
 pub use gpu::{Adapter, BACKENDS, Phases, WEBGPU, WGPU, is_on_cpu};
 pub use hash::Hash;
 pub use job::{Feed, Job, JobArm, JobGraph, Libraries, Step};

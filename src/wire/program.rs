@@ -10,6 +10,10 @@ pub enum Program {
     Single,
     Decode(Box<Decode>),
     Stream(Stream),
+    /// One run of each graph in turn. An input takes the earlier output of its name, or else follows the feeds.
+    Sliced {
+        outputs: Vec<String>,
+    },
 }
 
 /// One run of the arm's only graph for each chunk of a recording. Inputs not named here follow the graph's feeds.

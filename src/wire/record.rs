@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Adapter, Hash, Machine, Phases};
+use super::{Adapter, Described, Hash, Machine, PacedPass, Phases};
 
 const MARK: &str = "BENCHCTL/1 ";
 
@@ -34,6 +34,14 @@ pub enum Record {
         /// For a decode loop, each sample's time to the first token and after it.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         splits: Vec<[u64; 2]>,
+    },
+    Frames {
+        step: usize,
+        passes: Vec<PacedPass>,
+    },
+    Values {
+        step: usize,
+        values: Vec<Described>,
     },
     Outputs {
         step: usize,
@@ -71,6 +79,8 @@ impl Record {
         match *self {
             Self::Loaded { step, .. }
             | Self::Samples { step, .. }
+            | Self::Frames { step, .. }
+            | Self::Values { step, .. }
             | Self::Phases { step, .. }
             | Self::Outputs { step, .. }
             | Self::Memory { step, .. } => Some(step),

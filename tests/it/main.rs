@@ -3,6 +3,7 @@
 mod classification;
 mod detection;
 mod faults;
+mod frames;
 mod generation;
 mod guess;
 mod hub;

@@ -95,6 +95,12 @@ impl Graph {
         self.session.inputs().iter().map(|input| input.name())
     }
 
+    /// The shape of each tensor output as the runtime knows it before a run, with -1 for an open size.
+    pub fn output_shapes(&self) -> Vec<(String, Vec<i64>)> {
+        let ports = self.session.outputs().iter();
+        ports.filter_map(|port| Some((port.name().to_owned(), port.dtype().tensor_shape()?.to_vec()))).collect()
+    }
+
     fn dtype(&self, input: &str) -> Result<DType> {
         let port = self.session.inputs().iter().find(|port| port.name() == input);
         let dtype = port.and_then(|port| port.dtype().tensor_type()).and_then(values::dtype);

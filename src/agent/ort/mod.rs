@@ -7,6 +7,7 @@ mod denormals;
 mod graph;
 mod providers;
 mod single;
+mod sliced;
 mod stream;
 mod values;
 
@@ -54,6 +55,7 @@ impl Backend for Runtime {
         Ok(match &arm.program {
             Program::Single => Box::new(single::Single::new(only()?)),
             Program::Decode(program) => Box::new(decode::Decoder::new(graphs, (**program).clone())?),
+            Program::Sliced { outputs } => Box::new(sliced::Sliced::new(graphs, outputs.clone())),
             Program::Stream(program) => Box::new(stream::Streamer::new(only()?, program.clone())),
         })
     }

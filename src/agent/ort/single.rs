@@ -5,7 +5,7 @@ use ort::session::SessionInputValue;
 
 use super::{Graph, values};
 use crate::agent::Loaded;
-use crate::wire::{Phases, Tensors};
+use crate::wire::{Described, Phases, Tensors};
 
 pub struct Single {
     inputs: Vec<SessionInputValue<'static>>,
@@ -31,6 +31,18 @@ impl Loaded for Single {
 
     fn phases(&mut self) -> Result<Option<Phases>> {
         self.graph.meter().map(|meter| meter.measure(|| self.pass())).transpose()
+    }
+
+    fn describe(&mut self) -> Result<Vec<Described>> {
+        let known = self.graph.output_shapes();
+        let outputs = self.graph.run(&self.inputs)?;
+        let describe = |(name, known): (String, Vec<i64>)| {
+            let kind = outputs.get(&name)?.dtype();
+            let (dtype, shape) = (values::dtype(kind.tensor_type()?)?, kind.tensor_shape()?);
+            let fixed = shape.iter().enumerate().map(|(axis, size)| known.get(axis) == Some(size)).collect();
+            Some(Described { name, dtype, shape: shape.iter().map(|&size| size as usize).collect(), fixed })
+        };
+        Ok(known.into_iter().filter_map(describe).collect())
     }
 
     fn outputs(&mut self) -> Result<Tensors> {
