@@ -1,20 +1,42 @@
 //! The seam between the step loop and whatever runs a model.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::ort;
-use crate::wire::{Adapter, Described, Job, JobArm, Phases, Tensors};
+use crate::wire::{Adapter, Described, Job, JobArm, Phases, Profile, Tensors};
 
 pub trait Backend {
     /// Makes a new session, sharing nothing that it can avoid with earlier ones.
     fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>>;
 
+    /// Runs the arm in a session of its own under a profiler. `None` where there is none.
+    fn profile(&mut self, _arm: &JobArm, _asked: &Profiling) -> Result<Option<Profiled>> {
+        Ok(None)
+    }
+
     /// The GPU that a loaded arm runs on, where that is known.
     fn adapter(&self, _arm: &JobArm) -> Option<Adapter> {
         None
     }
+}
+
+pub struct Profiling<'a> {
+    pub input: &'a Tensors,
+    /// After the warm-up.
+    pub passes: u32,
+    /// A folder for temporary files.
+    pub scratch: &'a Path,
+    /// Called as each pass begins, so that each has the whole of the step's timeout.
+    pub begin: &'a dyn Fn(),
+}
+
+pub struct Profiled {
+    pub profile: Profile,
+    /// The files of [`crate::wire::Record::Profile`].
+    pub graphs: Vec<Vec<u8>>,
 }
 
 /// An arm that is ready to run. Dropping it frees its memory.
@@ -80,6 +102,10 @@ impl Backends {
 impl Backend for Backends {
     fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>> {
         self.ort.as_mut().context("the job names no ONNX Runtime library")?.load(arm)
+    }
+
+    fn profile(&mut self, arm: &JobArm, asked: &Profiling) -> Result<Option<Profiled>> {
+        self.ort.as_mut().map_or(Ok(None), |ort| ort.profile(arm, asked))
     }
 
     fn adapter(&self, arm: &JobArm) -> Option<Adapter> {

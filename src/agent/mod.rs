@@ -18,7 +18,7 @@ use anyhow::{Context, Result, ensure};
 use crate::clock::{Clock, Monotonic};
 use crate::wire::{Hello, Job, Record};
 use backend::Backends;
-pub use backend::{Backend, Loaded, Split};
+pub use backend::{Backend, Loaded, Profiled, Profiling, Split};
 use pipe::Pipe;
 pub use steps::{Link, follow};
 

@@ -109,6 +109,11 @@ impl Link for Pipe {
         store(&self.folder.join(Job::OUTPUTS), bytes).inspect_err(|_| self.broken = true)
     }
 
+    /// The job's own folder, which the host removes even after a crash.
+    fn scratch(&self) -> std::path::PathBuf {
+        self.folder.to_path_buf()
+    }
+
     fn busy_since(&self, start: Option<Duration>) {
         self.busy_since.store(start.map_or(u64::MAX, |start| start.as_nanos() as u64), Ordering::Relaxed);
     }

@@ -1,12 +1,13 @@
 //! The step loop, and the timing of passes.
 
 use std::hint::black_box;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::memory::Meter;
-use super::{Backend, Loaded, frames};
+use super::{Backend, Loaded, Profiling, frames};
 use crate::clock::Clock;
 use crate::wire::{Hash, Job, Record, Step, Tensors};
 
@@ -21,6 +22,11 @@ pub trait Link {
 
     /// Leaves a file for the host.
     fn store(&mut self, bytes: &[u8]) -> Result<Hash>;
+
+    /// A folder for temporary files.
+    fn scratch(&self) -> PathBuf {
+        std::env::temp_dir()
+    }
 
     /// Notes that a load or pass began at this time, or with `None` that it is over. It must cost
     /// next to nothing, as it is called between passes.
@@ -90,6 +96,16 @@ impl Follower<'_> {
             Step::Describe { arm, ref input } => {
                 let loaded = fed(&mut self.slots, self.link, arm, input)?;
                 Record::Values { step, values: stopwatch.time(self.link, || loaded.describe())?.0 }
+            }
+            Step::Profile { arm, ref input, passes } => {
+                let described = self.job.arms.get(arm).context("the job has no such arm")?;
+                let (input, scratch) = (self.link.input(input)?, self.link.scratch());
+                let begin = || self.link.busy_since(Some(self.clock.now()));
+                let asked = Profiling { input: &input, passes, scratch: &scratch, begin: &begin };
+                let (profiled, _) = stopwatch.time(self.link, || self.backend.profile(described, &asked))?;
+                let graphs = profiled.iter().flat_map(|profiled| &profiled.graphs).map(|graph| self.link.store(graph));
+                let graphs = graphs.collect::<Result<_>>()?;
+                Record::Profile { step, profile: profiled.map(|profiled| profiled.profile), graphs }
             }
             Step::Dump { arm, ref input } => {
                 let loaded = fed(&mut self.slots, self.link, arm, input)?;

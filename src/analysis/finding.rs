@@ -82,6 +82,19 @@ pub enum Finding {
         remainder: f64,
     },
     TransfersHidden,
+    CpuPingPong {
+        round_trips: usize,
+        operators: Vec<String>,
+    },
+    NotOnGpu {
+        operators: Vec<String>,
+    },
+    /// `most_in` names a tensor, and `flushed` is the arm's pass with flush-to-zero ÷ without.
+    Denormals {
+        count: u64,
+        most_in: String,
+        flushed: Ratio,
+    },
     /// The arm's pass ÷ an empty round trip.
     TooSmallForGpu {
         floors: Ratio,
@@ -246,6 +259,9 @@ impl Finding {
             Self::TransferBound { upload, readback } => levers::transfer_bound(*upload, *readback),
             Self::SharesDoNotAddUp { remainder } => levers::remainder(*remainder),
             Self::TransfersHidden => "This provider hides its transfers inside a pass, so it gives no shares.".into(),
+            Self::CpuPingPong { round_trips, operators } => levers::cpu_ping_pong(*round_trips, operators),
+            Self::NotOnGpu { operators } => levers::not_on_gpu(operators),
+            Self::Denormals { count, most_in, flushed } => levers::denormals(*count, most_in, *flushed),
             Self::TooSmallForGpu { floors } => levers::too_small(*floors),
             Self::KvRoundTrip { share } => levers::kv_round_trip(*share),
             Self::BlockingStall { median, on_cpu } => levers::blocking_stall(*median, *on_cpu),

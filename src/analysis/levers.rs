@@ -80,3 +80,39 @@ pub fn kv_round_trip(share: Share) -> String {
         percent(share)
     )
 }
+
+/// A list of operator types that fits in a sentence.
+pub fn some_of<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    const NAMED: usize = 6;
+    let names: Vec<_> = names.into_iter().map(String::as_str).collect();
+    match names.split_at_checked(NAMED) {
+        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}
+
+pub fn cpu_ping_pong(round_trips: usize, operators: &[String]) -> String {
+    format!(
+        "Data goes to the CPU and back {round_trips} times in mid-graph, to run {}. Export the model without what is \
+         named here, or run all of it on the CPU.",
+        some_of(operators)
+    )
+}
+
+pub fn not_on_gpu(operators: &[String]) -> String {
+    format!(
+        "No node ran on the GPU, so this arm's time is the CPU's: the provider did not take {}. Export the model with \
+         other operators or types, or run it on the CPU.",
+        some_of(operators)
+    )
+}
+
+pub fn denormals(count: u64, most_in: &str, flushed: Ratio) -> String {
+    let place = if most_in.is_empty() { String::new() } else { format!(", most in `{most_in}`") };
+    let digits = if flushed.get() < 0.01 { 4 } else { 2 };
+    format!(
+        "Its weights hold denormal numbers ({count}{place}), and with flush-to-zero a quick check took {:.digits$}× its \
+         time. Give the variant flush_denormals = true, or set those weights to zero.",
+        flushed.get()
+    )
+}

@@ -1,10 +1,12 @@
 //! From records to ratios, verdicts and findings. Nothing here reads a file or a clock, or prints.
 
+mod fallback;
 mod finding;
 mod footprint;
 pub mod frames;
-mod levers;
+pub mod levers;
 mod listing;
+mod operators;
 mod outcome;
 pub mod require;
 mod shares;
@@ -13,9 +15,11 @@ mod tally;
 pub mod timing;
 mod units;
 
+pub use fallback::Fallback;
 pub use finding::Finding;
 pub use footprint::memory_only_win;
 pub use listing::{Cell, Listing, Row};
+pub use operators::Operators;
 pub use outcome::{Check, Outcome, Verdict};
 pub use shares::Shares;
 pub use tally::{Fold, Tally};

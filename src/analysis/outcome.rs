@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::frames::FrameCost;
-use super::{Estimate, Figure, Finding, Ratio, Shares};
+use super::{Estimate, Fallback, Figure, Finding, Operators, Ratio, Shares};
 use crate::plan::Mode;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ impl std::fmt::Display for Verdict {
     }
 }
 
-/// Ratios are this arm ÷ the baseline, so the baseline has none but `cold_ratio`.
+/// Ratios are this arm ÷ the baseline, so the baseline has none but `cold_ratio` and `new_shape_ratio`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub name: String,
@@ -52,6 +52,13 @@ pub struct Outcome {
     /// The arm's first pass in a new process ÷ its own warm pass.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cold_ratio: Option<Ratio>,
+    /// Its first pass at a shape that its session has not seen ÷ a warm pass at that shape.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub new_shape_ratio: Option<Ratio>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operators: Option<Operators>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<Fallback>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub accuracy: IndexMap<String, Figure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -79,6 +86,9 @@ impl Outcome {
             size_ratio: None,
             memory_ratio: None,
             cold_ratio: None,
+            new_shape_ratio: None,
+            operators: None,
+            fallback: None,
             accuracy: IndexMap::new(),
             shares: None,
             frames: IndexMap::new(),

@@ -1,6 +1,7 @@
 //! Reading and rewriting ONNX graphs.
 
 mod access;
+mod denormals;
 mod diagnose;
 pub mod edit;
 pub mod element;
@@ -10,6 +11,7 @@ mod indices;
 mod narrow;
 pub mod proto;
 mod quantize;
+mod round_trips;
 mod signature;
 mod skeleton;
 pub mod slice;
@@ -21,8 +23,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result, anyhow, ensure};
 
+pub use denormals::denormals;
 pub use narrow::Quantization;
 pub use quantize::{Quantized, quantize};
+pub use round_trips::RoundTrips;
 pub use signature::{Dim, Port, Signature};
 pub use whole::{Layout, Whole};
 

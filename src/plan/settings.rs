@@ -12,7 +12,7 @@ use super::document::NumberOrList;
 use super::resolve::Defaults;
 use super::sweep::Values;
 use super::{Place, Protocol, written};
-use crate::wire::{Optimization, Options};
+use crate::wire::{FLUSH_DENORMALS, Optimization, Options};
 
 /// Beyond this, an arm that takes half the time would be called equivalent.
 pub const MAX_MARGIN: f64 = 0.5;
@@ -77,6 +77,11 @@ pub fn options(
     let optimization = defaults.fill(optimization, &place.key("optimization"), Optimization::default());
     let mut own = BTreeMap::new();
     flatten(&variant.config, "", &place.key("config"), &mut own)?;
+    if let Some(flush) = variant.flush_denormals {
+        let once = own.insert(FLUSH_DENORMALS.into(), u8::from(flush).to_string()).is_none();
+        let twice = format!("`flush_denormals` and `{FLUSH_DENORMALS}` in `config` are one setting; keep one of them");
+        place.key("flush_denormals").ensure(once, twice)?;
+    }
     let config = inherited.into_iter().flat_map(|options| options.config.clone()).chain(own).collect();
     let kv_cache = variant.kv_cache.or(inherited.and_then(|options| options.kv_cache));
     Ok(Options { threads, optimization, config, provider: BTreeMap::new(), kv_cache })

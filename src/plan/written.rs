@@ -148,6 +148,8 @@ pub struct Variant {
     pub threads: Option<NumberOrList>,
     /// How far ONNX Runtime rewrites the graph when it loads it. Default: "all".
     pub optimization: Option<Optimization>,
+    /// Treat denormal numbers as zero, on x86 CPUs. Default: false.
+    pub flush_denormals: Option<bool>,
     /// ONNX Runtime's session config entries. True and false stand for "1" and "0".
     #[serde(default)]
     #[schemars(schema_with = "config_schema", skip_serializing)]

@@ -7,6 +7,7 @@ mod file;
 mod measurements;
 pub mod number;
 pub mod phrase;
+mod profile;
 pub mod sweep;
 
 pub use file::{Freshness, check, path, regenerate};

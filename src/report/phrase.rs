@@ -135,10 +135,16 @@ pub fn details(outcome: &Outcome) -> Vec<(&'static str, String)> {
         let next = outcome.next_token.map(|next| format!(", and each later one {}", time(next))).unwrap_or_default();
         details.push(("tokens", format!("the first takes {} the time{next}", time(first))));
     }
-    details.extend(outcome.shares.as_ref().map(|shares| ("shares", self::shares(shares))));
+    // The line of operators says that a CPU has no transfer.
+    let shares = outcome.shares.as_ref().filter(|_| outcome.operators.is_none());
+    details.extend(shares.map(|shares| ("shares", self::shares(shares))));
+    details.extend(super::profile::details(outcome));
     details.extend(outcome.frames.iter().map(|(mode, cost)| ("frames", format!("{mode}: {}", frames(cost)))));
     if let Some(cold) = outcome.cold_ratio {
-        details.push(("cold", format!("the first pass takes {} as long as a warm one", number::times(cold))));
+        let new_shape =
+            outcome.new_shape_ratio.map(|ratio| format!(", and the first at a new shape {}", number::times(ratio)));
+        let (cold, new_shape) = (number::times(cold), new_shape.unwrap_or_default());
+        details.push(("cold", format!("the first pass takes {cold} as long as a warm one{new_shape}")));
     }
     let label = |check: &Check| if check.holds { "holds" } else { "FAILS" };
     details.extend(outcome.requirements.iter().map(|check| (label(check), requirement(check))));

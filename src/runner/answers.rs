@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use crate::device::{Ending, Launch};
-use crate::wire::{Adapter, Described, Hash, Hello, PacedPass, Phases, Record, Step};
+use crate::wire::{Adapter, Described, Hash, Hello, PacedPass, Phases, Profile, Record, Step};
 
 /// What the agent reported for each step of a job.
 pub struct Answers {
@@ -45,6 +45,14 @@ impl Answers {
 
     pub fn values(&self, step: usize) -> Result<&[Described]> {
         self.pick(step, |record| if let Record::Values { values, .. } = record { Some(&values[..]) } else { None })
+    }
+
+    /// With the files of the rewritten graphs. `None` where the backend has no profiler.
+    pub fn profile(&self, step: usize) -> Result<Option<(&Profile, &[Hash])>> {
+        self.pick(step, |record| match record {
+            Record::Profile { profile, graphs, .. } => Some(profile.as_ref().map(|profile| (profile, &graphs[..]))),
+            _ => None,
+        })
     }
 
     pub fn adapter(&self) -> Option<Adapter> {

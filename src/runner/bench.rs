@@ -122,6 +122,10 @@ impl<'a> Bench<'a> {
         Ok(outputs)
     }
 
+    pub fn fetch(&mut self, file: &Hash) -> Result<Vec<u8>> {
+        self.device.fetch(file)
+    }
+
     pub fn tidy(&mut self) -> Result<()> {
         self.staged.clear();
         self.device.tidy()
@@ -176,7 +180,7 @@ impl<'a> Bench<'a> {
         Ok((answers, failure))
     }
 
-    fn as_written(&self, arm: usize, message: &str) -> String {
+    pub fn as_written(&self, arm: usize, message: &str) -> String {
         let graphs = self.comparison.entrants[arm].graphs.iter().zip(self.comparison.model.arms[arm].files());
         graphs.fold(message.to_owned(), |message, (graph, named)| as_written(&message, &graph.path, named))
     }

@@ -18,7 +18,7 @@ use crate::plan::{Arm, Bound, Subject};
 pub const BUSY: f64 = 0.2;
 
 /// A cold pass cannot be timed together with others, so a shorter one would give a figure made of rounding.
-const COLD_TICKS: u64 = 10;
+pub const COLD_TICKS: u64 = 10;
 
 /// Figures that count what an arm did by itself, and so say something of the baseline too.
 const OWN_FIGURES: &[&str] = &["chunks", "positives"];

@@ -7,13 +7,16 @@ mod bench;
 mod comparison;
 mod conclude;
 mod config;
+mod denormals;
 mod derived;
 mod design;
 pub mod folder;
 mod frames;
+mod new_shape;
 mod pilot;
 mod prepare;
 mod probe;
+mod profile;
 mod schedule;
 mod shares;
 mod timing;
@@ -91,6 +94,7 @@ pub fn measure(
         let accuracy = accuracy::score(&mut bench, &alone)?;
         let timing = timing::run(&mut bench, &alone, clock)?;
         let mut measured = conclude::conclude(&bench, occasion, &alone, &accuracy, timing);
+        profile::add(&mut bench, &mut measured)?;
         shares::add(&mut bench, &mut measured)?;
         frames::add(&mut bench, &mut measured)?;
         Ok(measured)

@@ -107,6 +107,12 @@ pub enum Step {
         arm: usize,
         input: Hash,
     },
+    /// Loads the arm anew under the runtime's profiler, warms it up, runs `passes` passes and unloads it.
+    Profile {
+        arm: usize,
+        input: Hash,
+        passes: u32,
+    },
     /// Runs one untimed pass and stores its outputs.
     Dump {
         arm: usize,
@@ -131,6 +137,7 @@ impl Step {
             | Self::Frames { input, .. }
             | Self::Describe { input, .. }
             | Self::Phases { input, .. }
+            | Self::Profile { input, .. }
             | Self::Dump { input, .. } => Some(input),
             _ => None,
         }
@@ -144,6 +151,7 @@ impl Step {
             | Self::Frames { arm, .. }
             | Self::Describe { arm, .. }
             | Self::Phases { arm, .. }
+            | Self::Profile { arm, .. }
             | Self::Dump { arm, .. }
             | Self::Unload { arm } => Some(arm),
             Self::Memory | Self::Probe { .. } => None,

@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+/// The config entry that treats denormal numbers as zero.
+pub const FLUSH_DENORMALS: &str = "session.set_denormal_as_zero";
+
 /// How a session is made. Two variants of one file differ only in these.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Options {

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Adapter, Described, Hash, Machine, PacedPass, Phases};
+use super::{Adapter, Described, Hash, Machine, PacedPass, Phases, Profile};
 
 const MARK: &str = "BENCHCTL/1 ";
 
@@ -42,6 +42,13 @@ pub enum Record {
     Values {
         step: usize,
         values: Vec<Described>,
+    },
+    /// `profile` is `None` where the backend has no profiler. `graphs` are the arm's graphs as the runtime has
+    /// rewritten them, without weights, where they copy both to and from a device.
+    Profile {
+        step: usize,
+        profile: Option<Profile>,
+        graphs: Vec<Hash>,
     },
     Outputs {
         step: usize,
@@ -82,6 +89,7 @@ impl Record {
             | Self::Frames { step, .. }
             | Self::Values { step, .. }
             | Self::Phases { step, .. }
+            | Self::Profile { step, .. }
             | Self::Outputs { step, .. }
             | Self::Memory { step, .. } => Some(step),
             _ => None,

@@ -16,6 +16,7 @@ mod minilm;
 mod onnx;
 mod plans;
 mod processes;
+mod profile;
 mod quantize;
 mod run;
 mod runtime;

@@ -93,5 +93,6 @@ fn minilm_on_the_gpu_agrees_with_the_cpu_and_does_not_ping_pong() {
     scratch.write("plan.toml", format!("{BOTH}protocol.time_limit = \"1ms\"\n{model}"));
     let gpu = scratch.run(&["run", "plan.toml", "--json"]).exits(0).arm("fp32@webgpu");
     assert!(number(&gpu["accuracy"]["max_abs_diff"]) < 1e-4 && gpu["shares"].is_object(), "{gpu}");
+    assert!(gpu["fallback"]["round_trips"] == 0 && number(&gpu["fallback"]["nodes"]["WebGpu"]) > 50.0, "{gpu}");
     assert!(finding(&gpu, "cpu-ping-pong").is_none() && finding(&gpu, "not-on-gpu").is_none(), "{gpu}");
 }

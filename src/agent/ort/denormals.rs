@@ -3,8 +3,6 @@
 //! ONNX Runtime applies `session.set_denormal_as_zero` to the calling thread once in a process, for
 //! whichever session is made first. Left so, one arm's setting would decide for all of them.
 
-pub const CONFIG_KEY: &str = "session.set_denormal_as_zero";
-
 #[cfg(target_arch = "x86_64")]
 pub fn flush(on: bool) {
     use std::arch::asm;

@@ -1,13 +1,17 @@
 //! One model file in a session: how the session is made, fed and run.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, ensure};
 use ort::session::builder::GraphOptimizationLevel;
 use ort::session::{HasSelectedOutputs, OutputSelector, RunOptions, Session, SessionInputValue, SessionOutputs};
 use ort::value::DynValue;
 
 use super::bound::{Bound, Cache, Meter, Named};
-use super::{Providers, denormals, plain, values};
-use crate::wire::{DType, Feed, JobArm, JobGraph, Optimization, Residence, Tensor, Tensors, is_on_cpu};
+use super::{Providers, Trace, denormals, plain, values};
+use crate::wire::{
+    DType, FLUSH_DENORMALS, Feed, JobArm, JobGraph, Optimization, Residence, Tensor, Tensors, is_on_cpu,
+};
 
 /// An idle thread pool spins by default, which would slow the arm whose turn it is.
 const STOP_SPINNING: &str = "session.force_spinning_stop";
@@ -46,10 +50,17 @@ pub struct Graph {
     feeds: Vec<Feed>,
     pub outputs: Vec<String>,
     flush_denormals: bool,
+    trace: Option<Arc<Trace>>,
 }
 
 impl Graph {
-    pub fn load(providers: &mut Providers, arm: &JobArm, graph: &JobGraph, meter: &Meter) -> Result<Self> {
+    pub fn load(
+        providers: &mut Providers,
+        arm: &JobArm,
+        graph: &JobGraph,
+        meter: &Meter,
+        trace: Option<Arc<Trace>>,
+    ) -> Result<Self> {
         let options = &arm.options;
         ensure!(
             options.config.get(STOP_SPINNING).is_none_or(|value| value == "1"),
@@ -72,7 +83,10 @@ impl Graph {
         for (key, value) in &config {
             builder = builder.with_config_entry(key, value).map_err(plain)?;
         }
-        let flush_denormals = config.get(denormals::CONFIG_KEY).is_some_and(|value| value == "1");
+        if let Some(trace) = &trace {
+            builder = trace.configure(builder)?;
+        }
+        let flush_denormals = config.get(FLUSH_DENORMALS).is_some_and(|value| value == "1");
         denormals::flush(flush_denormals);
         let (mut builder, memory) = providers.attach(builder, arm)?;
         // By path, or external data is not found.
@@ -87,7 +101,15 @@ impl Graph {
         let bound = memory
             .map(|memory| Bound::new(&session, &providers.environment, memory, cache, meter.clone()))
             .transpose()?;
-        Ok(Self { bound, session, wanted, feeds: graph.feeds.clone(), outputs: graph.outputs.clone(), flush_denormals })
+        Ok(Self {
+            bound,
+            session,
+            wanted,
+            feeds: graph.feeds.clone(),
+            outputs: graph.outputs.clone(),
+            flush_denormals,
+            trace,
+        })
     }
 
     /// The names of the graph's inputs, in the order in which [`Self::run`] takes them.
@@ -131,6 +153,9 @@ impl Graph {
     }
 
     pub fn run<'a>(&'a mut self, inputs: &[SessionInputValue<'_>]) -> Result<Outputs<'a>> {
+        if let Some(trace) = &self.trace {
+            trace.before_run(&mut self.session)?;
+        }
         denormals::flush(self.flush_denormals);
         if let Some(bound) = &mut self.bound
             && let Some(outputs) = bound.run(&mut self.session, inputs, &self.outputs)?

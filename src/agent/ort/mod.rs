@@ -4,7 +4,9 @@
 mod bound;
 mod decode;
 mod denormals;
+mod events;
 mod graph;
+mod profile;
 mod providers;
 mod single;
 mod sliced;
@@ -13,13 +15,15 @@ mod values;
 
 use std::ffi::CStr;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 
-use super::{Backend, Loaded};
+use super::{Backend, Loaded, Profiled, Profiling};
 use crate::wire::{Adapter, Job, JobArm, Program, WEBGPU};
 use bound::Meter;
 use graph::Graph;
+use profile::Trace;
 use providers::Providers;
 
 pub struct Runtime {
@@ -44,12 +48,15 @@ impl Runtime {
     pub fn version(&self) -> String {
         format!("onnxruntime {}", self.version)
     }
-}
 
-impl Backend for Runtime {
-    fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>> {
+    /// `traces` is empty, or has one for each graph.
+    fn load_traced(&mut self, arm: &JobArm, traces: &[Arc<Trace>]) -> Result<Box<dyn Loaded>> {
         let meter = Meter::default();
-        let graphs = arm.graphs.iter().map(|graph| Graph::load(&mut self.providers, arm, graph, &meter));
+        let graphs = arm
+            .graphs
+            .iter()
+            .enumerate()
+            .map(|(index, graph)| Graph::load(&mut self.providers, arm, graph, &meter, traces.get(index).cloned()));
         let mut graphs = graphs.collect::<Result<Vec<_>>>()?;
         let mut only = || graphs.pop().context("the arm has no graph");
         Ok(match &arm.program {
@@ -58,6 +65,16 @@ impl Backend for Runtime {
             Program::Sliced { outputs } => Box::new(sliced::Sliced::new(graphs, outputs.clone())),
             Program::Stream(program) => Box::new(stream::Streamer::new(only()?, program.clone())),
         })
+    }
+}
+
+impl Backend for Runtime {
+    fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>> {
+        self.load_traced(arm, &[])
+    }
+
+    fn profile(&mut self, arm: &JobArm, asked: &Profiling) -> Result<Option<Profiled>> {
+        profile::take(self, arm, asked).map(Some)
     }
 
     fn adapter(&self, arm: &JobArm) -> Option<Adapter> {

@@ -1,0 +1,96 @@
+//! Finds where each arm's time goes, in passes of their own: operators on a CPU, and placement elsewhere.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use prost::Message;
+
+use super::bench::Bench;
+use super::{Comparison, Measured, Phase, denormals, new_shape};
+use crate::analysis::stats::median;
+use crate::analysis::{Fallback, Finding, Operators};
+use crate::onnx::RoundTrips;
+use crate::onnx::proto::ModelProto;
+use crate::wire::{Hash, Profile, Program, Step, WGPU};
+
+/// About this much time goes to one arm's profiled passes, within these counts.
+const EFFORT: Duration = Duration::from_millis(200);
+const PASSES: (u32, u32) = (3, 7);
+
+/// These providers take whole parts of a graph and copy inside them, so the runtime adds no copies of its own.
+const COMPILING: &[&str] = &["coreml", "nnapi", "qnn"];
+
+pub fn add(bench: &mut Bench, measured: &mut Measured) -> Result<()> {
+    let comparison = bench.comparison;
+    let mut arms = bench.live();
+    arms.retain(|&arm| comparison.model.arms[arm].backend != WGPU && !comparison.entrants[arm].graphs.is_empty());
+    bench.phase("finding where the time goes");
+    for &arm in &arms {
+        profile(bench, measured, arm)?;
+        denormals::add(bench, measured, arm)?;
+    }
+    if let Some(baseline) = measured.outcome(0).operators.clone() {
+        arms.iter().for_each(|&arm| Operators::explain(measured.outcome(arm), &baseline));
+    }
+    new_shape::add(bench, measured, &arms)?;
+    bench.tidy()
+}
+
+fn profile(bench: &mut Bench, measured: &mut Measured, arm: usize) -> Result<()> {
+    let comparison = bench.comparison;
+    let (described, input) = (&comparison.model.arms[arm], comparison.input_of(0));
+    let passes = match comparison.entrants[arm].program {
+        // A GPU node's time is only that of queueing it, and the warm-up shows where it runs.
+        _ if !described.is_on_cpu() => 0,
+        Program::Single => measured.affordable(arm, EFFORT, PASSES).1,
+        // One pass of a loop is many runs.
+        _ => 1,
+    };
+    let steps = [Step::Profile { arm, input: bench.stage(input)?, passes }];
+    let failed = |error| Finding::NotMeasured { what: "profile".into(), error };
+    let answers = match bench.investigate(bench.arms(), &steps)? {
+        Ok(answers) => answers,
+        Err(error) => {
+            measured.outcome(arm).findings.push(failed(error));
+            return Ok(());
+        }
+    };
+    let Some((profile, graphs)) = answers.profile(0)? else { return Ok(()) };
+    if described.is_on_cpu() {
+        measured.outcome(arm).operators = Operators::of(profile, timed_pass(comparison, measured, arm, input));
+    }
+    if described.backend != "cpu" {
+        let outcome = measured.outcome(arm);
+        match round_trips(bench, &described.backend, profile, graphs)? {
+            Ok(trips) => {
+                let fallback = outcome.fallback.insert(Fallback::new(profile, trips.count, trips.causes));
+                outcome.findings.extend(fallback.finding().filter(|_| !described.is_on_cpu()));
+            }
+            Err(error) => outcome.findings.push(failed(format!("{error:#}"))),
+        }
+    }
+    Ok(())
+}
+
+/// The arm's median pass on one input, or zero if it has none.
+fn timed_pass(comparison: &Comparison, measured: &Measured, arm: usize, input: usize) -> Duration {
+    let own = measured.samples.iter().filter(|one| one.arm == arm && one.phase == Phase::Timed);
+    let own = own.filter(|sample| comparison.input_of(sample.replicate) == input);
+    Duration::from_nanos(median(own.map(|sample| sample.ns as f64 / f64::from(sample.passes))) as u64)
+}
+
+/// Those of the graph that has most. The inner error is a graph that cannot be read.
+fn round_trips(bench: &mut Bench, backend: &str, profile: &Profile, graphs: &[Hash]) -> Result<Result<RoundTrips>> {
+    if COMPILING.contains(&backend) {
+        let causes = profile.interludes.iter().flatten().cloned().collect();
+        return Ok(Ok(RoundTrips { count: profile.interludes.len(), causes }));
+    }
+    let files = graphs.iter().map(|file| bench.fetch(file)).collect::<Result<Vec<_>>>()?;
+    Ok(files.iter().try_fold(RoundTrips::default(), |mut all, bytes| {
+        let model = ModelProto::decode(&bytes[..]).context("cannot read the graph that the runtime saved")?;
+        let trips = RoundTrips::of(&model.graph.unwrap_or_default());
+        all.count = all.count.max(trips.count);
+        all.causes.extend(trips.causes);
+        Ok(all)
+    }))
+}
