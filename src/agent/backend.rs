@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::ort;
-use crate::wire::{Adapter, Described, Job, JobArm, Phases, Profile, Tensors};
+use super::{gpu, ort};
+use crate::wire::{Adapter, Described, Job, JobArm, Phases, Profile, Tensors, WGPU};
 
 pub trait Backend {
     /// Makes a new session, sharing nothing that it can avoid with earlier ones.
@@ -87,11 +87,16 @@ pub struct Split {
 /// The real backends. Each arm goes to the one that it names.
 pub struct Backends {
     ort: Option<ort::Runtime>,
+    /// Only for a job with an arm that needs it. Opening the device is no part of that arm's load.
+    wgpu: Option<gpu::Kernels>,
 }
 
 impl Backends {
     pub fn open(job: &Job) -> Result<Self> {
-        Ok(Self { ort: job.libraries.runtime.as_deref().map(|library| ort::Runtime::open(library, job)).transpose()? })
+        Ok(Self {
+            wgpu: job.arms.iter().any(|arm| arm.backend == WGPU).then(|| gpu::Kernels::open(job)),
+            ort: job.libraries.runtime.as_deref().map(|library| ort::Runtime::open(library, job)).transpose()?,
+        })
     }
 
     pub fn version(&self) -> String {
@@ -101,7 +106,10 @@ impl Backends {
 
 impl Backend for Backends {
     fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>> {
-        self.ort.as_mut().context("the job names no ONNX Runtime library")?.load(arm)
+        match &mut self.wgpu {
+            Some(kernels) if arm.backend == WGPU => kernels.load(arm),
+            _ => self.ort.as_mut().context("the job names no ONNX Runtime library")?.load(arm),
+        }
     }
 
     fn profile(&mut self, arm: &JobArm, asked: &Profiling) -> Result<Option<Profiled>> {
@@ -109,6 +117,6 @@ impl Backend for Backends {
     }
 
     fn adapter(&self, arm: &JobArm) -> Option<Adapter> {
-        self.ort.as_ref()?.adapter(arm)
+        if arm.backend == WGPU { self.wgpu.as_ref()?.adapter(arm) } else { self.ort.as_ref()?.adapter(arm) }
     }
 }

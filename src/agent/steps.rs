@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::gpu::floors;
 use super::memory::Meter;
 use super::{Backend, Loaded, Profiling, frames};
 use crate::clock::Clock;
@@ -124,6 +125,7 @@ impl Follower<'_> {
                 })?;
                 return Ok(None);
             }
+            Step::Survey => Record::Adapters { step, adapters: stopwatch.time(self.link, || Ok(floors::survey()))?.0 },
             Step::Probe { ns } => {
                 let (work, end) = (vec![1; PROBE_BYTES], self.clock.now() + Duration::from_nanos(ns));
                 let mut ns = Vec::new();

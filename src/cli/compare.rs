@@ -67,6 +67,7 @@ fn whole(text: &str) -> Result<usize, String> {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
+    args.models.iter().try_for_each(|model| plan::kernel::refuse_shader(model))?;
     let variants = Draft::name_variants(&args.models);
     let draft = Draft {
         title: None,

@@ -9,9 +9,10 @@ use super::result::labelled;
 use super::{Context, Status};
 use crate::assets::Store;
 use crate::device::Local;
-use crate::report::number::percent;
+use crate::progress::Interrupted;
+use crate::report::number::{amount, percent};
 use crate::runner::{self, BUSY, Probe};
-use crate::wire::Libraries;
+use crate::wire::{Libraries, Surveyed};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl doctor")]
@@ -24,18 +25,27 @@ const UNSTEADY: f64 = 0.1;
 
 pub fn run(_: Args, context: &Context) -> Result<Status> {
     let store = Store::new(context.progress.clone())?;
-    let probe = |runtime| {
-        runner::probe(
-            &mut Local::new(Libraries { runtime, webgpu: None }, context.progress.clone(), context.tokio.clone())?,
-            WATCH,
-        )
-    };
+    let local =
+        |runtime| Local::new(Libraries { runtime, webgpu: None }, context.progress.clone(), context.tokio.clone());
+    let probe = |runtime| runner::probe(&mut local(runtime)?, WATCH);
     context.progress.phase("watching this machine for a second");
     let library = store.installed_runtime();
     let (probe, fault) = match probe(library.clone()) {
         Ok(probe) => (probe, None),
         Err(error) => (probe(None)?, Some(format!("{error:#}"))),
     };
+    context.progress.phase("measuring the GPU's floors");
+    // A broken driver is something to report, and no reason to leave out the rest.
+    let adapters = match runner::survey(&mut local(None)?) {
+        Err(error) if error.is::<Interrupted>() => return Err(error),
+        other => other.map_err(|error| format!("{error:#}")),
+    };
+    let provider = store.installed_webgpu();
+    let webgpu = provider
+        .as_ref()
+        .map_or("the provider is not fetched yet. The first run on `webgpu` fetches it.".into(), |path| {
+            format!("the provider is at {}", path.display())
+        });
     let Probe { hello, others, spread } = &probe;
     let machine = &hello.machine;
     let runtime = match (&fault, &library) {
@@ -46,7 +56,7 @@ pub fn run(_: Args, context: &Context) -> Result<Status> {
             .to_owned(),
     };
     let quiet = *spread < UNSTEADY && others.is_none_or(|others| others < BUSY);
-    let rows = [
+    let mut rows = vec![
         ("benchctl", hello.agent.clone()),
         (
             "system",
@@ -59,25 +69,51 @@ pub fn run(_: Args, context: &Context) -> Result<Status> {
         ),
         ("cpu", format!("{}, {} cores: {}", machine.cpu, machine.cores, machine.cpu_features.join(" "))),
         ("runtime", runtime),
+        ("webgpu", webgpu),
         ("cache", store.cache_dir().display().to_string()),
         ("models", store.hub_cache_dir().display().to_string()),
         ("root", context.workspace.root().display().to_string()),
         ("timer", format!("steps of {} ns", hello.tick_ns)),
         ("noise", noise(&probe, quiet)),
     ];
+    match adapters.as_deref() {
+        Ok([]) => {
+            rows.push(("gpu", "no adapter was found. GPU backends need a Vulkan, Metal or Direct3D 12 driver.".into()))
+        }
+        Ok(adapters) => rows.extend(adapters.iter().flat_map(gpu_rows)),
+        Err(error) => rows.push(("gpu", format!("cannot list the adapters: {error}"))),
+    }
     let version = Some(&hello.runtime).filter(|version| !version.is_empty());
     let document = json!({
         "benchctl": hello.agent,
         "machine": machine,
         "runtime": { "path": library, "version": version, "error": fault },
+        "webgpu": { "path": provider },
+        "gpu": { "adapters": adapters.as_deref().unwrap_or_default(), "error": adapters.as_ref().err() },
         "cache": store.cache_dir(),
         "hub_cache": store.hub_cache_dir(),
         "root": context.workspace.root(),
         "tick_ns": hello.tick_ns,
         "noise": { "others": others, "spread": spread, "quiet": quiet },
     });
-    context.console.result(document, || rows.map(|(label, text)| labelled(label, &text)).join("\n"))?;
+    context
+        .console
+        .result(document, || rows.iter().map(|(label, text)| labelled(label, text)).collect::<Vec<_>>().join("\n"))?;
     Ok(if fault.is_some() { Status::CheckFailed } else { Status::Done })
+}
+
+fn gpu_rows(Surveyed { adapter, floors, error }: &Surveyed) -> [(&'static str, String); 2] {
+    let kind = if adapter.software { "software, on the CPU" } else { "hardware" };
+    let floors = match floors {
+        Some(floors) => format!(
+            "an empty round trip takes {} ms; upload runs at {} GB/s, and readback at {} GB/s",
+            amount(floors.round_trip_ns as f64 / 1e6),
+            amount(floors.upload_bytes_per_second / 1e9),
+            amount(floors.readback_bytes_per_second / 1e9)
+        ),
+        None => format!("not measured: {}", error.as_deref().unwrap_or_default()),
+    };
+    [("gpu", format!("{}: {kind}; {} through {}", adapter.name, adapter.driver, adapter.api)), ("floors", floors)]
 }
 
 fn noise(probe: &Probe, quiet: bool) -> String {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::Outcome;
 use crate::onnx::Quantization;
 use crate::plan::Point;
-use crate::wire::{Adapter, DType, Hash, Machine, Options};
+use crate::wire::{Adapter, DType, Dispatch, Hash, Machine, Options};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
@@ -39,6 +39,9 @@ pub struct MeasuredArm {
     pub variant: String,
     pub backend: String,
     pub options: Options,
+    /// For a kernel, what was dispatched.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dispatch: Option<Dispatch>,
     /// The variant's files as the plan named them.
     pub sources: Vec<String>,
     /// The variant whose files and options this one started from.

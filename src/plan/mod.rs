@@ -4,6 +4,7 @@ pub mod document;
 mod draft;
 mod frames;
 mod image;
+pub mod kernel;
 mod model;
 mod providers;
 mod require;

@@ -6,12 +6,14 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 use super::document::{NumberOrList, Table, TextOr, listed, unknown};
+use super::kernel::{self, DispatchKeys};
 use super::resolve::{Defaults, Shared};
 use super::sweep::{self, Values};
 use super::{Arm, ImageKeys, Model, Named, Place, Point, Subject, TaskKeys, require, settings, variants, written};
 use crate::assets::Source;
 use crate::task::dims::default_size;
 use crate::task::{KINDS, Kind};
+use crate::wire::WGPU;
 
 /// One larger axis alone would make a tensor of gigabytes.
 const MAX_DIM: i64 = i32::MAX as i64;
@@ -30,6 +32,7 @@ pub fn resolve(
 ) -> Result<Vec<Model>> {
     check_name("model", name, &place)?;
     let task = task(written.task, &place, defaults)?;
+    check_backends(task, &shared.backends, &place)?;
     let mut arms =
         variants::arms(written.variants.unwrap_or_default(), task, &place.key("variants"), shared, defaults)?;
     let baseline = baseline(written.baseline, &arms, &place, shared, defaults)?;
@@ -56,6 +59,13 @@ pub fn resolve(
     let keys = TaskKeys {
         dims: dims.iter().map(|(name, sizes)| (name.clone(), sizes.first())).collect(),
         feed: written.feed,
+        bindings: kernel::bindings(written.bindings.unwrap_or_default(), &place.key("bindings"))?,
+        dispatch: DispatchKeys::check(
+            written.entry.as_ref(),
+            written.workgroups.as_ref(),
+            written.invocations.as_ref(),
+            &place,
+        )?,
         chunk: written
             .chunk
             .map(|n| settings::whole(n, 1..=MAX_SAMPLES, "`chunk`", &place.key("chunk")))
@@ -103,6 +113,19 @@ fn task(written: Option<String>, model: &Place, defaults: &mut Defaults) -> Resu
         return Err(model.key(key).name().error(message));
     }
     Ok(task)
+}
+
+/// Kernels run on wgpu alone, and nothing else runs on it.
+fn check_backends(task: &Kind, backends: &[String], model: &Place) -> Result<()> {
+    let Some(backend) = backends.iter().find(|backend| (*backend == WGPU) != task.is_kernel()) else { return Ok(()) };
+    Err(model.key("task").error(match task.is_kernel() {
+        true => format!("the task `kernel` runs on `wgpu` alone, not on `{backend}`; leave `backends` out"),
+        false => format!(
+            "the backend `wgpu` takes only the task `kernel`, not `{}`; ONNX models reach a GPU through `webgpu`, \
+             in a plan without kernels",
+            task.name
+        ),
+    }))
 }
 
 /// The position of the baseline among `arms`.

@@ -60,7 +60,13 @@ impl Defaults {
 pub fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
     let (written, top): (written::Plan, _) = document::parse(text, name)?;
     let mut defaults = Defaults::default();
-    let backends = choices(written.backends, "backend", BACKENDS, &top.key("backends"), &mut defaults)?;
+    let mut tasks = written.models.iter().flatten().map(|(_, model)| model.0.task.as_deref());
+    let for_kernels = tasks.any(|task| task == Some(crate::task::kernel::KIND.name));
+    let backends = match for_kernels {
+        true => Some(defaults.fill(written.backends, &top.key("backends"), vec![WGPU.to_owned()])),
+        false => written.backends,
+    };
+    let backends = choices(backends, "backend", BACKENDS, &top.key("backends"), &mut defaults)?;
     let devices = choices(written.devices, "device", DEVICES, &top.key("devices"), &mut defaults)?;
     let protocol = written.protocol.unwrap_or_default().0;
     let (mut protocol, threads) = settings::protocol(protocol, &top.key("protocol"), &mut defaults)?;

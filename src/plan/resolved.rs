@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::kernel::{Binding, DispatchKeys};
 use super::{Frames, ImageKeys, Place, Point};
 use crate::assets::Source;
 use crate::onnx::Quantization;
@@ -99,6 +100,9 @@ pub struct TaskKeys {
     pub threshold: Option<f64>,
     pub language: Option<String>,
     pub max_tokens: Option<usize>,
+    /// A kernel's buffers, by the names of their variables.
+    pub bindings: indexmap::IndexMap<String, Binding>,
+    pub dispatch: DispatchKeys,
 }
 
 /// How a detector's outputs hold its boxes.
@@ -135,6 +139,8 @@ pub struct Arm {
     pub options: Options,
     /// Whether its threads are its own, and not the protocol's.
     pub sets_threads: bool,
+    /// What a kernel's variant says, over what its model does.
+    pub dispatch: DispatchKeys,
 }
 
 impl Arm {

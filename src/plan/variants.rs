@@ -6,6 +6,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 use super::document::{Table, TextOr, unknown};
+use super::kernel::{DispatchKeys, refuse_shader};
 use super::model::{check_name, file};
 use super::resolve::{Defaults, Shared};
 use super::{Arm, Named, Place, providers, settings, written};
@@ -14,6 +15,9 @@ use crate::wire::Options;
 
 /// All arms of a model are loaded at once.
 const MAX_ARMS: usize = 256;
+
+/// The keys of a variant that only kernels take.
+const DISPATCH_KEYS: &[&str] = &["entry", "workgroups", "invocations"];
 
 type Written = IndexMap<String, written::Variant>;
 
@@ -93,6 +97,12 @@ fn arm(
 ) -> Result<Arm> {
     check_name("variant", name, place)?;
     place.name().ensure(!name.contains('@'), "a variant's name cannot hold `@`, which joins it to a backend")?;
+    for key in place.keys().filter(|key| !["path", "from"].contains(key)) {
+        let taken = DISPATCH_KEYS.contains(&key) == task.is_kernel();
+        place.key(key).name().ensure(taken, format!("a variant of the task `{}` has no `{key}`", task.name))?;
+    }
+    let dispatch =
+        DispatchKeys::check(variant.entry.as_ref(), variant.workgroups.as_ref(), variant.invocations.as_ref(), place)?;
     let decodes = task.graphs.contains(&"decoder");
     place
         .key("kv_cache")
@@ -111,7 +121,11 @@ fn arm(
         }
         None => graphs(variant, task, place, shared.base)?,
     };
+    if !task.is_kernel() {
+        refuse_shader(&file.written).map_err(|error| file.place.blame(error))?;
+    }
     Ok(Arm {
+        dispatch: parent.map_or(dispatch.clone(), |parent| dispatch.over(&parent.dispatch)),
         variant: name.to_owned(),
         backend: String::new(),
         file,

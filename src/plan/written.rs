@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::document::{NumberOrList, Table, TextOr};
 use super::frames::FrameKeys;
+use super::kernel::Axes;
 use super::settings::{MAX_MARGIN, THREADS, WARMUP};
 use super::{Boxes, ImageKeys, Pooling, require};
 use crate::onnx::Quantization;
@@ -22,7 +23,7 @@ use crate::wire::{BACKENDS, Optimization, Residence};
 pub struct Plan {
     /// The question that the plan asks, shown in results and reports.
     pub title: Option<String>,
-    /// Every variant runs on each of these. Default: ["cpu"].
+    /// Every variant runs on each of these. Default: ["cpu"], or ["wgpu"] for kernels.
     #[schemars(extend("items" = { "enum": BACKENDS }))]
     pub backends: Option<Vec<String>>,
     /// The GPU for webgpu and wgpu: "high-performance" (the default), "low-power", or part of its name.
@@ -124,6 +125,14 @@ pub struct Model {
     /// The most tokens to decode. Default: 32 for generation, and the model's limit for speech.
     #[schemars(range(min = 1))]
     pub max_tokens: Option<i64>,
+    /// A kernel's buffers by their variables' names, each like "f32[3, height, width]" or "inout u32[n]".
+    pub bindings: Option<IndexMap<String, String>>,
+    /// A kernel's invocations along x, y and z. Each shader gets enough workgroups to cover them.
+    pub invocations: Option<Axes>,
+    /// In place of `invocations`: a kernel's workgroups along x, y and z.
+    pub workgroups: Option<Axes>,
+    /// The @compute function to run, where a shader has several.
+    pub entry: Option<String>,
     /// The variants, by name: each a path or hf:OWNER/REPO[@REVISION]/FILE, or a table with options.
     pub variants: Option<IndexMap<String, TextOr<Table<Variant>>>>,
 }
@@ -131,7 +140,7 @@ pub struct Model {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Variant {
-    /// The ONNX file: a path relative to the plan, or hf:OWNER/REPO[@REVISION]/FILE.
+    /// The ONNX or WGSL file: a path relative to the plan, or hf:OWNER/REPO[@REVISION]/FILE.
     pub path: Option<String>,
     /// For speech: the encoder's ONNX file.
     pub encoder: Option<String>,
@@ -160,6 +169,12 @@ pub struct Variant {
     pub providers: IndexMap<String, toml::Table>,
     /// For speech and generation on a GPU: where the key-value cache stays between steps. Default: "host".
     pub kv_cache: Option<Residence>,
+    /// For a kernel: its invocations, in place of the model's.
+    pub invocations: Option<Axes>,
+    /// For a kernel: its workgroups, in place of the model's.
+    pub workgroups: Option<Axes>,
+    /// For a kernel: its @compute function, in place of the model's.
+    pub entry: Option<String>,
 }
 
 fn require_schema(_: &mut SchemaGenerator) -> Schema {

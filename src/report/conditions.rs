@@ -101,8 +101,13 @@ fn arm(arm: &MeasuredArm) -> String {
     parts.extend(arm.source_hash.iter().map(|hash| format!("source hash {}", hash.short())));
     parts.extend(arm.quantize.map(|to| format!("quantized by benchctl to {to}")));
     parts.extend(arm.hash.iter().map(|hash| format!("hash {}", hash.short())));
-    parts.push(count(arm.options.threads, "thread", "threads"));
-    parts.push(format!("optimization {:?}", arm.options.optimization).to_lowercase());
+    if let Some(dispatch) = &arm.dispatch {
+        let [x, y, z] = dispatch.workgroups;
+        parts.push(format!("{} in {x} × {y} × {z} workgroups", dispatch.entry));
+    } else {
+        parts.push(count(arm.options.threads, "thread", "threads"));
+        parts.push(format!("optimization {:?}", arm.options.optimization).to_lowercase());
+    }
     parts.extend(arm.options.kv_cache.map(|place| format!("cache on the {place:?}").to_lowercase()));
     parts.extend(arm.options.config.iter().chain(&arm.options.provider).map(|(key, value)| format!("{key}={value}")));
     parts.push(count(arm.outcome.passes, "pass", "passes"));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use crate::device::{Ending, Launch};
-use crate::wire::{Adapter, Described, Hash, Hello, PacedPass, Phases, Profile, Record, Step};
+use crate::wire::{Adapter, Described, Hash, Hello, PacedPass, Phases, Profile, Record, Step, Surveyed};
 
 /// What the agent reported for each step of a job.
 pub struct Answers {
@@ -59,6 +59,13 @@ impl Answers {
         self.records
             .iter()
             .find_map(|record| if let Some(Record::Loaded { adapter, .. }) = record { adapter.clone() } else { None })
+    }
+
+    pub fn surveyed(&self, step: usize) -> Result<&[Surveyed]> {
+        self.pick(
+            step,
+            |record| if let Record::Adapters { adapters, .. } = record { Some(&adapters[..]) } else { None },
+        )
     }
 
     pub fn load_time(&self, step: usize) -> Result<Duration> {

@@ -73,6 +73,7 @@ pub fn conclude(
             variant: arm.variant.clone(),
             backend: arm.backend.clone(),
             options: arm.options.clone(),
+            dispatch: comparison.entrants[index].program.dispatch().cloned(),
             sources: arm.files().map(|named| named.written.clone()).collect(),
             from: arm.from.clone(),
             quantize: arm.quantize,

@@ -35,7 +35,7 @@ use bench::{BaselineFailed, Bench};
 pub use comparison::{Comparison, EmptyGraph, Entrant};
 pub use conclude::BUSY;
 pub use prepare::{Prepared, prepare};
-pub use probe::{Probe, probe};
+pub use probe::{Probe, probe, survey};
 pub use schedule::{Phase, Sample};
 pub use variant::fetch_model;
 

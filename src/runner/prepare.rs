@@ -12,7 +12,7 @@ use crate::progress::Progress;
 use crate::task::guess::{Guess, guess};
 use crate::task::wiring::{Ports, Wiring};
 use crate::task::{KINDS, Setup};
-use crate::wire::{DType, Feed, Hash, JobGraph, Tensor, Tensors, WGPU};
+use crate::wire::{DType, Feed, Hash, JobGraph, Program, Tensor, Tensors, WGPU};
 
 pub struct Prepared {
     /// Where the baseline's file is unusable, each arm's error instead, if it has one.
@@ -35,7 +35,10 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
     progress.phase(format!("{}: reading the models", model.label()));
     let mut variants = Vec::new();
     for arm in &model.arms {
-        variants.push(Files::read(arm, store, progress)?);
+        variants.push(match model.task.is_kernel() {
+            true => Ok(Files::read_shader(model, arm, store)?),
+            false => Files::read(arm, store, progress)?,
+        });
         progress.check()?;
     }
     let Some(Ok(baseline)) = variants.first() else {
@@ -47,7 +50,7 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
     let baseline = &baseline.0[0].signature;
     let others = variants[1..].iter().flatten().map(|files| &files.0[0].signature).collect();
     let mut setup = Setup { model, baseline, others, store, seed, defaults: Vec::new(), warnings: Vec::new() };
-    let (guessed, rewritten) = (guess(baseline), as_guessed(model, baseline));
+    let (guessed, rewritten) = (guess(baseline).filter(|_| !model.task.is_kernel()), as_guessed(model, baseline));
     let mut opened = (model.task.open)(&mut setup);
     if let (Err(_), Some(rewritten)) = (&opened, &rewritten) {
         let task = rewritten.task.name;
@@ -117,7 +120,7 @@ fn entrant(arm: &Arm, files: &Files, wiring: Wiring) -> Entrant {
     };
     Entrant {
         graphs: files.0.iter().zip(wiring.graphs).map(graph).collect(),
-        program: wiring.program,
+        program: files.0[0].kernel.clone().map_or(wiring.program, Program::Kernel),
         outputs: wiring.outputs,
         bytes: files.stamps().map(|stamp| stamp.bytes).sum(),
         hash: Some(Hash::combine(files.0.iter().map(|file| &file.hash))),

@@ -7,11 +7,13 @@ use anyhow::{Context, Result, ensure};
 
 use super::derived;
 use crate::assets::{Source, Store};
+use crate::files;
 use crate::onnx::{Graph, Signature};
-use crate::plan::{Arm, Named};
+use crate::plan::{Arm, Model, Named};
 use crate::progress::Progress;
+use crate::task::kernel::Shader;
 use crate::task::wiring::Signatures;
-use crate::wire::Hash;
+use crate::wire::{Hash, Kernel};
 
 /// A file as it was before it was read.
 #[derive(Clone, PartialEq)]
@@ -44,6 +46,8 @@ pub struct Checked {
     /// Of the file and its external data.
     pub stamps: Vec<Stamp>,
     pub hash: Hash,
+    /// Where it is a shader, how to run it.
+    pub kernel: Option<Kernel>,
 }
 
 /// The files that an arm loads, in the order of [`Arm::files`]; and, if they are quantized copies, the hash of
@@ -73,6 +77,22 @@ impl Files {
         Ok(files.into_iter().collect::<Result<_, _>>().map(|files| Self(files, source_hash)))
     }
 
+    /// A shader is written by hand as the plan is, so a mistake in it stops the run as one in the plan does.
+    pub fn read_shader(model: &Model, arm: &Arm, store: &Store) -> Result<Self> {
+        let read = || {
+            let source = store.fetch(&arm.file.source)?;
+            let stamps = vec![Stamp::of(&source)?];
+            let Shader { text, signature, kernel } = Shader::read(&source, model, arm)?;
+            // The agent gets the very text that was checked, in UTF-8.
+            let copy = format!("kernel-{}.wgsl", Hash::of(text.as_bytes()));
+            let path = std::path::absolute(store.cache_dir().join(copy))?;
+            files::replace(&path, text.as_bytes())?;
+            let hash = store.hash(&source)?;
+            Ok(Checked { path, external: Vec::new(), signature, stamps, hash, kernel: Some(kernel) })
+        };
+        Ok(Self(vec![read().map_err(|error| arm.file.place.blame(error))?], None))
+    }
+
     pub fn signatures(&self, arm: &Arm) -> Signatures<'_> {
         let mut rest = self.0[1..].iter().map(|file| &file.signature);
         let encoder = arm.encoder.as_ref().and_then(|_| rest.next());
@@ -96,7 +116,7 @@ impl Checked {
         }
         let hashes = stamps.iter().map(|stamp| store.hash(&stamp.path)).collect::<Result<Vec<_>>>()?;
         let (path, hash) = (std::path::absolute(path)?, Hash::combine(&hashes));
-        Ok(Self { path, external, signature: graph.signature, stamps, hash })
+        Ok(Self { path, external, signature: graph.signature, stamps, hash, kernel: None })
     }
 }
 

@@ -15,6 +15,7 @@ pub mod guess;
 pub mod image;
 pub mod inputs;
 mod items;
+pub mod kernel;
 mod labels;
 pub mod masks;
 mod mel;
@@ -50,6 +51,7 @@ pub static KINDS: &[&Kind] = &[
     &speech::KIND,
     &generation::KIND,
     &stream::KIND,
+    &kernel::KIND,
 ];
 
 /// What a plan may say about a task, and how to start it.
@@ -61,6 +63,13 @@ pub struct Kind {
     pub graphs: &'static [&'static str],
     pub figures: &'static [&'static str],
     pub open: fn(&mut Setup) -> Result<Box<dyn Task>>,
+}
+
+impl Kind {
+    /// Whether its variants are WGSL shaders, and not ONNX models.
+    pub fn is_kernel(&self) -> bool {
+        self.name == kernel::KIND.name
+    }
 }
 
 impl fmt::Debug for Kind {

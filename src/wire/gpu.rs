@@ -36,3 +36,21 @@ pub struct Phases {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kv_cache: Option<u64>,
 }
+
+/// The least that any pass on an adapter costs.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Floors {
+    /// Dispatching a shader that does nothing, and reading one number back.
+    pub round_trip_ns: u64,
+    pub upload_bytes_per_second: f64,
+    pub readback_bytes_per_second: f64,
+}
+
+/// An adapter with its floors, or with why they could not be measured.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Surveyed {
+    #[serde(flatten)]
+    pub adapter: Adapter,
+    pub floors: Option<Floors>,
+    pub error: Option<String>,
+}

@@ -123,6 +123,8 @@ pub enum Step {
     },
     /// Reports the process's memory.
     Memory,
+    /// Lists the GPU adapters, and measures the floors of each.
+    Survey,
     /// Times one fixed piece of work over and over for this long, to show how steady the machine is.
     Probe {
         ns: u64,
@@ -154,7 +156,7 @@ impl Step {
             | Self::Profile { arm, .. }
             | Self::Dump { arm, .. }
             | Self::Unload { arm } => Some(arm),
-            Self::Memory | Self::Probe { .. } => None,
+            Self::Memory | Self::Survey | Self::Probe { .. } => None,
         }
     }
 }

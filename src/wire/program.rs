@@ -14,6 +14,7 @@ pub enum Program {
     Sliced {
         outputs: Vec<String>,
     },
+    Kernel(super::Kernel),
 }
 
 /// One run of the arm's only graph for each chunk of a recording. Inputs not named here follow the graph's feeds.
@@ -38,6 +39,10 @@ pub struct Carried {
 }
 
 impl Program {
+    pub fn dispatch(&self) -> Option<&super::Dispatch> {
+        if let Self::Kernel(kernel) = self { Some(&kernel.dispatch) } else { None }
+    }
+
     /// The inputs and outputs that are a decoder's key-value cache.
     pub fn cache_names(&self) -> Vec<String> {
         let Self::Decode(decode) = self else { return Vec::new() };

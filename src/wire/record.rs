@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Adapter, Described, Hash, Machine, PacedPass, Phases, Profile};
+use super::{Adapter, Described, Hash, Machine, PacedPass, Phases, Profile, Surveyed};
 
 const MARK: &str = "BENCHCTL/1 ";
 
@@ -59,6 +59,10 @@ pub enum Record {
         resident: u64,
         peak: u64,
     },
+    Adapters {
+        step: usize,
+        adapters: Vec<Surveyed>,
+    },
     /// No step follows. It is `fatal` where no arm is to blame, as with a full disk.
     Failed {
         message: String,
@@ -91,6 +95,7 @@ impl Record {
             | Self::Phases { step, .. }
             | Self::Profile { step, .. }
             | Self::Outputs { step, .. }
+            | Self::Adapters { step, .. }
             | Self::Memory { step, .. } => Some(step),
             _ => None,
         }

@@ -10,6 +10,7 @@ mod hub;
 mod images;
 mod init;
 mod inputs;
+mod kernels;
 mod ledger;
 mod metrics;
 mod minilm;

@@ -1,3 +1,39 @@
 //! The GPU, through wgpu.
 
 pub mod adapters;
+mod device;
+pub mod floors;
+mod kernel;
+mod timestamps;
+
+use anyhow::{Context, Result, anyhow, bail};
+
+use super::{Backend, Loaded};
+use crate::wire::{Adapter, Job, JobArm, Program};
+use device::Gpu;
+use kernel::Pipeline;
+
+/// The backend `wgpu`. Where no device could be opened, each arm fails with the reason as it loads.
+pub struct Kernels(Result<Gpu>);
+
+impl Kernels {
+    pub fn open(job: &Job) -> Self {
+        let all = adapters::all();
+        Self(adapters::choose(&adapters::list(&all), job.adapter.as_deref()).and_then(|index| Gpu::open(&all[index])))
+    }
+}
+
+impl Backend for Kernels {
+    fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>> {
+        let gpu = self.0.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        let (Program::Kernel(kernel), [graph]) = (&arm.program, &arm.graphs[..]) else {
+            bail!("the backend `wgpu` runs one WGSL kernel, and nothing else")
+        };
+        let source = std::fs::read_to_string(&graph.path).context("cannot read the shader")?;
+        Ok(Box::new(Pipeline::new(gpu, &source, kernel, &graph.outputs)?))
+    }
+
+    fn adapter(&self, _: &JobArm) -> Option<Adapter> {
+        self.0.as_ref().ok().map(|gpu| gpu.adapter.clone())
+    }
+}

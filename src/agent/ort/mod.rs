@@ -60,6 +60,7 @@ impl Runtime {
         let mut graphs = graphs.collect::<Result<Vec<_>>>()?;
         let mut only = || graphs.pop().context("the arm has no graph");
         Ok(match &arm.program {
+            Program::Kernel(_) => anyhow::bail!("ONNX Runtime cannot run a WGSL kernel"),
             Program::Single => Box::new(single::Single::new(only()?)),
             Program::Decode(program) => Box::new(decode::Decoder::new(graphs, (**program).clone())?),
             Program::Sliced { outputs } => Box::new(sliced::Sliced::new(graphs, outputs.clone())),

@@ -50,6 +50,11 @@ pub fn parse<T: DeserializeOwned + JsonSchema>(text: &str, name: Option<&str>) -
     Ok((value, Place::top(Arc::new(Document { listing, top: Node { children, ..Node::default() } }))))
 }
 
+/// A mistake in some other file that people write, shown at its line.
+pub fn error_in(name: &str, text: &str, span: Option<Range<usize>>, message: String) -> Error {
+    Listing { name: Some(name.to_owned()), text: text.to_owned() }.error(span, message)
+}
+
 fn check_size(bytes: u64, name: &str) -> Result<()> {
     ensure!(bytes <= MAX_BYTES, "{name} is over 1 MiB, the limit for a TOML file; is it the right file?");
     Ok(())

@@ -1,0 +1,103 @@
+//! Task `kernel`: WGSL compute shaders, fed and scored as `tensors` does it.
+
+mod buffers;
+mod shader;
+
+use anyhow::Result;
+use toml::{Table, Value};
+
+use super::{Kind, Setup, Task, tensors};
+use crate::onnx::{Port, Signature};
+use crate::plan::kernel::{Extent, Role};
+use crate::plan::{Model, Place};
+pub use shader::Shader;
+
+pub static KIND: Kind = Kind {
+    name: "kernel",
+    keys: &["dims", "feed", "bindings", "workgroups", "invocations", "entry"],
+    graphs: &[],
+    figures: &["max_abs_diff", "cosine_min", "identical"],
+    open,
+};
+
+fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
+    let model = setup.model;
+    let signatures: Vec<&Signature> = [setup.baseline].into_iter().chain(setup.others.iter().copied()).collect();
+    let mut inputs: Vec<Port> = Vec::new();
+    for port in signatures.iter().flat_map(|signature| &signature.inputs) {
+        if inputs.iter().all(|known| known.name != port.name) {
+            inputs.push(port.clone());
+        }
+    }
+    let (mut feed, mut extents) = (Table::new(), Vec::new());
+    flatten(&model.keys.feed, "", &model.place.key("feed"), model, &mut feed, &mut extents)?;
+    check_all_is_used(model, &signatures, &extents)?;
+    // A random width or count would have every arm agree on doing next to nothing.
+    let is_unset = |port: &&Port| !model.keys.bindings.contains_key(&port.name) && !feed.contains_key(&port.name);
+    if let Some(port) = inputs.iter().find(is_unset).filter(|_| model.inputs.is_empty()) {
+        let message = format!("the shader's `{port}` needs a value; add it to `feed`, as in feed.{} = 1", port.name);
+        return Err(model.place.key("feed").error(message));
+    }
+
+    // Every shape is fixed by now, so `tensors` is left no dimension to size.
+    let mut fixed = model.clone();
+    (fixed.keys.dims, fixed.keys.feed) = (Default::default(), feed);
+    let mut inner = Setup { model: &fixed, others: Vec::new(), defaults: Vec::new(), warnings: Vec::new(), ..*setup };
+    let task = tensors::open(&mut inner, &inputs, &setup.baseline.outputs)?;
+    setup.defaults.append(&mut inner.defaults);
+    setup.warnings.append(&mut inner.warnings);
+    Ok(task)
+}
+
+/// Copies `table` to `feed`, with a struct's members as `variable.member`, and sizes worked out and noted in `extents`.
+fn flatten(
+    table: &Table,
+    prefix: &str,
+    place: &Place,
+    model: &Model,
+    feed: &mut Table,
+    extents: &mut Vec<Extent>,
+) -> Result<()> {
+    for (key, value) in table {
+        let (name, place) = (format!("{prefix}{key}"), place.key(key));
+        match value {
+            Value::Table(members) => flatten(members, &format!("{name}."), &place, model, feed, extents)?,
+            _ => _ = feed.insert(name, sized(value, model, extents).map_err(|error| place.blame(error))?),
+        }
+    }
+    Ok(())
+}
+
+fn sized(value: &Value, model: &Model, extents: &mut Vec<Extent>) -> Result<Value> {
+    Ok(match value {
+        Value::Array(items) => {
+            Value::Array(items.iter().map(|item| sized(item, model, extents)).collect::<Result<_>>()?)
+        }
+        Value::String(text) => {
+            let extent = Extent(text.clone());
+            let size = extent.size(&model.keys.dims)?;
+            extents.push(extent);
+            Value::Integer(size.try_into()?)
+        }
+        other => other.clone(),
+    })
+}
+
+/// A name that nothing uses is a slip, and a sweep over it would repeat one comparison.
+fn check_all_is_used(model: &Model, signatures: &[&Signature], fed: &[Extent]) -> Result<()> {
+    let ports = || signatures.iter().flat_map(|signature| signature.inputs.iter().chain(&signature.outputs));
+    for (name, binding) in &model.keys.bindings {
+        let used = binding.role == Some(Role::Scratch) || ports().any(|port| port.name == *name);
+        model.place.key("bindings").key(name).name().ensure(used, format!("no shader has a buffer `{name}`"))?;
+    }
+    let grids = model.arms.iter().map(|arm| &arm.dispatch).chain([&model.keys.dispatch]).flat_map(|keys| &keys.grid);
+    let shapes = model.keys.bindings.values().flat_map(|binding| &binding.shape);
+    let extents: Vec<&Extent> = shapes.chain(grids.flat_map(|grid| &grid.axes)).chain(fed).collect();
+    for name in model.keys.dims.keys() {
+        model.place.key("dims").key(name).name().ensure(
+            extents.iter().any(|extent| extent.uses(name)),
+            format!("nothing uses the dimension `{name}`; name it in `bindings`, or remove it"),
+        )?;
+    }
+    Ok(())
+}
