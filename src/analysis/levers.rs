@@ -32,7 +32,7 @@ pub fn frame_spike(mode: Mode, worst: Ratio, over_budget: Share) -> String {
 
 pub fn compute_bound(compute: Share, transfer: Share) -> String {
     format!(
-        "Compute is {} of a pass, so removing all transfer would save at most {}. Try other backends; after that only a \
+        "Compute is {} of a pass, so removing all transfer would save at most {}. Try other backends or kernels; after that only a \
          smaller model, input or depth helps.",
         percent(compute),
         percent(transfer)

@@ -126,10 +126,13 @@ impl Loaded for Pipeline {
             let now = Instant::now();
             (now - std::mem::replace(&mut last, now)).as_nanos() as u64
         };
+        // Submitting and waiting has a cost of its own, which an ordinary pass pays only once.
+        self.gpu.run(|_| (), [])?;
+        let empty = lap();
         self.gpu.run(|encoder| self.upload(encoder), [])?;
-        let upload = lap();
+        let upload = lap().saturating_sub(empty);
         self.gpu.run(|encoder| self.dispatch(encoder, self.timestamps.as_ref()), [])?;
-        let compute = lap();
+        let compute = lap().saturating_sub(empty);
         self.read_back(|_, _| ())?;
         let readback = lap();
         let timestamps = self.timestamps.as_ref().map_or(Ok(None), |timestamps| timestamps.read(&self.gpu))?;
