@@ -7,6 +7,10 @@ use benchctl::agent;
 fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     match &arguments[..] {
+        [first, flag] if first == agent::SUBCOMMAND && flag == "--version" => {
+            println!("{}", agent::version());
+            ExitCode::SUCCESS
+        }
         [first, folder] if first == agent::SUBCOMMAND => agent::main(Path::new(folder)),
         _ => host(),
     }

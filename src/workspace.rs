@@ -44,6 +44,10 @@ impl Workspace {
         self.reports().join("runs")
     }
 
+    pub fn devices(&self) -> PathBuf {
+        self.root.join("devices")
+    }
+
     pub fn plans(&self) -> PathBuf {
         self.root.join("bench-plans")
     }

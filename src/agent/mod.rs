@@ -25,6 +25,11 @@ pub use steps::{Link, follow};
 /// The first argument that makes the binary an agent.
 pub const SUBCOMMAND: &str = "agent";
 
+/// What `benchctl agent --version` prints. A host works only with an agent that prints its own.
+pub fn version() -> String {
+    format!("benchctl agent {}, job format {}", env!("CARGO_PKG_VERSION"), Job::FORMAT)
+}
+
 /// Follows the job in `folder`, writing records to stdout.
 pub fn main(folder: &Path) -> ExitCode {
     match read_job(folder).and_then(|job| serve(&job, folder)) {

@@ -148,6 +148,18 @@ pub enum Finding {
         allowance: Share,
     },
     OneAtATime,
+    /// The highest thermal status around the batches.
+    Throttled {
+        status: u8,
+    },
+    ThermalUnknown,
+    LowBattery {
+        percent: u8,
+    },
+    Emulator,
+    ParityMismatch {
+        detail: String,
+    },
 }
 
 impl Finding {
@@ -159,7 +171,15 @@ impl Finding {
     pub fn is_condition(&self) -> bool {
         matches!(
             self,
-            Self::Noisy { .. } | Self::SharedLoads { .. } | Self::SoftwareGpu | Self::OneAtATime | Self::RandomInputs
+            Self::Noisy { .. }
+                | Self::SharedLoads { .. }
+                | Self::SoftwareGpu
+                | Self::OneAtATime
+                | Self::Throttled { .. }
+                | Self::ThermalUnknown
+                | Self::LowBattery { .. }
+                | Self::Emulator
+                | Self::RandomInputs
         )
     }
 
@@ -281,6 +301,18 @@ impl Finding {
                 "To fit the time limit, replicates shared their loads. Two loads of one file can differ, so the \
                  intervals were widened by {} each way. Raise time_limit to resolve smaller differences.",
                 percent(*allowance)
+            ),
+            Self::Throttled { status } => format!(
+                "The phone's thermal status reached {status} during timing, so it was slowing itself down. The ratio \
+                 holds for a hot phone; let it cool, or raise `cooldown`, for a cool one."
+            ),
+            Self::ThermalUnknown => "The phone gives no thermal readings, so it may have been throttled.".into(),
+            Self::LowBattery { percent } => {
+                format!("The battery was at {percent}%, where phones slow down to save power. Charge it and run again.")
+            }
+            Self::Emulator => "This is an emulator, so its times say nothing about a phone.".into(),
+            Self::ParityMismatch { detail } => format!(
+                "The device's outputs are not the host's for the same file: {detail}. Suspect the device's backend or runtime."
             ),
             Self::OneAtATime => "The arms do not fit in memory together, so they were loaded and timed one at a \
                                  time, in random order. Expect wider intervals."

@@ -61,6 +61,9 @@ pub struct Outcome {
     pub fallback: Option<Fallback>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub accuracy: IndexMap<String, Figure>,
+    /// On another device: its outputs against the host's, for the same files.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub parity: IndexMap<String, Figure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shares: Option<Shares>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
@@ -90,6 +93,7 @@ impl Outcome {
             operators: None,
             fallback: None,
             accuracy: IndexMap::new(),
+            parity: IndexMap::new(),
             shares: None,
             frames: IndexMap::new(),
             requirements: Vec::new(),

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::console::wrap;
 use super::{Context, Status, measure, result};
-use crate::assets::Store;
+use crate::device::Opened;
 use crate::plan::Plan;
 use crate::report::escape::plain;
 use crate::report::phrase;
@@ -25,10 +25,10 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let plan = Plan::load(&args.plan)?;
-    let store = Store::new(context.progress.clone())?;
-    let prepared = measure::prepare(&plan, measure::choose_seed(None, &plan), &store, context)?;
-    let name = args.device.as_ref().or(plan.devices.first()).map_or("local", String::as_str);
-    let mut device = measure::open_device(name, &plan, &store, context)?;
+    let host = context.host()?;
+    let targets = measure::targets(args.device.as_slice(), &plan, &host, context)?;
+    let prepared = measure::prepare(&plan, measure::choose_seed(None, &plan), &host.store, context)?;
+    let Opened { name, mut device } = targets[0].open(&plan.backends, &host)?;
 
     let item = |text: &str| wrap("  ", &plain(text));
     let mut lines = vec!["Defaults in this plan:".to_owned()];

@@ -1,6 +1,6 @@
 //! What `run` and `compare` share: measure each model on each device, record, and print.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
 
 use super::console::wrap;
@@ -8,12 +8,13 @@ use super::{Context, Status, result, transcripts};
 use crate::analysis::{Finding, Outcome, Verdict};
 use crate::assets::Store;
 use crate::clock::Monotonic;
-use crate::device::{Device, Local};
+use crate::device::{Device, Host, LOCAL, Opened, Target};
 use crate::ledger::{self, Body, EntryId, Ledger};
 use crate::plan::{Model, Plan};
 use crate::report::{self, escape};
 use crate::runner::folder::{RunFolder, new_run_name};
-use crate::runner::{self, Comparison, Measured, Occasion, Prepared};
+use crate::runner::{self, Comparison, Ended, Measured, Occasion, Prepared};
+use crate::wire::WGPU;
 
 pub struct Request {
     pub plan: Plan,
@@ -35,9 +36,14 @@ pub fn prepare(plan: &Plan, seed: u64, store: &Store, context: &Context) -> Resu
     plan.models.iter().map(|model| runner::prepare(model, &plan.protocol, seed, store, &context.progress)).collect()
 }
 
-pub fn open_device(name: &str, plan: &Plan, store: &Store, context: &Context) -> Result<Box<dyn Device>> {
-    ensure!(name == "local", "there is no device `{name}`; the only one is `local`");
-    Ok(Box::new(Local::new(store.libraries(&plan.backends)?, context.progress.clone(), context.tokio.clone())?))
+/// The devices that were given on the command line, else the plan's.
+pub fn targets(given: &[String], plan: &Plan, host: &Host, context: &Context) -> Result<Vec<Target>> {
+    let find = |name: &String| Target::find(name, &context.workspace, host);
+    if !given.is_empty() {
+        return given.iter().map(find).collect();
+    }
+    let listed = plan.devices.iter().enumerate();
+    listed.map(|(index, name)| find(name).map_err(|error| plan.place.key("devices").item(index).blame(error))).collect()
 }
 
 struct Sitting<'a> {
@@ -53,14 +59,25 @@ struct Sitting<'a> {
 
 pub fn run(request: &Request, context: &Context) -> Result<Status> {
     let plan = &request.plan;
-    let store = Store::new(context.progress.clone())?;
+    let host = context.host()?;
+    let targets = targets(&request.devices, plan, &host, context)?;
     let seed = choose_seed(request.seed, plan);
-    let prepared = prepare(plan, seed, &store, context)?;
+    let prepared = prepare(plan, seed, &host.store, context)?;
     let run = new_run_name(jiff::Timestamp::now());
     let folder = request.record.then(|| RunFolder::create(&context.workspace, &run)).transpose()?;
     let mut sitting = Sitting { request, context, run, seed, folder, results: Vec::new(), status: Status::Done };
-    let devices = if request.devices.is_empty() { &plan.devices } else { &request.devices };
-    let ended = devices.iter().try_for_each(|name| sitting.on_device(name, &store, &prepared));
+    // One lost device does not cost the others their turn.
+    let mut ended = Ok(());
+    for target in &targets {
+        if let Err(error) = sitting.on_device(target, &host, &prepared)
+            && let Err(earlier) = std::mem::replace(&mut ended, Err(error))
+        {
+            context.progress.warn(format!("{earlier:#}"));
+        }
+        if context.progress.check().is_err() {
+            break;
+        }
+    }
 
     // What was finished before an error is still the answer.
     let mut document = json!({ "results": sitting.results });
@@ -72,8 +89,9 @@ pub fn run(request: &Request, context: &Context) -> Result<Status> {
 }
 
 impl Sitting<'_> {
-    fn on_device(&mut self, name: &str, store: &Store, prepared: &[Prepared]) -> Result<()> {
-        let mut device = open_device(name, &self.request.plan, store, self.context)?;
+    fn on_device(&mut self, target: &Target, host: &Host, prepared: &[Prepared]) -> Result<()> {
+        let Opened { name, mut device } = target.open(&self.request.plan.backends, host)?;
+        let name = name.as_str();
         let occasion = self.occasion(name);
         let mut measurements = Vec::new();
         for (model, prepared) in self.request.plan.models.iter().zip(prepared) {
@@ -84,8 +102,12 @@ impl Sitting<'_> {
                     continue;
                 }
             };
-            let ended =
-                runner::measure(comparison, device.as_mut(), &occasion, &Monotonic::default(), &self.context.progress)?;
+            let ended = self.measure(comparison, device.as_mut(), &occasion, host);
+            let ended = if matches!(target, Target::Local) {
+                ended?
+            } else {
+                ended.with_context(|| format!("device {}", target.label()))?
+            };
             prepared.ensure_unchanged()?;
             match &ended.result {
                 Ok(measured) => self.measured(comparison, measured, &prepared.defaults)?,
@@ -100,10 +122,35 @@ impl Sitting<'_> {
         Ok(())
     }
 
+    fn measure(
+        &self,
+        comparison: &Comparison,
+        device: &mut dyn Device,
+        occasion: &Occasion,
+        host: &Host,
+    ) -> Result<Ended> {
+        let mut ended = runner::measure(comparison, device, occasion, &Monotonic::default(), &host.progress)?;
+        if let (Ok(measured), true) = (&mut ended.result, device.kind() != LOCAL) {
+            // The host runs ONNX models on its CPU alone.
+            let backends: Vec<String> =
+                comparison.model.arms.iter().map(|arm| if arm.backend == WGPU { WGPU } else { "cpu" }.into()).collect();
+            match Target::Local.open(&backends, host) {
+                Ok(mut local) => {
+                    runner::parity::check(comparison, device, local.device.as_mut(), measured, &host.progress)?
+                }
+                Err(error) => host
+                    .progress
+                    .check()
+                    .map(|()| host.progress.warn(format!("parity with this machine was not checked: {error:#}")))?,
+            }
+        }
+        Ok(ended)
+    }
+
     fn occasion(&self, device: &str) -> Occasion {
         let mut command = vec!["benchctl".to_owned()];
         command.extend(self.request.command.iter().cloned());
-        if device != "local" || !self.request.devices.is_empty() {
+        if device != LOCAL || !self.request.devices.is_empty() {
             command.extend(["--device".to_owned(), device.to_owned()]);
         }
         command.extend(["--seed".to_owned(), self.seed.to_string()]);

@@ -4,6 +4,7 @@ mod check;
 mod compare;
 mod completions;
 mod console;
+mod devices;
 mod doctor;
 mod init;
 mod ledger;
@@ -25,6 +26,8 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use tokio::runtime::Handle;
 
+use crate::assets::Store;
+use crate::device::Host;
 use crate::progress::{Interrupted, Progress};
 use crate::workspace::Workspace;
 use console::Console;
@@ -58,11 +61,13 @@ enum Command {
     Check(check::Args),
     /// Write a copy of a model with its weights stored as fp16 or uint8
     Quantize(quantize::Args),
+    /// List the attached phones, or write a device file for one
+    Devices(devices::Args),
     /// Say what is installed, and how noisy this machine is
     Doctor(doctor::Args),
     /// Make a workspace, and a plan from a model's inputs and outputs
     Init(init::Args),
-    /// Print the JSON Schema of a plan, for editors
+    /// Print the JSON Schema of a plan or a device file, for editors
     Schema(schema::Args),
     /// Print a script that completes commands in a shell
     Completions(completions::Args),
@@ -78,6 +83,16 @@ pub struct Context {
     pub console: Console,
     pub progress: Progress,
     pub tokio: Handle,
+}
+
+impl Context {
+    pub fn host(&self) -> Result<Host> {
+        Ok(Host {
+            store: Store::new(self.progress.clone())?,
+            progress: self.progress.clone(),
+            tokio: self.tokio.clone(),
+        })
+    }
 }
 
 /// How a command ended. A later one outranks an earlier one.
@@ -96,6 +111,7 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
         Command::Compare(args) => compare::run(args, context),
         Command::Check(args) => check::run(args, context),
         Command::Quantize(args) => quantize::run(args, context),
+        Command::Devices(args) => devices::run(args, context),
         Command::Doctor(args) => doctor::run(args, context),
         Command::Init(args) => init::run(args, context),
         Command::Schema(args) => schema::run(args, context),

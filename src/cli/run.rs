@@ -13,7 +13,7 @@ use crate::plan::Plan;
 pub struct Args {
     /// The plan, a TOML file
     plan: PathBuf,
-    /// Run here instead of on the plan's devices; may be repeated
+    /// A device file's name or a phone's serial, in place of the plan's devices; may be repeated
     #[arg(long, value_name = "NAME")]
     device: Vec<String>,
     /// Print the result, and write nothing to the workspace

@@ -16,11 +16,13 @@ pub struct Args {
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum FileKind {
     Plan,
+    Device,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let schema = match args.kind {
         FileKind::Plan => plan::schema(),
+        FileKind::Device => crate::device::file::schema(),
     };
     let text = serde_json::to_string_pretty(&schema)?;
     context.console.result(schema, || text)?;

@@ -1,15 +1,22 @@
 //! The places where an agent can run.
 
+pub mod adb;
+pub mod android;
+pub mod file;
 mod folder;
 mod local;
+mod open;
 mod reader;
 
 use std::time::Duration;
 
 use anyhow::Result;
 
+use crate::analysis::Finding;
+use crate::ledger::Phone;
 use crate::wire::{Hash, Job, Record, Tensors};
 pub use local::Local;
+pub use open::{Host, LOCAL, Opened, Target, files};
 
 /// Runs jobs. An `Err` from any method means that the device itself is unusable; what one arm does
 /// wrong is reported in a [`Launch`].
@@ -30,6 +37,24 @@ pub trait Device {
 
     /// Forgets staged inputs and the files of earlier jobs.
     fn tidy(&mut self) -> Result<()>;
+
+    fn phone(&self) -> Option<Phone> {
+        None
+    }
+
+    /// Called before each batch of replicates. It may wait for the device to be fit, which does not count as timing.
+    fn before_batch(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn after_batch(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// The conditions that were seen around the batches since the last call.
+    fn take_conditions(&mut self) -> Vec<Finding> {
+        Vec::new()
+    }
 }
 
 /// What one launch of the agent reported.
@@ -40,6 +65,18 @@ pub struct Launch {
     pub ending: Ending,
     /// What the agent and the runtime printed beside the records.
     pub log: String,
+}
+
+impl Launch {
+    /// Calls a file by another name in all that the agent said.
+    fn rename(&mut self, from: &str, to: &str) {
+        self.log = self.log.replace(from, to);
+        for record in &mut self.records {
+            if let Record::Failed { message, .. } = record {
+                *message = message.replace(from, to);
+            }
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

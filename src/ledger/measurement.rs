@@ -131,7 +131,31 @@ pub struct Environment {
     /// The GPU, where an arm used one through WebGPU or wgpu.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adapter: Option<Adapter>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phone: Option<Phone>,
     /// The git commit that the workspace was at.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+}
+
+/// A kind of phone, and how it was set up. Nothing here tells one phone from another of its kind.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Phone {
+    pub model: String,
+    pub chip: Option<String>,
+    pub build: Option<String>,
+    pub android: Option<String>,
+    pub abi: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pinned: Option<Pinned>,
+    /// Whether Android accepted the request for its fixed-performance mode.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fixed_performance: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pinned {
+    /// `big`, `little` or `listed`.
+    pub to: String,
+    pub cores: Vec<u32>,
 }

@@ -22,5 +22,6 @@ pub use frames::{Frames, MOST_SLICES, Mode};
 pub use image::{Channels, Filter, Fitting, ImageKeys, Layout, MAX_EDGE, PerChannel, Size};
 pub use resolved::*;
 pub use scaffold::Scaffold;
+pub use settings::duration;
 pub use sweep::Point;
-pub use written::schema;
+pub use written::{schema, schema_for};

@@ -9,10 +9,9 @@ use super::document::{self, unknown};
 use super::providers::ByBackend;
 use super::sweep::Values;
 use super::{Place, Plan, frames, model, providers, settings, written};
+use crate::device::LOCAL;
 use crate::wire::{BACKENDS, WEBGPU, WGPU};
 
-/// Every device. The first is the default.
-const DEVICES: &[&str] = &["local"];
 /// At a minute each, more would not finish overnight.
 const MAX_MODELS: usize = 1000;
 
@@ -66,8 +65,9 @@ pub fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
         true => Some(defaults.fill(written.backends, &top.key("backends"), vec![WGPU.to_owned()])),
         false => written.backends,
     };
-    let backends = choices(backends, "backend", BACKENDS, &top.key("backends"), &mut defaults)?;
-    let devices = choices(written.devices, "device", DEVICES, &top.key("devices"), &mut defaults)?;
+    let backends =
+        choices(backends, "backend", BACKENDS[0], Some(BACKENDS), &top.key("backends"), &mut defaults)?;
+    let devices = choices(written.devices, "device", LOCAL, None, &top.key("devices"), &mut defaults)?;
     let protocol = written.protocol.unwrap_or_default().0;
     let (mut protocol, threads) = settings::protocol(protocol, &top.key("protocol"), &mut defaults)?;
     protocol.frames =
@@ -95,21 +95,24 @@ pub fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
         )?;
     }
     let title = written.title.filter(|title| !title.trim().is_empty());
-    Ok(Plan { title, backends: shared.backends, devices, protocol, models, defaults: defaults.0 })
+    Ok(Plan { place: top, title, backends: shared.backends, devices, protocol, models, defaults: defaults.0 })
 }
 
-/// A list of distinct names out of `known`.
+/// A list of distinct names out of `known`, where those are known beforehand.
 fn choices(
     written: Option<Vec<String>>,
     what: &str,
-    known: &[&str],
+    default: &str,
+    known: Option<&[&str]>,
     place: &Place,
     defaults: &mut Defaults,
 ) -> Result<Vec<String>> {
-    let names = defaults.fill(written, place, vec![known[0].to_owned()]);
-    place.ensure(!names.is_empty(), format!("the list names no {what}; leave it out to use `{}`", known[0]))?;
+    let names = defaults.fill(written, place, vec![default.to_owned()]);
+    place.ensure(!names.is_empty(), format!("the list names no {what}; leave it out to use `{default}`"))?;
     for (index, name) in names.iter().enumerate() {
-        place.item(index).ensure(known.contains(&name.as_str()), unknown(what, name, known))?;
+        if let Some(known) = known {
+            place.item(index).ensure(known.contains(&name.as_str()), unknown(what, name, known))?;
+        }
         place.item(index).ensure(!names[..index].contains(name), format!("the {what} `{name}` is listed twice"))?;
     }
     Ok(names)

@@ -12,6 +12,7 @@ use crate::wire::Options;
 
 #[derive(Debug, Clone)]
 pub struct Plan {
+    pub place: Place,
     pub title: Option<String>,
     pub backends: Vec<String>,
     pub devices: Vec<String>,

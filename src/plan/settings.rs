@@ -93,7 +93,7 @@ pub fn whole<T: TryFrom<i64>>(value: i64, range: RangeInclusive<i64>, what: &str
     fitting.ok_or_else(|| place.error(format!("{what} must be from {} to {}, not {value}", range.start(), range.end())))
 }
 
-fn duration(value: &Value, key: &str, place: &Place) -> Result<Duration> {
+pub fn duration(value: &Value, key: &str, place: &Place) -> Result<Duration> {
     let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned());
     let Ok(time) = humantime::parse_duration(&text) else {
         return Err(place.error(match text.parse::<f64>() {

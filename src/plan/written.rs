@@ -32,7 +32,7 @@ pub struct Plan {
     #[serde(default)]
     #[schemars(schema_with = "providers_schema", skip_serializing)]
     pub providers: IndexMap<String, toml::Table>,
-    /// Where to run. Default: ["local"].
+    /// Where to run: "local", or the names of device files or serials of phones. Default: ["local"].
     pub devices: Option<Vec<String>>,
     /// How to measure.
     pub protocol: Option<Table<Protocol>>,
@@ -197,10 +197,14 @@ fn config_schema(_: &mut SchemaGenerator) -> Schema {
     json_schema!({ "type": "object", "additionalProperties": { "type": ["string", "number", "boolean", "object"] } })
 }
 
-/// The JSON Schema of a plan, in the draft that TOML editors read.
 pub fn schema() -> serde_json::Value {
+    schema_for::<Plan>()
+}
+
+/// A JSON Schema in the draft that TOML editors read.
+pub fn schema_for<T: JsonSchema>() -> serde_json::Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-    settings.with_transform(RecursiveTransform(drop_null)).into_generator().into_root_schema_for::<Plan>().to_value()
+    settings.with_transform(RecursiveTransform(drop_null)).into_generator().into_root_schema_for::<T>().to_value()
 }
 
 /// TOML has no null, so an editor should not offer one.

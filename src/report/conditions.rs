@@ -2,7 +2,7 @@
 
 use super::number::{exact_percent, percent};
 use super::phrase::count;
-use crate::ledger::{Environment, InputShape, Loading, MeasuredArm, Measurement, ProtocolUsed};
+use crate::ledger::{Environment, InputShape, Loading, MeasuredArm, Measurement, Phone, ProtocolUsed};
 
 /// Labels and raw texts, for whoever shows them to escape.
 pub fn describe(measurement: &Measurement) -> Vec<(&'static str, String)> {
@@ -25,6 +25,7 @@ pub fn describe(measurement: &Measurement) -> Vec<(&'static str, String)> {
         .iter()
         .map(|gpu| ("gpu", format!("{}, driver {}, through {}", gpu.name, gpu.driver, gpu.api)));
     rows.splice(1..1, adapter);
+    rows.splice(1..1, environment.phone.iter().map(|one| ("phone", phone(one))));
     rows.extend(measurement.arms.iter().map(|one| ("arm", arm(one))));
     rows.push(("run", format!("{}, seed {}", measurement.run, measurement.seed)));
     rows
@@ -42,6 +43,16 @@ fn device(name: &str, environment: &Environment) -> String {
         machine.memory_bytes as f64 / f64::from(1 << 30),
         machine.os
     )
+}
+
+fn phone(phone: &Phone) -> String {
+    let mut parts = vec![phone.model.clone(), phone.abi.clone()];
+    parts.extend(phone.chip.iter().map(|chip| format!("chip {chip}")));
+    parts.extend(phone.android.iter().map(|version| format!("Android {version}")));
+    parts.extend(phone.build.iter().map(|build| format!("build {build}")));
+    parts.extend(phone.pinned.iter().map(|pinned| format!("pinned to the {} cores {:?}", pinned.to, pinned.cores)));
+    parts.extend(phone.fixed_performance.then(|| "fixed-performance mode".into()));
+    parts.join(", ")
 }
 
 fn inputs(measurement: &Measurement) -> String {

@@ -130,6 +130,10 @@ pub fn details(outcome: &Outcome) -> Vec<(&'static str, String)> {
         let figures: Vec<_> = outcome.accuracy.iter().map(|(name, &value)| figure::words(name, value)).collect();
         details.push(("accuracy", figures.join(", ")));
     }
+    if !outcome.parity.is_empty() {
+        let figures: Vec<_> = outcome.parity.iter().map(|(name, &value)| figure::words(name, value)).collect();
+        details.push(("parity", format!("against the host: {}", figures.join(", "))));
+    }
     if let Some(first) = outcome.first_token {
         let time = |estimate| Rounded::new(&estimate, 0.0);
         let next = outcome.next_token.map(|next| format!(", and each later one {}", time(next))).unwrap_or_default();

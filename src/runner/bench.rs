@@ -29,7 +29,7 @@ impl std::error::Error for BaselineFailed {}
 pub struct Bench<'a> {
     pub comparison: &'a Comparison,
     pub progress: &'a Progress,
-    device: &'a mut dyn Device,
+    pub device: &'a mut dyn Device,
     /// Parallel to the arms. An arm with an error takes no further part.
     pub errors: Vec<Option<String>>,
     /// From the latest launch.
@@ -56,10 +56,6 @@ impl<'a> Bench<'a> {
             staged: HashMap::new(),
             leads: HashMap::new(),
         }
-    }
-
-    pub fn device_kind(&self) -> &'static str {
-        self.device.kind()
     }
 
     pub fn phase(&self, what: &str) {

@@ -54,6 +54,7 @@ pub fn conclude(
         shortest_cold_ns: bench.hello.tick_ns * COLD_TICKS,
     };
     let mut conditions = evidence.conditions();
+    conditions.extend(timing.conditions.iter().cloned());
     conditions.extend(bench.adapter.as_ref().is_some_and(|adapter| adapter.software).then_some(Finding::SoftwareGpu));
     let (mut arms, mut clocks) = (Vec::new(), Vec::new());
     for (index, arm) in model.arms.iter().enumerate() {
@@ -109,10 +110,11 @@ pub fn conclude(
         inputs: comparison.inputs.clone(),
         environment: Environment {
             benchctl: env!("CARGO_PKG_VERSION").into(),
-            kind: bench.device_kind().into(),
+            kind: bench.device.kind().into(),
             runtime: bench.hello.runtime.clone(),
             machine: bench.hello.machine.clone(),
             adapter: bench.adapter.clone(),
+            phone: bench.device.phone(),
             commit: occasion.commit.clone(),
         },
         command: occasion.command.clone(),

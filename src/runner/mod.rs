@@ -13,6 +13,7 @@ mod design;
 pub mod folder;
 mod frames;
 mod new_shape;
+pub mod parity;
 mod pilot;
 mod prepare;
 mod probe;

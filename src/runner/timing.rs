@@ -1,5 +1,6 @@
 //! Runs batches of replicates until every arm has a verdict, the last look comes, or time runs out.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,8 +12,8 @@ use super::bench::Bench;
 use super::design::{Design, Limits};
 use super::pilot;
 use super::schedule::{Batch, Sample};
-use crate::analysis::Verdict;
 use crate::analysis::timing::Bursts;
+use crate::analysis::{Finding, Verdict};
 use crate::clock::Clock;
 use crate::ledger::Loading;
 use crate::progress::Event;
@@ -36,6 +37,8 @@ pub struct Timing {
     pub bursts: Vec<Vec<Bursts>>,
     pub samples: Vec<Sample>,
     pub out_of_time: bool,
+    /// What the device said of itself around the batches.
+    pub conditions: Vec<Finding>,
     /// The share of the CPU that other processes used.
     pub others: Option<f64>,
 }
@@ -53,10 +56,13 @@ impl Timing {
 
 pub fn run(bench: &mut Bench, alone: &[Alone], clock: &dyn Clock) -> Result<Timing> {
     bench.phase("timing");
+    // What was seen in a comparison that ended early is not this one's.
+    bench.device.take_conditions();
     let comparison = bench.comparison;
     let protocol = &comparison.protocol;
-    let start = clock.now();
-    let time_left = || protocol.time_limit.saturating_sub(clock.now() - start);
+    // Moved on by each wait for the device, which is not timing.
+    let start = Cell::new(clock.now());
+    let time_left = || protocol.time_limit.saturating_sub(clock.now() - start.get());
 
     let memory: u64 = bench.live().iter().map(|&arm| alone[arm].memory).sum();
     let available = bench.hello.available_bytes;
@@ -68,13 +74,18 @@ pub fn run(bench: &mut Bench, alone: &[Alone], clock: &dyn Clock) -> Result<Timi
 
     let mut rng = ChaCha8Rng::seed_from_u64(comparison.seed);
     let mut looks = design.looks.clone().into_iter().peekable();
-    let mut timing =
-        Timing { design, bursts: vec![Vec::new(); alone.len()], samples: Vec::new(), out_of_time: false, others: None };
+    let mut timing = Timing {
+        design,
+        bursts: vec![Vec::new(); alone.len()],
+        samples: Vec::new(),
+        out_of_time: false,
+        conditions: Vec::new(),
+        others: None,
+    };
     let mut busy = Vec::new();
     while let Some(&look) = looks.peek() {
         let (live, done) = (bench.live(), timing.replicates());
         let look = if live.len() == 1 { REPLICATES_ALONE } else { look };
-        bench.progress.emit(Event::Count { done, total: look });
         if done >= look {
             if timing.is_resolved(&live, protocol.margin) {
                 break;
@@ -91,12 +102,18 @@ pub fn run(bench: &mut Bench, alone: &[Alone], clock: &dyn Clock) -> Result<Timi
         let longest = if timing.design.loading == Loading::Shared { Duration::MAX } else { LONGEST_JOB };
         let count = (look - done).min(room).min(longest.div_duration_f64(per_replicate) as usize).max(1);
 
+        let waiting = clock.now();
+        bench.device.before_batch()?;
+        bench.phase("timing");
+        bench.progress.emit(Event::Count { done, total: look });
         let began = clock.now();
+        start.set(start.get() + (began - waiting));
         let inputs = (done..done + count)
             .map(|replicate| bench.stage(comparison.input_of(replicate)))
             .collect::<Result<Vec<_>>>()?;
         let batch = Batch::new(&timing.design, &live, &inputs, &mut rng);
         let answers = bench.run(&batch.steps)?;
+        bench.device.after_batch()?;
         for replicate in batch.read(&answers, &live, done)? {
             replicate.bursts.into_iter().for_each(|(arm, bursts)| timing.bursts[arm].push(bursts));
             timing.samples.extend(replicate.samples);
@@ -108,6 +125,7 @@ pub fn run(bench: &mut Bench, alone: &[Alone], clock: &dyn Clock) -> Result<Timi
             per_replicate = took.saturating_sub(per_job).max(took / 4) / count as u32;
         }
     }
+    timing.conditions = bench.device.take_conditions();
     // A single look was planned for want of time, so more time is the cure there too.
     timing.out_of_time |= timing.design.looks.len() == 1;
     timing.others = match busy.iter().map(|(_, seconds)| seconds).sum::<f64>() {

@@ -1,5 +1,7 @@
 //! Integration tests, in one binary so that they link once.
 
+mod android;
+mod android_parsers;
 mod classification;
 mod detection;
 mod faults;

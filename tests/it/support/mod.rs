@@ -2,6 +2,7 @@
 
 pub mod canned;
 pub mod graphs;
+pub mod rig;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,0 +1,39 @@
+#!/bin/sh
+# Holds a phone for one run (benchctl-hold), until its input closes. It runs on the phone, so what it
+# changes is put back even if the host is killed or the cable is pulled.
+mkdir -p /data/local/tmp/benchctl && cd /data/local/tmp/benchctl || exit 1
+is_running() { grep -q "$2" "/proc/${1:-none}/cmdline" 2>/dev/null; }
+
+holder=$(readlink lock)
+if is_running "$holder" benchctl-hold; then echo busy; exit; fi
+[ -z "$holder" ] || rm -f lock
+ln -s $$ lock || [ -L lock ] || exit 1
+# Two runs may both have found a stale lock; the later link wins.
+[ -z "$holder" ] || sleep 0.3
+if [ "$(readlink lock)" != $$ ]; then echo busy; exit; fi
+
+end_agent() {
+  agent=$(cat agent.pid 2>/dev/null)
+  if is_running "$agent" benchctl; then kill -9 "$agent"; fi
+  rm -rf job agent.pid cache/*.part
+}
+release() {
+  trap '' HUP TERM INT
+  end_agent
+  [ -z "$fixed" ] || cmd power set-fixed-performance-mode-enabled false
+  [ ! -s awake ] || settings put global stay_on_while_plugged_in "$(cat awake)"
+  rm -f awake lock
+} >/dev/null 2>&1
+trap '' PIPE
+trap exit HUP TERM INT
+trap release EXIT
+end_agent
+
+# The old setting is kept in a file, in case the phone restarts during the run.
+[ -s awake ] || settings get global stay_on_while_plugged_in 2>/dev/null </dev/null | sed 's/^null$/0/' | grep '^[0-9]' >awake
+[ ! -s awake ] || settings put global stay_on_while_plugged_in 7 </dev/null
+input keyevent KEYCODE_WAKEUP >/dev/null 2>&1 </dev/null
+# Where the mode does not exist, the command may succeed and print a complaint.
+if said=$(cmd power set-fixed-performance-mode-enabled true 2>&1 </dev/null) && [ -z "$said" ]; then fixed=fixed; fi
+echo held $fixed
+read -r _

@@ -1,0 +1,202 @@
+//! Kind `android`: the agent runs on a phone, in an adb shell.
+
+mod cache;
+pub mod health;
+pub mod pieces;
+pub mod properties;
+pub mod session;
+
+use std::io::Cursor;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::adb::quote;
+use super::file::{AndroidFile, Cores};
+use super::reader::Reader;
+use super::{Device, Ending, Host, Launch};
+use crate::agent;
+use crate::analysis::Finding;
+use crate::ledger::{Phone, Pinned};
+use crate::wire::{Hash, Job, Libraries, Tensors};
+use cache::Cache;
+use session::{HOME, Session};
+
+pub struct Android {
+    cache: Cache,
+    session: Session,
+    /// The shell's words that start the agent, up to its own arguments.
+    agent: String,
+    libraries: Libraries,
+}
+
+impl Android {
+    /// `needs_runtime` is false for a plan of kernels alone.
+    pub fn open(file: &AndroidFile, needs_runtime: bool, host: &Host) -> Result<Self> {
+        let mut session = Session::open(&file.reach, host)?;
+        let abi = session.phone.abi.clone();
+        let piece = |given: &Option<PathBuf>, name, key| {
+            given.clone().map_or_else(|| pieces::require(name, key, &abi, &host.store), Ok)
+        };
+        let program = piece(&file.agent, pieces::AGENT, "agent")?;
+        let runtime = needs_runtime.then(|| piece(&file.runtime, pieces::RUNTIME, "runtime")).transpose()?;
+
+        let mut cache = Cache::open(session.adb.clone(), host.store.clone(), file.cache_bytes)?;
+        let program = quote(&cache.put(&program, pieces::AGENT, &[])?);
+        check_version(&session, &program)?;
+        let mut library = |path: &Option<PathBuf>, name| {
+            path.as_ref().map(|path| cache.put(path, name, &[]).map(PathBuf::from)).transpose()
+        };
+        let libraries = Libraries {
+            runtime: library(&runtime, pieces::RUNTIME)?,
+            webgpu: library(&file.webgpu, "libonnxruntime_providers_webgpu.so")?,
+        };
+
+        session.phone.pinned = file.cores.as_ref().map(|cores| pin(&session, cores)).transpose()?;
+        let mut words = vec!["env".to_owned(), "ORT_DISABLE_TELEMETRY=1".to_owned()];
+        words.extend(file.env.iter().map(|(name, value)| quote(&format!("{name}={value}"))));
+        words.extend(session.phone.pinned.iter().map(|pinned| taskset(&pinned.cores)));
+        words.extend([program, agent::SUBCOMMAND.to_owned()]);
+        let mut android = Self { cache, session, agent: words.join(" "), libraries };
+        android.tidy()?;
+        Ok(android)
+    }
+}
+
+fn check_version(session: &Session, program: &str) -> Result<()> {
+    let said = session.adb.try_run(&format!("chmod 755 {program} && {program} {} --version", agent::SUBCOMMAND))?;
+    let (abi, own) = (&session.phone.abi, agent::version());
+    let rebuild = pieces::build_command(abi);
+    ensure!(
+        said.status == 0,
+        "the agent does not run on it ({}); it must be built for {abi}, as by `{rebuild}`",
+        said.stderr.trim()
+    );
+    ensure!(
+        said.stdout.trim() == own,
+        "its agent is `{}`, but this is `{own}`; build it again with `{rebuild}`",
+        said.stdout.trim()
+    );
+    Ok(())
+}
+
+fn taskset(cores: &[u32]) -> String {
+    format!("taskset {:x}", cores.iter().fold(0_u128, |mask, &core| mask | 1_u128.checked_shl(core).unwrap_or(0)))
+}
+
+fn pin(session: &Session, wanted: &Cores) -> Result<Pinned> {
+    let (little, big) = properties::little_and_big(&session.adb.run(properties::CORES_COMMAND)?);
+    if little == big && !matches!(wanted, Cores::Listed(_)) {
+        session
+            .adb
+            .progress
+            .warn("the phone's cores are all alike, or it does not say, so the agent may use any of them");
+    }
+    let (name, cores) = match wanted {
+        Cores::Listed(cores) => {
+            let absent = cores.iter().find(|core| !little.contains(core) && !big.contains(core));
+            ensure!(absent.is_none(), "it has no core {}", absent.unwrap_or(&0));
+            ("listed", cores.clone())
+        }
+        Cores::Big => ("big", big),
+        Cores::Little => ("little", little),
+    };
+    session.adb.run(&format!("{} true", taskset(&cores))).context("cannot pin the agent to these cores")?;
+    Ok(Pinned { to: name.into(), cores })
+}
+
+/// On a phone a model has a plain name, so the host puts the user's back into what the runtime says.
+fn remote_name(path: &Path) -> String {
+    let extension = path
+        .extension()
+        .and_then(|extension| extension.to_str())
+        .filter(|text| text.chars().all(char::is_alphanumeric));
+    format!("benchctl-model.{}", extension.unwrap_or("onnx"))
+}
+
+impl Device for Android {
+    fn kind(&self) -> &'static str {
+        "android"
+    }
+
+    fn stage(&mut self, input: &Tensors) -> Result<Hash> {
+        self.cache.put_input(input.encode()?)
+    }
+
+    fn run(&mut self, mut job: Job, step_timeout: Duration) -> Result<Launch> {
+        job.libraries = self.libraries.clone();
+        let mut renamed = Vec::new();
+        let used: Vec<usize> = job.steps.iter().filter_map(|step| step.arm()).collect();
+        for (_, arm) in job.arms.iter_mut().enumerate().filter(|(index, _)| used.contains(index)) {
+            for graph in &mut arm.graphs {
+                let remote = self.cache.put(&graph.path, &remote_name(&graph.path), &graph.external)?;
+                renamed.push((remote.clone(), std::mem::replace(&mut graph.path, remote.into())));
+            }
+        }
+        let adb = &self.session.adb;
+        adb.push(Cursor::new(serde_json::to_vec(&job)?), &format!("{HOME}/job/{}", Job::FILE), None)
+            .context("cannot push the job to it")?;
+        let mut shell =
+            adb.start(&format!("cd {HOME} && echo $$ >agent.pid && TMPDIR={HOME}/job exec {} {HOME}/job", self.agent))?;
+        let mut reader = Reader::new(&job.id, step_timeout);
+        let ending = loop {
+            match adb.wait(shell.line())? {
+                Some(line) if line.ends_with('\n') => match reader.take(&line)? {
+                    Some(ending) => break ending,
+                    None => continue,
+                },
+                Some(_) => continue,
+                None => break Ending::Crashed(describe(shell.status())),
+            }
+        };
+        if ending == Ending::Hung {
+            adb.try_run(&format!("kill -9 $(cat {HOME}/agent.pid)"))?;
+        }
+        // The next job must not start beside an agent that is still freeing its memory.
+        while adb.wait(shell.line())?.is_some() {}
+        let mut launch = reader.finish(ending, shell.stderr(), |file| self.fetch(file))?;
+        renamed.iter().for_each(|(remote, local)| launch.rename(remote, &local.to_string_lossy()));
+        Ok(launch)
+    }
+
+    fn fetch(&mut self, file: &Hash) -> Result<Vec<u8>> {
+        let bytes = self
+            .session
+            .adb
+            .pull(&format!("{HOME}/job/{}/{file}", Job::OUTPUTS))
+            .context("cannot pull a file from it")?;
+        ensure!(Hash::of(&bytes) == *file, "a file came from it cut short or damaged; it may have been unplugged");
+        Ok(bytes)
+    }
+
+    fn tidy(&mut self) -> Result<()> {
+        self.cache.release_inputs();
+        let link = format!("ln -s {} job/{}", cache::folder(), Job::INPUTS);
+        self.session.adb.run(&format!("cd {HOME} && rm -rf job && mkdir job && {link}")).map(drop)
+    }
+
+    fn phone(&self) -> Option<Phone> {
+        Some(self.session.phone.clone())
+    }
+
+    fn before_batch(&mut self) -> Result<()> {
+        self.session.before_batch()
+    }
+
+    fn after_batch(&mut self) -> Result<()> {
+        self.session.after_batch()
+    }
+
+    fn take_conditions(&mut self) -> Vec<Finding> {
+        self.session.take_conditions()
+    }
+}
+
+fn describe(status: Option<u8>) -> String {
+    match status.unwrap_or(0) {
+        137 => "it was killed, which is how Android ends a process when memory runs out".into(),
+        status @ 129.. => format!("signal {}", status - 128),
+        status => format!("exit status {status}"),
+    }
+}

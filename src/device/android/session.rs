@@ -1,0 +1,158 @@
+//! A phone that is held for one run: found, locked, kept awake, and watched for heat.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+
+use super::health::{self, Health};
+use super::properties::Properties;
+use crate::analysis::Finding;
+use crate::device::Host;
+use crate::device::adb::{Adb, Listed, Server, Shell};
+use crate::device::file::Reach;
+use crate::ledger::Phone;
+
+/// Where benchctl keeps its files on a phone. `hold.sh` names it too.
+pub const HOME: &str = "/data/local/tmp/benchctl";
+
+/// Under this, phones begin to save power; Jetpack Benchmark draws the same line.
+const LOW_BATTERY: u8 = 25;
+
+/// Between looks at a phone that is hot or in use.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+pub struct Session {
+    pub adb: Adb,
+    pub phone: Phone,
+    emulator: bool,
+    cooldown: Duration,
+    hold: Shell,
+    seen: Seen,
+}
+
+/// Since the conditions were last taken.
+#[derive(Default)]
+struct Seen {
+    waited: Duration,
+    hottest: u8,
+    heat_unknown: bool,
+    lowest_battery: Option<u8>,
+}
+
+/// The devices that a server knows.
+pub fn list(server: Server, timeout: Duration, host: &Host) -> Result<Vec<Listed>> {
+    let adb = Adb::new(server, "", timeout, host.progress.clone(), host.tokio.clone());
+    adb.wait(server.devices()).context("cannot list the attached devices")
+}
+
+/// The phone with the given serial, else with `ANDROID_SERIAL`, else the only one.
+pub fn connect(reach: &Reach, host: &Host) -> Result<Adb> {
+    let server = Server::find(reach.server.as_deref())?;
+    let listed = list(server, reach.timeout, host)?;
+    let serials = listed.iter().map(|listed| listed.serial.as_str()).collect::<Vec<_>>().join(", ");
+    let serial =
+        reach.serial.clone().or_else(|| std::env::var("ANDROID_SERIAL").ok().filter(|serial| !serial.is_empty()));
+    let found = match (&serial, &listed[..]) {
+        (_, []) => bail!("no phone is attached; plug one in, with USB debugging on"),
+        (Some(serial), _) => listed
+            .iter()
+            .find(|listed| listed.serial == *serial)
+            .with_context(|| format!("no phone with the serial `{serial}` is attached; there is: {serials}"))?,
+        (None, [only]) => only,
+        (None, _) => bail!("several phones are attached ({serials}); name one with `serial` or ANDROID_SERIAL"),
+    };
+    if let Some(obstacle) = found.obstacle() {
+        bail!("{obstacle}");
+    }
+    Ok(Adb::new(server, &found.serial, reach.timeout, host.progress.clone(), host.tokio.clone()))
+}
+
+pub fn read_properties(adb: &Adb) -> Result<Properties> {
+    Ok(Properties::parse(&adb.run("getprop")?))
+}
+
+pub fn read_health(adb: &Adb) -> Result<Health> {
+    Ok(Health::parse(&adb.try_run(health::COMMAND)?.stdout))
+}
+
+impl Session {
+    /// Waits up to the device's timeout for another run to let go of the phone.
+    pub fn open(reach: &Reach, host: &Host) -> Result<Self> {
+        let adb = connect(reach, host)?;
+        let properties = read_properties(&adb)?;
+        let start = Instant::now();
+        let (hold, said) = loop {
+            // A checkout on Windows may have given the script other line ends.
+            let mut hold = adb.start(&include_str!("hold.sh").replace('\r', ""))?;
+            let said = adb.wait(hold.line())?.unwrap_or_default();
+            match said.split_whitespace().next() {
+                Some("held") => break (hold, said),
+                Some("busy") if start.elapsed() < adb.timeout => {
+                    adb.progress.phase("waiting for another run to finish with the phone")
+                }
+                Some("busy") => bail!("another run of benchctl is using it; wait for that to end"),
+                _ if hold.stderr().contains("No space left") => bail!("its storage is full; free some space on it"),
+                _ => bail!("cannot use {HOME} on it: {}", hold.stderr().trim()),
+            }
+            std::thread::sleep(PATIENCE);
+        };
+        let phone = Phone { fixed_performance: said.contains("fixed"), ..properties.phone() };
+        Ok(Self {
+            adb,
+            phone,
+            emulator: properties.is_emulator(),
+            cooldown: reach.cooldown,
+            hold,
+            seen: Seen::default(),
+        })
+    }
+
+    /// Waits while the phone is hot, for at most `cooldown` in all in one comparison.
+    pub fn before_batch(&mut self) -> Result<()> {
+        loop {
+            let (start, health) = (Instant::now(), read_health(&self.adb)?);
+            if !health.is_hot() || self.seen.waited >= self.cooldown {
+                self.note(health);
+                return Ok(());
+            }
+            self.adb.progress.phase("waiting for the phone to cool");
+            std::thread::sleep(PATIENCE.min(self.cooldown - self.seen.waited));
+            self.seen.waited += start.elapsed();
+        }
+    }
+
+    pub fn after_batch(&mut self) -> Result<()> {
+        read_health(&self.adb).map(|health| self.note(health))
+    }
+
+    fn note(&mut self, health: Health) {
+        let seen = &mut self.seen;
+        seen.hottest = seen.hottest.max(health.thermal_status.unwrap_or(0));
+        seen.heat_unknown |= health.thermal_status.is_none();
+        seen.lowest_battery = seen.lowest_battery.into_iter().chain(health.battery_percent).min();
+    }
+
+    /// What the readings around the batches showed since the last call.
+    pub fn take_conditions(&mut self) -> Vec<Finding> {
+        let Seen { hottest, heat_unknown, lowest_battery, .. } = std::mem::take(&mut self.seen);
+        let findings = [
+            (hottest > 0).then_some(Finding::Throttled { status: hottest }),
+            (hottest == 0 && heat_unknown).then_some(Finding::ThermalUnknown),
+            lowest_battery.filter(|&percent| percent < LOW_BATTERY).map(|percent| Finding::LowBattery { percent }),
+            self.emulator.then_some(Finding::Emulator),
+        ];
+        findings.into_iter().flatten().collect()
+    }
+}
+
+impl Drop for Session {
+    /// If this fails, the phone cleans up by itself once it notices that the connection is gone.
+    fn drop(&mut self) {
+        let hold = &mut self.hold;
+        let _ = self.adb.wait_briefly(async {
+            hold.close_stdin().await?;
+            while hold.line().await?.is_some() {}
+            Ok(())
+        });
+    }
+}

@@ -1,0 +1,168 @@
+//! Device files, `devices/<name>.toml`: how to reach a device. The comments on [`Written`] are the schema's descriptions.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::assets::{Source, Store};
+use crate::plan::document::{self, TextOr, unknown};
+use crate::plan::{self, Place};
+
+/// How to reach a phone, and what to run on it.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "benchctl device")]
+struct Written {
+    /// What runs the models there.
+    #[schemars(extend("enum" = KINDS.iter().map(|(kind, _)| kind).collect::<Vec<_>>()))]
+    kind: String,
+    /// As `benchctl devices` lists it. Default: ANDROID_SERIAL, else the only phone.
+    serial: Option<String>,
+    /// The adb server, as HOST:PORT. Default: where adb's own variables point, else 127.0.0.1:5037.
+    server: Option<String>,
+    /// The longest silence from the device. Default: "30s".
+    #[schemars(with = "Option<String>")]
+    timeout: Option<toml::Value>,
+    /// The longest wait for a hot device, in each comparison. Default: "5m".
+    #[schemars(with = "Option<String>")]
+    cooldown: Option<toml::Value>,
+    /// The agent to push. Default: the build for the device's ABI.
+    agent: Option<String>,
+    /// The ONNX Runtime library to push. Default: the one for the device's ABI.
+    runtime: Option<String>,
+    /// The WebGPU provider's library to push, for a runtime that does not have it built in.
+    webgpu: Option<String>,
+    /// Pins the agent to the "big" or the "little" cores, or to a list of them by number.
+    cores: Option<TextOr<Vec<u32>>>,
+    /// Environment variables for the agent.
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+    /// The most megabytes that benchctl keeps on the device between runs. Default: 4000.
+    cache_mb: Option<u32>,
+}
+
+/// The keys that every kind takes.
+const COMMON_KEYS: &[&str] = &["kind", "serial", "server", "timeout", "cooldown"];
+
+/// Each kind, with the keys that only it takes.
+const KINDS: &[(&str, &[&str])] = &[("android", &["agent", "runtime", "webgpu", "cores", "env", "cache_mb"])];
+
+/// Heartbeats come twice a second, so a shorter silence means nothing.
+const SHORTEST_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Room for a few models of any size that a phone can run.
+const CACHE_MB: u32 = 4000;
+
+#[derive(Debug, Clone)]
+pub enum DeviceFile {
+    Android(AndroidFile),
+}
+
+#[derive(Debug, Clone)]
+pub struct Reach {
+    pub serial: Option<String>,
+    pub server: Option<String>,
+    pub timeout: Duration,
+    pub cooldown: Duration,
+}
+
+impl Default for Reach {
+    fn default() -> Self {
+        Self { serial: None, server: None, timeout: Duration::from_secs(30), cooldown: Duration::from_secs(300) }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct AndroidFile {
+    pub reach: Reach,
+    pub agent: Option<PathBuf>,
+    pub runtime: Option<PathBuf>,
+    pub webgpu: Option<PathBuf>,
+    pub cores: Option<Cores>,
+    pub env: BTreeMap<String, String>,
+    pub cache_bytes: u64,
+}
+
+#[derive(Debug, Clone)]
+pub enum Cores {
+    Big,
+    Little,
+    Listed(Vec<u32>),
+}
+
+impl AndroidFile {
+    /// For a phone that was named by its serial alone.
+    pub fn for_serial(serial: &str) -> Self {
+        let reach = Reach { serial: Some(serial.to_owned()), ..Reach::default() };
+        let cache_bytes = u64::from(CACHE_MB) * 1_000_000;
+        Self { reach, agent: None, runtime: None, webgpu: None, cores: None, env: BTreeMap::new(), cache_bytes }
+    }
+}
+
+pub fn schema() -> serde_json::Value {
+    plan::schema_for::<Written>()
+}
+
+impl DeviceFile {
+    pub fn reach(&self) -> &Reach {
+        match self {
+            Self::Android(file) => &file.reach,
+        }
+    }
+
+    /// Paths in it are relative to its folder, and must exist.
+    pub fn load(path: &Path, store: &Store) -> Result<Self> {
+        let (written, top): (Written, _) = document::parse(&document::load(path)?, Some(&path.display().to_string()))?;
+        let kinds: Vec<_> = KINDS.iter().map(|(kind, _)| *kind).collect();
+        let found = KINDS.iter().find(|(kind, _)| *kind == written.kind);
+        let (kind, keys) = found.ok_or_else(|| top.key("kind").error(unknown("kind", &written.kind, &kinds)))?;
+        if let Some(key) = top.keys().find(|key| !COMMON_KEYS.contains(key) && !keys.contains(key)) {
+            return Err(top.key(key).name().error(format!("a device of the kind `{kind}` does not take `{key}`")));
+        }
+        let reach = reach(&written, &top)?;
+        let file = |key: &str, text: &Option<String>| {
+            let found =
+                text.as_ref().map(|text| store.fetch(&Source::parse(text, path.parent().unwrap_or(Path::new("")))?));
+            found.transpose().map_err(|error| top.key(key).blame(error))
+        };
+        for name in written.env.keys() {
+            let is_name = name.starts_with(|first: char| !first.is_ascii_digit())
+                && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+            top.key("env").key(name).name().ensure(is_name, "a variable's name is letters, digits and `_`")?;
+        }
+        Ok(Self::Android(AndroidFile {
+            reach,
+            agent: file("agent", &written.agent)?,
+            runtime: file("runtime", &written.runtime)?,
+            webgpu: file("webgpu", &written.webgpu)?,
+            cores: written.cores.map(|written| cores(written, &top.key("cores"))).transpose()?,
+            env: written.env,
+            cache_bytes: u64::from(written.cache_mb.unwrap_or(CACHE_MB)) * 1_000_000,
+        }))
+    }
+}
+
+fn reach(written: &Written, top: &Place) -> Result<Reach> {
+    let duration = |key, value: &Option<toml::Value>| {
+        value.as_ref().map(|value| plan::duration(value, key, &top.key(key))).transpose()
+    };
+    let usual = Reach::default();
+    let timeout = duration("timeout", &written.timeout)?.unwrap_or(usual.timeout);
+    top.key("timeout").ensure(timeout >= SHORTEST_TIMEOUT, "`timeout` must be at least 1s")?;
+    let trimmed = |text: &Option<String>| text.as_deref().map(str::trim).map(String::from);
+    let cooldown = duration("cooldown", &written.cooldown)?.unwrap_or(usual.cooldown);
+    Ok(Reach { serial: trimmed(&written.serial), server: trimmed(&written.server), timeout, cooldown })
+}
+
+fn cores(written: TextOr<Vec<u32>>, place: &Place) -> Result<Cores> {
+    match written {
+        TextOr::Text(name) if name.eq_ignore_ascii_case("big") => Ok(Cores::Big),
+        TextOr::Text(name) if name.eq_ignore_ascii_case("little") => Ok(Cores::Little),
+        TextOr::Full(cores) if !cores.is_empty() => Ok(Cores::Listed(cores)),
+        _ => Err(place.error("`cores` is \"big\", \"little\", or a list of cores such as [4, 5]")),
+    }
+}

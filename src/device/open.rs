@@ -1,0 +1,119 @@
+//! From the name that a user gives to a device that is ready for jobs.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tokio::runtime::Handle;
+
+use super::adb::Server;
+use super::android::{Android, session};
+use super::file::{AndroidFile, DeviceFile};
+use super::{Device, Local};
+use crate::assets::Store;
+use crate::plan::document::closest;
+use crate::progress::Progress;
+use crate::wire::WGPU;
+use crate::workspace::Workspace;
+
+pub const LOCAL: &str = "local";
+
+/// What devices need from the machine that drives them.
+#[derive(Clone)]
+pub struct Host {
+    pub store: Store,
+    pub progress: Progress,
+    pub tokio: Handle,
+}
+
+/// A device as it was named, before anything has been started on it.
+#[derive(Debug, Clone)]
+pub enum Target {
+    Local,
+    File { name: String, file: DeviceFile },
+    Serial(String),
+}
+
+pub struct Opened {
+    /// For entries, so never a serial.
+    pub name: String,
+    pub device: Box<dyn Device>,
+}
+
+/// The device files in a workspace, by name.
+pub fn files(workspace: &Workspace) -> Vec<(String, PathBuf)> {
+    let paths = std::fs::read_dir(workspace.devices()).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut files: Vec<_> = paths.filter(|path| is_toml(path)).map(|path| (stem(&path), path)).collect();
+    files.sort();
+    files
+}
+
+fn is_toml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// A phone's model as the name of a device, such as `google-pixel-8`.
+pub fn slug(model: &str) -> String {
+    let words: Vec<_> = model.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    if words.is_empty() { "phone".into() } else { words.join("-").to_lowercase() }
+}
+
+impl Target {
+    /// `local`, a device file by name or by path, or else the serial of an attached phone.
+    pub fn find(name: &str, workspace: &Workspace, host: &Host) -> Result<Self> {
+        if name == LOCAL {
+            return Ok(Self::Local);
+        }
+        let files = files(workspace);
+        let by_name = files.iter().find(|(own, _)| own == name).map(|(_, path)| path.as_path());
+        if let Some(path) = by_name.or(Some(Path::new(name)).filter(|path| is_toml(path))) {
+            return Ok(Self::File { name: stem(path), file: DeviceFile::load(path, &host.store)? });
+        }
+        let timeout = AndroidFile::for_serial(name).reach.timeout;
+        let attached = Server::find(None).and_then(|server| session::list(server, timeout, host));
+        host.progress.check()?;
+        let serials: Vec<String> = attached.iter().flatten().map(|listed| listed.serial.clone()).collect();
+        let known: Vec<&str> =
+            files.iter().map(|(own, _)| own).chain(&serials).map(String::as_str).chain([LOCAL]).collect();
+        anyhow::ensure!(
+            serials.iter().any(|serial| serial == name),
+            "there is no device `{name}`: no devices/{name}.toml, and {}; {}",
+            attached.as_ref().map_or_else(|error| format!("{error:#}"), |_| "no phone with that serial".into()),
+            closest(name, &known)
+                .map_or("`benchctl devices` lists the phones".into(), |near| format!("did you mean `{near}`?"))
+        );
+        Ok(Self::Serial(name.to_owned()))
+    }
+
+    /// What to call it in a message.
+    pub fn label(&self) -> &str {
+        match self {
+            Self::Local => LOCAL,
+            Self::File { name, .. } | Self::Serial(name) => name,
+        }
+    }
+
+    pub fn open(&self, backends: &[String], host: &Host) -> Result<Opened> {
+        let android = |file: &AndroidFile| -> Result<Box<dyn Device>> {
+            host.progress.phase(format!("connecting to {}", self.label()));
+            let opened = Android::open(file, backends.iter().any(|backend| backend != WGPU), host);
+            Ok(Box::new(opened.with_context(|| format!("device {}", self.label()))?))
+        };
+        Ok(match self {
+            Self::Local => {
+                let local = Local::new(host.store.libraries(backends)?, host.progress.clone(), host.tokio.clone())?;
+                Opened { name: LOCAL.into(), device: Box::new(local) }
+            }
+            Self::File { name, file: DeviceFile::Android(file) } => {
+                Opened { name: name.clone(), device: android(file)? }
+            }
+            Self::Serial(serial) => {
+                let device = android(&AndroidFile::for_serial(serial))?;
+                Opened { name: slug(&device.phone().map(|phone| phone.model).unwrap_or_default()), device }
+            }
+        })
+    }
+}

@@ -1,0 +1,93 @@
+//! Runs a test inside the Android rig: two phone-shaped devices behind a real adb server, on a network of their own.
+
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use benchctl::assets::Store;
+use benchctl::progress::Progress;
+
+use super::{Ran, Scratch, skip, with_runtime};
+
+pub const SERIALS: [&str; 2] = ["127.0.0.1:5555", "127.0.0.1:5557"];
+
+/// A folder of extras that the repository does not hold: `BENCHCTL_TEST_EXTRAS`, else `shared` beside it.
+pub fn extra(name: &str) -> Option<PathBuf> {
+    let usual = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared");
+    let path = std::env::var_os("BENCHCTL_TEST_EXTRAS").map_or_else(usual, PathBuf::from).join(name);
+    if !path.exists() {
+        skip(&format!("it needs {name}; set BENCHCTL_TEST_EXTRAS to the folder that holds it"));
+    }
+    path.exists().then_some(path)
+}
+
+/// Outside the rig, runs the calling test again inside it and gives `None`. Inside, gives a scratch
+/// folder with the device files `one` and `two`. There is no network inside, so fetch files before this.
+#[track_caller]
+pub fn with_rig() -> Option<Scratch> {
+    let scratch = with_runtime()?;
+    if std::env::var_os("ANDROID_RIG_STATE").is_some() {
+        scratch.device("one", 0, "");
+        scratch.device("two", 1, "");
+        return Some(scratch);
+    }
+    let rig = extra("android-rig")?;
+    // A copy, since the extras may have lost their permission to run.
+    let copy = scratch.path("rig");
+    assert!(Command::new("cp").arg("-r").args([&rig, &copy]).status().unwrap().success());
+    assert!(Command::new("chmod").args(["-R", "a+rx,u+w"]).arg(scratch.root()).status().unwrap().success());
+    let test = std::thread::current().name().unwrap().to_owned();
+    let mut command = Command::new(copy.join("rig"));
+    let ran =
+        Ran::from(command.arg("run").arg(std::env::current_exe().unwrap()).args(["--exact", &test]).output().unwrap());
+    if ran.status == Some(125) {
+        skip(&format!("the Android rig cannot start: {}", ran.stderr.trim()));
+    } else {
+        ran.exits(0).says("test result: ok. 1 passed");
+    }
+    None
+}
+
+/// What a command prints on a device.
+pub fn shell(device: usize, command: &str) -> String {
+    Ran::from(Command::new("adb").args(["-s", SERIALS[device], "shell", command]).output().unwrap())
+        .stdout
+        .trim()
+        .to_owned()
+}
+
+/// Sets one of the files by which the rig's stand-ins are steered.
+pub fn steer(device: usize, file: &str, value: &str) {
+    shell(device, &format!("echo '{value}' >/data/local/tmp/rig/{file}"));
+}
+
+/// `freeze`, `thaw` or `kill`.
+pub fn fault(what: &str, device: usize) {
+    assert!(Command::new("rig").args([what, &(device + 1).to_string()]).status().unwrap().success());
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(120), "it never came that {what}");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+impl Scratch {
+    /// Writes a device file whose agent and runtime are this machine's.
+    pub fn device(&self, name: &str, device: usize, more: &str) {
+        let runtime = Store::new(Progress::silent()).unwrap().runtime().unwrap();
+        let (serial, agent) = (SERIALS[device], env!("CARGO_BIN_EXE_benchctl"));
+        let text = format!(
+            "kind = 'android'\nserial = '{serial}'\nagent = '{agent}'\nruntime = '{}'\n{more}\n",
+            runtime.display()
+        );
+        self.write(&format!("devices/{name}.toml"), text);
+    }
+
+    pub fn spawn(&self, args: &[&str]) -> Child {
+        self.command(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+}
