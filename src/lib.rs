@@ -43,6 +43,9 @@ pub mod report;
 pub mod runner;
 #[cfg(feature = "host")]
 #[doc(hidden)]
+pub mod scrape;
+#[cfg(feature = "host")]
+#[doc(hidden)]
 pub mod task;
 #[cfg(feature = "host")]
 #[doc(hidden)]

@@ -10,7 +10,7 @@ use super::gpu::floors;
 use super::memory::Meter;
 use super::{Backend, Loaded, Profiling, frames};
 use crate::clock::Clock;
-use crate::wire::{Hash, Job, Record, Step, Tensors};
+use crate::wire::{Burst, Hash, Job, Record, Step, Tensors};
 
 /// Hashing this much takes about a millisecond, and reaches past a core's own cache as a model does.
 const PROBE_BYTES: usize = 2 << 20;
@@ -64,6 +64,8 @@ pub fn follow(job: &Job, backend: &mut dyn Backend, clock: &dyn Clock, link: &mu
 impl Follower<'_> {
     fn take(&mut self, step: usize, what: &Step) -> Result<Option<Record>> {
         let stopwatch = Stopwatch { clock: self.clock, pause: Duration::from_nanos(self.job.pause_ns) };
+        let arms = &self.job.arms;
+        let burst = |arm: usize, dropped, batch| Burst { arm: arms[arm].name.clone(), dropped, batch };
         Ok(Some(match *what {
             Step::Load { arm } => {
                 let described = self.job.arms.get(arm).context("the job has no such arm")?;
@@ -73,11 +75,11 @@ impl Follower<'_> {
             }
             Step::Warm { arm, ref input, passes } => {
                 let loaded = fed(&mut self.slots, self.link, arm, input)?;
-                stopwatch.samples(step, self.link, loaded, passes, 1)?
+                stopwatch.samples(step, self.link, loaded, passes, burst(arm, passes, 1))?
             }
             Step::Time { arm, ref input, dropped, timed, batch } => {
                 let loaded = fed(&mut self.slots, self.link, arm, input)?;
-                stopwatch.samples(step, self.link, loaded, dropped + timed, batch)?
+                stopwatch.samples(step, self.link, loaded, dropped + timed, burst(arm, dropped, batch))?
             }
             Step::Phases { arm, ref input, passes } => {
                 let loaded = fed(&mut self.slots, self.link, arm, input)?;
@@ -132,7 +134,7 @@ impl Follower<'_> {
                 while self.clock.now() < end {
                     ns.push(stopwatch.time(self.link, || Ok(black_box(Hash::of(black_box(&work)))))?.1);
                 }
-                Record::Samples { step, ns, splits: Vec::new() }
+                Record::Samples { step, ns, splits: Vec::new(), burst: None }
             }
         }))
     }
@@ -164,7 +166,15 @@ impl Stopwatch<'_> {
     }
 
     /// Nothing is written or allocated between the samples of one step.
-    fn samples(&self, step: usize, link: &dyn Link, loaded: &mut dyn Loaded, count: u32, batch: u32) -> Result<Record> {
+    fn samples(
+        &self,
+        step: usize,
+        link: &dyn Link,
+        loaded: &mut dyn Loaded,
+        count: u32,
+        burst: Burst,
+    ) -> Result<Record> {
+        let batch = burst.batch;
         let (mut ns, mut splits) = (Vec::with_capacity(count as usize), Vec::with_capacity(count as usize));
         for _ in 0..count {
             if !self.pause.is_zero() {
@@ -176,6 +186,6 @@ impl Stopwatch<'_> {
                 loaded.split().map(|split| [split.first, split.later].map(|part| (part * batch).as_nanos() as u64)),
             );
         }
-        Ok(Record::Samples { step, ns, splits })
+        Ok(Record::Samples { step, ns, splits, burst: Some(burst) })
     }
 }

@@ -157,6 +157,22 @@ pub enum Finding {
         percent: u8,
     },
     Emulator,
+    NotInterleaved,
+    FewLaunches {
+        launches: usize,
+    },
+    UnresolvedLog {
+        replicates: usize,
+        too_few_digits: bool,
+    },
+    LinesLost {
+        lines: u64,
+    },
+    /// The timings in one launch.
+    UnevenLaunches {
+        fewest: usize,
+        most: usize,
+    },
     ParityMismatch {
         detail: String,
     },
@@ -179,6 +195,10 @@ impl Finding {
                 | Self::ThermalUnknown
                 | Self::LowBattery { .. }
                 | Self::Emulator
+                | Self::NotInterleaved
+                | Self::FewLaunches { .. }
+                | Self::LinesLost { .. }
+                | Self::UnevenLaunches { .. }
                 | Self::RandomInputs
         )
     }
@@ -310,6 +330,31 @@ impl Finding {
             Self::LowBattery { percent } => {
                 format!("The battery was at {percent}%, where phones slow down to save power. Charge it and run again.")
             }
+            Self::NotInterleaved => {
+                "The arms did not take turns, so the ratio holds whatever the device did meanwhile, such \
+                                     as warming up, and there is no verdict. Have the app alternate them."
+                    .into()
+            }
+            Self::FewLaunches { launches } => format!(
+                "The passes come from too few launches ({launches}) to show how loads differ, which can be by several \
+                 percent. Trust a small difference only from a log of 10 launches."
+            ),
+            Self::UnresolvedLog { too_few_digits: true, .. } => {
+                "The times are printed with too few digits to show a difference within the margin. Log more decimals."
+                    .into()
+            }
+            Self::UnresolvedLog { replicates, .. } => format!(
+                "The log's {replicates} replicates give no interval that leaves 1 or fits the margin. Log more turns or \
+                 launches, or widen the margin."
+            ),
+            Self::LinesLost { lines } => format!(
+                "The log says that it left out {lines} of the app's lines, so the sample is thinned. Log less often, and \
+                 number the lines so that no two are equal."
+            ),
+            Self::UnevenLaunches { fewest, most } => format!(
+                "Launches gave from {fewest} to {most} timings. Unless the app varies their number, the log lost some; \
+                 log less often."
+            ),
             Self::Emulator => "This is an emulator, so its times say nothing about a phone.".into(),
             Self::ParityMismatch { detail } => format!(
                 "The device's outputs are not the host's for the same file: {detail}. Suspect the device's backend or runtime."

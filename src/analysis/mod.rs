@@ -6,6 +6,7 @@ mod footprint;
 pub mod frames;
 pub mod levers;
 mod listing;
+pub mod logged;
 mod operators;
 mod outcome;
 pub mod require;

@@ -12,6 +12,7 @@ use crate::plan::Plan;
 use crate::report::escape::plain;
 use crate::report::phrase;
 use crate::runner;
+use crate::scrape::Scraped;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl check bench-plans/minilm.toml")]
@@ -72,6 +73,26 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         let mut shown = json!({ "model": model.name, "task": model.task.name, "guessed_task": prepared.guessed.map(|guess| guess.task), "inputs": inputs, "defaults": prepared.defaults, "arms": arms });
         result::add_point(&mut shown, &model.point);
         models.push(shown);
+    }
+    for model in &plan.logged {
+        let (Some(app), mut scraped) = (device.as_app(), Scraped::new(&model.pattern)) else { continue };
+        let timings = app
+            .scrape(&model.done, plan.protocol.step_timeout, 0, &mut scraped)
+            .map_err(|error| targets[0].blame(error))?;
+        let arms = scraped.log()?.arms;
+        lines.push(format!(
+            "\n{}",
+            wrap(
+                "",
+                &plain(&format!(
+                    "{}: one launch on {name} logged {timings} timings of {}",
+                    model.name,
+                    arms.join(", ")
+                ))
+            )
+        ));
+        let arms: Vec<_> = arms.iter().map(|arm| json!({ "name": arm, "runs": true })).collect();
+        models.push(json!({ "model": model.name, "task": "log", "arms": arms }));
     }
     lines.push(if failed == 0 {
         "\nThe plan is ready to run.".into()

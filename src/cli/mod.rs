@@ -6,6 +6,7 @@ mod completions;
 mod console;
 mod devices;
 mod doctor;
+mod ingest;
 mod init;
 mod ledger;
 mod measure;
@@ -16,6 +17,7 @@ pub mod result;
 mod run;
 mod schema;
 mod signals;
+mod sitting;
 mod transcripts;
 
 use std::panic::{self, AssertUnwindSafe};
@@ -61,6 +63,8 @@ enum Command {
     Check(check::Args),
     /// Write a copy of a model with its weights stored as fp16 or uint8
     Quantize(quantize::Args),
+    /// Analyse the timings in a saved logcat or player log
+    Ingest(ingest::Args),
     /// List the attached phones, or write a device file for one
     Devices(devices::Args),
     /// Say what is installed, and how noisy this machine is
@@ -111,6 +115,7 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
         Command::Compare(args) => compare::run(args, context),
         Command::Check(args) => check::run(args, context),
         Command::Quantize(args) => quantize::run(args, context),
+        Command::Ingest(args) => ingest::run(args, context),
         Command::Devices(args) => devices::run(args, context),
         Command::Doctor(args) => doctor::run(args, context),
         Command::Init(args) => init::run(args, context),

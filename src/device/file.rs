@@ -43,13 +43,24 @@ struct Written {
     env: BTreeMap<String, String>,
     /// The most megabytes that benchctl keeps on the device between runs. Default: 4000.
     cache_mb: Option<u32>,
+    /// For an app: the APK to install first. Default: it is installed already.
+    apk: Option<String>,
+    /// For an app: its package, such as "com.example.game".
+    package: Option<String>,
+    /// For an app: the activity to start. Default: Unity's, "com.unity3d.player.UnityPlayerActivity".
+    activity: Option<String>,
+    /// For an app: the logcat tag that it writes under. Default: "Unity".
+    tag: Option<String>,
 }
 
 /// The keys that every kind takes.
 const COMMON_KEYS: &[&str] = &["kind", "serial", "server", "timeout", "cooldown"];
 
 /// Each kind, with the keys that only it takes.
-const KINDS: &[(&str, &[&str])] = &[("android", &["agent", "runtime", "webgpu", "cores", "env", "cache_mb"])];
+const KINDS: &[(&str, &[&str])] = &[
+    ("android", &["agent", "runtime", "webgpu", "cores", "env", "cache_mb"]),
+    ("android-app", &["apk", "package", "activity", "tag", "runtime", "cache_mb"]),
+];
 
 /// Heartbeats come twice a second, so a shorter silence means nothing.
 const SHORTEST_TIMEOUT: Duration = Duration::from_secs(1);
@@ -60,6 +71,19 @@ const CACHE_MB: u32 = 4000;
 #[derive(Debug, Clone)]
 pub enum DeviceFile {
     Android(AndroidFile),
+    App(AppFile),
+}
+
+#[derive(Debug, Clone)]
+pub struct AppFile {
+    pub reach: Reach,
+    pub apk: Option<PathBuf>,
+    pub package: String,
+    pub activity: String,
+    pub tag: String,
+    /// For an app that follows jobs and has no runtime of its own.
+    pub runtime: Option<PathBuf>,
+    pub cache_bytes: u64,
 }
 
 #[derive(Debug, Clone)]
@@ -111,6 +135,7 @@ impl DeviceFile {
     pub fn reach(&self) -> &Reach {
         match self {
             Self::Android(file) => &file.reach,
+            Self::App(file) => &file.reach,
         }
     }
 
@@ -129,6 +154,27 @@ impl DeviceFile {
                 text.as_ref().map(|text| store.fetch(&Source::parse(text, path.parent().unwrap_or(Path::new("")))?));
             found.transpose().map_err(|error| top.key(key).blame(error))
         };
+        let cache_bytes = u64::from(written.cache_mb.unwrap_or(CACHE_MB)) * 1_000_000;
+        if *kind == "android-app" {
+            let package = written.package.unwrap_or_default();
+            let is_word = |word: &str| {
+                !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+            };
+            top.key("package").ensure(
+                package.split('.').all(is_word),
+                "an app needs `package`, a name such as \"com.example.game\"",
+            )?;
+            let activity = written.activity.as_deref().unwrap_or("com.unity3d.player.UnityPlayerActivity");
+            return Ok(Self::App(AppFile {
+                reach,
+                apk: file("apk", &written.apk)?,
+                activity: activity.strip_prefix(&format!("{package}/")).unwrap_or(activity).to_owned(),
+                package,
+                tag: written.tag.unwrap_or_else(|| "Unity".into()),
+                runtime: file("runtime", &written.runtime)?,
+                cache_bytes,
+            }));
+        }
         for name in written.env.keys() {
             let is_name = name.starts_with(|first: char| !first.is_ascii_digit())
                 && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
@@ -141,7 +187,7 @@ impl DeviceFile {
             webgpu: file("webgpu", &written.webgpu)?,
             cores: written.cores.map(|written| cores(written, &top.key("cores"))).transpose()?,
             env: written.env,
-            cache_bytes: u64::from(written.cache_mb.unwrap_or(CACHE_MB)) * 1_000_000,
+            cache_bytes,
         }))
     }
 }

@@ -8,6 +8,7 @@ mod local;
 mod open;
 mod reader;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -15,6 +16,7 @@ use anyhow::Result;
 use crate::analysis::Finding;
 use crate::ledger::Phone;
 use crate::wire::{Hash, Job, Record, Tensors};
+pub use android::app::App;
 pub use local::Local;
 pub use open::{Host, LOCAL, Opened, Target, files};
 
@@ -55,6 +57,11 @@ pub trait Device {
     fn take_conditions(&mut self) -> Vec<Finding> {
         Vec::new()
     }
+
+    /// For the models that an app times by itself.
+    fn as_app(&mut self) -> Option<&mut App> {
+        None
+    }
 }
 
 /// What one launch of the agent reported.
@@ -68,14 +75,16 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// Calls a file by another name in all that the agent said.
-    fn rename(&mut self, from: &str, to: &str) {
-        self.log = self.log.replace(from, to);
-        for record in &mut self.records {
-            if let Record::Failed { message, .. } = record {
-                *message = message.replace(from, to);
-            }
+    /// Calls each file by its path on the host, in all that the agent said.
+    fn renamed(mut self, files: &[(String, PathBuf)]) -> Self {
+        let failures = self
+            .records
+            .iter_mut()
+            .filter_map(|record| if let Record::Failed { message, .. } = record { Some(message) } else { None });
+        for text in failures.chain([&mut self.log]) {
+            files.iter().for_each(|(remote, local)| *text = text.replace(remote, &local.to_string_lossy()));
         }
+        self
     }
 }
 

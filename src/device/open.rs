@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tokio::runtime::Handle;
 
 use super::adb::Server;
 use super::android::{Android, session};
 use super::file::{AndroidFile, DeviceFile};
-use super::{Device, Local};
+use super::{App, Device, Local};
 use crate::assets::Store;
 use crate::plan::document::closest;
 use crate::progress::Progress;
@@ -96,11 +96,20 @@ impl Target {
         }
     }
 
+    /// The same error, said of this device unless that is the host.
+    pub fn blame(&self, error: anyhow::Error) -> anyhow::Error {
+        if matches!(self, Self::Local) { error } else { error.context(format!("device {}", self.label())) }
+    }
+
+    pub fn is_app(&self) -> bool {
+        matches!(self, Self::File { file: DeviceFile::App(_), .. })
+    }
+
     pub fn open(&self, backends: &[String], host: &Host) -> Result<Opened> {
         let android = |file: &AndroidFile| -> Result<Box<dyn Device>> {
             host.progress.phase(format!("connecting to {}", self.label()));
             let opened = Android::open(file, backends.iter().any(|backend| backend != WGPU), host);
-            Ok(Box::new(opened.with_context(|| format!("device {}", self.label()))?))
+            Ok(Box::new(opened.map_err(|error| self.blame(error))?))
         };
         Ok(match self {
             Self::Local => {
@@ -109,6 +118,13 @@ impl Target {
             }
             Self::File { name, file: DeviceFile::Android(file) } => {
                 Opened { name: name.clone(), device: android(file)? }
+            }
+            Self::File { name, file: DeviceFile::App(file) } => {
+                host.progress.phase(format!("connecting to {name}"));
+                Opened {
+                    name: name.clone(),
+                    device: Box::new(App::open(file, host).map_err(|error| self.blame(error))?),
+                }
             }
             Self::Serial(serial) => {
                 let device = android(&AndroidFile::for_serial(serial))?;

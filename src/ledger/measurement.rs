@@ -24,9 +24,12 @@ pub struct Measurement {
     pub baseline: String,
     /// The baseline first.
     pub arms: Vec<MeasuredArm>,
-    pub seed: u64,
+    /// Absent, like `inputs`, where an app timed itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<u64>,
     pub protocol: ProtocolUsed,
-    pub inputs: InputsUsed,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<InputsUsed>,
     pub environment: Environment,
     /// The words of a command that repeats the run from the workspace's root.
     pub command: Vec<String>,
@@ -37,11 +40,13 @@ pub struct MeasuredArm {
     #[serde(flatten)]
     pub outcome: Outcome,
     pub variant: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub backend: String,
-    pub options: Options,
     /// For a kernel, what was dispatched.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dispatch: Option<Dispatch>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub options: Option<Options>,
     /// The variant's files as the plan named them.
     pub sources: Vec<String>,
     /// The variant whose files and options this one started from.
@@ -61,6 +66,19 @@ pub struct MeasuredArm {
     pub dropped: Option<u32>,
 }
 
+impl MeasuredArm {
+    /// An arm that is known only by its name in a log.
+    pub fn logged(outcome: Outcome) -> Self {
+        let (variant, backend, sources) = (outcome.name.clone(), String::new(), Vec::new());
+        let (options, dispatch, from, quantize, source_hash, hash, dropped) = Default::default();
+        Self { outcome, variant, backend, options, dispatch, sources, from, quantize, source_hash, hash, dropped }
+    }
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
+}
+
 /// The plan's protocol, and what the pilot chose within it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ProtocolUsed {
@@ -69,15 +87,19 @@ pub struct ProtocolUsed {
     /// Warm-up passes after each load.
     pub warmup: u32,
     /// Round-robin rounds in a replicate.
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub rounds: u32,
     /// Timed samples in a burst.
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub timed: u32,
     /// Passes timed together as one sample.
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub batch: u32,
     pub loading: Loading,
     /// The chance that one interval misses, after splitting 5% among looks and arms.
     pub error_rate: f64,
     /// The plan's setting, such as `5m`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub time_limit: String,
     /// The plan's setting.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -97,6 +119,8 @@ pub enum Loading {
     Shared,
     /// Afresh, but never two arms together, to fit the memory.
     OneAtATime,
+    /// As an app chose, which timed itself. Such an entry has no `rounds`, `timed`, `batch` or `time_limit`.
+    Logged,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -118,16 +142,17 @@ pub struct InputShape {
     pub largest: Vec<usize>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Environment {
     /// benchctl's version.
     pub benchctl: String,
     /// The kind of device, such as `local`.
     pub kind: String,
     /// Such as `onnxruntime 1.32.0`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub runtime: String,
     #[serde(flatten)]
-    pub machine: Machine,
+    pub machine: Option<Machine>,
     /// The GPU, where an arm used one through WebGPU or wgpu.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adapter: Option<Adapter>,

@@ -65,8 +65,7 @@ pub fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
         true => Some(defaults.fill(written.backends, &top.key("backends"), vec![WGPU.to_owned()])),
         false => written.backends,
     };
-    let backends =
-        choices(backends, "backend", BACKENDS[0], Some(BACKENDS), &top.key("backends"), &mut defaults)?;
+    let backends = choices(backends, "backend", BACKENDS[0], Some(BACKENDS), &top.key("backends"), &mut defaults)?;
     let devices = choices(written.devices, "device", LOCAL, None, &top.key("devices"), &mut defaults)?;
     let protocol = written.protocol.unwrap_or_default().0;
     let (mut protocol, threads) = settings::protocol(protocol, &top.key("protocol"), &mut defaults)?;
@@ -87,7 +86,12 @@ pub fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
     }
     let shared = Shared { base, backends, providers, threads, has_frames: protocol.frames.is_some() };
     let (written_models, mut models) = (models, Vec::new());
-    for (name, model) in written_models {
+    let mut logged = Vec::new();
+    for (name, mut model) in written_models {
+        if let Some(log) = model.0.log.take() {
+            logged.push(super::logged::resolve(&name, log.0, model.0, place.key(&name))?);
+            continue;
+        }
         models.extend(model::resolve(&name, model.0, place.key(&name), &shared, &mut defaults)?);
         place.key(&name).ensure(
             models.len() <= MAX_MODELS,
@@ -95,7 +99,7 @@ pub fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
         )?;
     }
     let title = written.title.filter(|title| !title.trim().is_empty());
-    Ok(Plan { place: top, title, backends: shared.backends, devices, protocol, models, defaults: defaults.0 })
+    Ok(Plan { place: top, title, backends: shared.backends, devices, protocol, models, logged, defaults: defaults.0 })
 }
 
 /// A list of distinct names out of `known`, where those are known beforehand.

@@ -19,6 +19,8 @@ pub struct Plan {
     pub protocol: Protocol,
     /// A model that is swept is here once for each point.
     pub models: Vec<Model>,
+    /// The models that an app times by itself.
+    pub logged: Vec<super::LoggedModel>,
     /// Each default that was filled in, as `key = value` with the key's full dotted name.
     pub defaults: Vec<String>,
 }

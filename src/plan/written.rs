@@ -72,8 +72,10 @@ pub const COMMON_KEYS: &[&str] = &["task", "baseline", "inputs", "require", "var
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[schemars(extend("required" = ["variants"]))]
+#[schemars(extend("anyOf" = [{ "required": ["variants"] }, { "required": ["log"] }]))]
 pub struct Model {
+    /// In place of variants, for an app that times itself: how to read its log.
+    pub log: Option<Table<super::logged::Written>>,
     /// How inputs are read and outputs are scored. Default: "tensors".
     #[schemars(extend("enum" = KINDS.iter().map(|kind| kind.name).collect::<Vec<_>>()))]
     pub task: Option<String>,

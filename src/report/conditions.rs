@@ -2,7 +2,7 @@
 
 use super::number::{exact_percent, percent};
 use super::phrase::count;
-use crate::ledger::{Environment, InputShape, Loading, MeasuredArm, Measurement, Phone, ProtocolUsed};
+use crate::ledger::{Environment, InputShape, InputsUsed, Loading, MeasuredArm, Measurement, Phone, ProtocolUsed};
 
 /// Labels and raw texts, for whoever shows them to escape.
 pub fn describe(measurement: &Measurement) -> Vec<(&'static str, String)> {
@@ -16,10 +16,10 @@ pub fn describe(measurement: &Measurement) -> Vec<(&'static str, String)> {
                 .trim_start_matches(", ")
                 .to_owned(),
         ),
-        ("inputs", inputs(measurement)),
         ("protocol", timing(protocol)),
         ("verdicts", verdicts(protocol)),
     ];
+    rows.splice(2..2, measurement.inputs.iter().map(|used| ("inputs", inputs(used, &measurement.task))));
     let adapter = environment
         .adapter
         .iter()
@@ -27,13 +27,17 @@ pub fn describe(measurement: &Measurement) -> Vec<(&'static str, String)> {
     rows.splice(1..1, adapter);
     rows.splice(1..1, environment.phone.iter().map(|one| ("phone", phone(one))));
     rows.extend(measurement.arms.iter().map(|one| ("arm", arm(one))));
-    rows.push(("run", format!("{}, seed {}", measurement.run, measurement.seed)));
+    rows.push((
+        "run",
+        measurement.seed.map_or(measurement.run.clone(), |seed| format!("{}, seed {seed}", measurement.run)),
+    ));
     rows
 }
 
 fn device(name: &str, environment: &Environment) -> String {
     let Environment { kind, machine, .. } = environment;
     let name = if kind == name { name.to_owned() } else { format!("{name} ({kind})") };
+    let Some(machine) = machine else { return name };
     let features: Vec<_> = std::iter::once(&machine.arch).chain(&machine.cpu_features).map(String::as_str).collect();
     format!(
         "{name}: {} ({}), {}, {:.1} GiB, {}",
@@ -55,14 +59,13 @@ fn phone(phone: &Phone) -> String {
     parts.join(", ")
 }
 
-fn inputs(measurement: &Measurement) -> String {
-    let inputs = &measurement.inputs;
+fn inputs(inputs: &InputsUsed, task: &str) -> String {
     let amount = if inputs.random {
         count(inputs.count, "random input", "random inputs")
     } else {
         count(inputs.count, "input", "inputs")
     };
-    let head = format!("{amount} for the task {}, hash {}", measurement.task, inputs.hash.short());
+    let head = format!("{amount} for the task {}, hash {}", task, inputs.hash.short());
     std::iter::once(head).chain(inputs.shapes.iter().map(shape)).collect::<Vec<_>>().join("; ")
 }
 
@@ -80,6 +83,18 @@ fn shape(input: &InputShape) -> String {
 }
 
 fn timing(protocol: &ProtocolUsed) -> String {
+    let loading = match protocol.loading {
+        Loading::Fresh => "arms loaded afresh for each replicate",
+        Loading::Shared => "each load shared by several replicates, to fit the time limit",
+        Loading::OneAtATime => "arms loaded one at a time, to fit the memory",
+        Loading::Logged => {
+            let replicates = count(protocol.replicates, "replicate", "replicates");
+            return format!(
+                "{replicates}, from passes as the app ran them; up to {} dropped a launch as warm-up",
+                protocol.warmup
+            );
+        }
+    };
     let mut parts = vec![
         format!(
             "{} of {}, with {} a burst",
@@ -87,12 +102,7 @@ fn timing(protocol: &ProtocolUsed) -> String {
             count(protocol.rounds, "round", "rounds"),
             count(protocol.timed, "timed sample", "timed samples")
         ),
-        match protocol.loading {
-            Loading::Fresh => "arms loaded afresh for each replicate",
-            Loading::Shared => "each load shared by several replicates, to fit the time limit",
-            Loading::OneAtATime => "arms loaded one at a time, to fit the memory",
-        }
-        .into(),
+        loading.into(),
         format!("{} a load", count(protocol.warmup, "warm-up pass", "warm-up passes")),
     ];
     parts.extend((protocol.batch > 1).then(|| format!("{} passes a sample", protocol.batch)));
@@ -115,12 +125,12 @@ fn arm(arm: &MeasuredArm) -> String {
     if let Some(dispatch) = &arm.dispatch {
         let [x, y, z] = dispatch.workgroups;
         parts.push(format!("{} in {x} × {y} × {z} workgroups", dispatch.entry));
-    } else {
-        parts.push(count(arm.options.threads, "thread", "threads"));
-        parts.push(format!("optimization {:?}", arm.options.optimization).to_lowercase());
+    } else if let Some(options) = &arm.options {
+        parts.push(count(options.threads, "thread", "threads"));
+        parts.push(format!("optimization {:?}", options.optimization).to_lowercase());
+        parts.extend(options.kv_cache.map(|place| format!("cache on the {place:?}").to_lowercase()));
+        parts.extend(options.config.iter().chain(&options.provider).map(|(key, value)| format!("{key}={value}")));
     }
-    parts.extend(arm.options.kv_cache.map(|place| format!("cache on the {place:?}").to_lowercase()));
-    parts.extend(arm.options.config.iter().chain(&arm.options.provider).map(|(key, value)| format!("{key}={value}")));
     parts.push(count(arm.outcome.passes, "pass", "passes"));
     parts.extend(arm.dropped.map(|dropped| format!("{dropped} dropped a burst")));
     format!("{}: {}", arm.outcome.name, parts.join(", "))

@@ -57,7 +57,11 @@ pub fn sentence(measurement: &Measurement, arm: &MeasuredArm) -> String {
             if let Some((name, &value)) =
                 outcome.accuracy.iter().min_by_key(|&(name, &value)| figure::rank(name, value))
             {
-                let caveat = if measurement.inputs.random { " on random inputs" } else { "" };
+                let caveat = if measurement.inputs.as_ref().is_some_and(|inputs| inputs.random) {
+                    " on random inputs"
+                } else {
+                    ""
+                };
                 sentence += &format!("; {}{caveat}", figure::words(name, value));
             }
             sentence + &unmatched(outcome)

@@ -73,8 +73,8 @@ pub fn conclude(
             outcome,
             variant: arm.variant.clone(),
             backend: arm.backend.clone(),
-            options: arm.options.clone(),
             dispatch: comparison.entrants[index].program.dispatch().cloned(),
+            options: Some(arm.options.clone()),
             sources: arm.files().map(|named| named.written.clone()).collect(),
             from: arm.from.clone(),
             quantize: arm.quantize,
@@ -93,7 +93,7 @@ pub fn conclude(
         device: occasion.device.clone(),
         baseline: model.arms[0].name(),
         arms,
-        seed: comparison.seed,
+        seed: Some(comparison.seed),
         protocol: ProtocolUsed {
             margin: protocol.margin,
             replicates: timing.replicates(),
@@ -107,12 +107,12 @@ pub fn conclude(
             fps: None,
             pause: (!protocol.pause.is_zero()).then(|| setting(protocol.pause)),
         },
-        inputs: comparison.inputs.clone(),
+        inputs: Some(comparison.inputs.clone()),
         environment: Environment {
             benchctl: env!("CARGO_PKG_VERSION").into(),
             kind: bench.device.kind().into(),
             runtime: bench.hello.runtime.clone(),
-            machine: bench.hello.machine.clone(),
+            machine: Some(bench.hello.machine.clone()),
             adapter: bench.adapter.clone(),
             phone: bench.device.phone(),
             commit: occasion.commit.clone(),
@@ -134,7 +134,7 @@ impl Evidence<'_> {
 
     fn conditions(&self) -> Vec<Finding> {
         let loading = match self.timing.design.loading {
-            Loading::Fresh => None,
+            Loading::Fresh | Loading::Logged => None,
             Loading::Shared => Some(Finding::SharedLoads { allowance: Share::of(LOAD_ALLOWANCE, 1.0) }),
             Loading::OneAtATime => Some(Finding::OneAtATime),
         };

@@ -8,10 +8,10 @@ use crate::ledger::Loading;
 use crate::plan::Protocol;
 
 /// The chance of any false verdict in a comparison, which is split among its looks and arms.
-const ERROR_RATE: f64 = 0.05;
+pub const ERROR_RATE: f64 = 0.05;
 
 /// Looking whenever it suits would find a difference where there is none.
-const LOOKS: [usize; 4] = [10, 20, 40, MOST_REPLICATES];
+pub const LOOKS: [usize; 4] = [10, 20, 40, MOST_REPLICATES];
 
 /// Up to here a neighbour's turn shows in the next few passes, so bursts have their full length.
 pub const SHORT_PASS: Duration = Duration::from_millis(20);

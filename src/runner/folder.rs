@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Serialize;
 
+use super::logged::Logged;
 use super::{Comparison, Measured, Phase};
 use crate::analysis::Cell;
 use crate::files;
@@ -89,6 +90,29 @@ impl RunFolder {
                 passes: sample.passes,
                 ns_per_pass: sample.ns as f64 / f64::from(sample.passes),
                 point: &point,
+            })?;
+        }
+        drop(writer);
+        files::replace(&self.path.join("samples.csv"), &self.samples)
+    }
+
+    /// The same for passes that an app timed, whose replicate is their launch.
+    pub fn add_logged(&mut self, Logged { measurement, log, .. }: &Logged) -> Result<()> {
+        let (model, device) = (&escape::cell(&measurement.model), &escape::cell(&measurement.device));
+        let mut writer = csv::WriterBuilder::new().has_headers(self.samples.is_empty()).from_writer(&mut self.samples);
+        for pass in &log.passes {
+            let (arm, phase) =
+                (&escape::cell(&log.arms[pass.arm]), if pass.warm_up { Phase::Warm } else { Phase::Timed });
+            writer.serialize(Row {
+                model,
+                device,
+                arm,
+                replicate: pass.launch + 1,
+                input: "",
+                phase,
+                passes: 1,
+                ns_per_pass: pass.ns,
+                point: "",
             })?;
         }
         drop(writer);

@@ -12,6 +12,7 @@ mod derived;
 mod design;
 pub mod folder;
 mod frames;
+pub mod logged;
 mod new_shape;
 pub mod parity;
 mod pilot;

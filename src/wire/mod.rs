@@ -22,5 +22,5 @@ pub use machine::Machine;
 pub use options::{FLUSH_DENORMALS, Optimization, Options, Residence};
 pub use profile::{CPU_PROVIDER, DOWNLOAD, Profile, UPLOAD};
 pub use program::{Carried, Decode, Program, Rules, Stage, Stream, Supply};
-pub use record::{Hello, Line, Record};
+pub use record::{Burst, Hello, Line, Record};
 pub use tensor::{DType, Tensor, Tensors};

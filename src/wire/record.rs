@@ -34,6 +34,8 @@ pub enum Record {
         /// For a decode loop, each sample's time to the first token and after it.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         splits: Vec<[u64; 2]>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        burst: Option<Burst>,
     },
     Frames {
         step: usize,
@@ -82,6 +84,15 @@ pub enum Record {
         count: u64,
         others: Option<f64>,
     },
+}
+
+/// What the job says of some samples, repeated so that a saved log can be read without its job.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Burst {
+    pub arm: String,
+    /// How many of the first samples are not timed ones: all, in a warm-up.
+    pub dropped: u32,
+    pub batch: u32,
 }
 
 impl Record {
@@ -151,7 +162,7 @@ mod tests {
 
     #[test]
     fn a_record_is_found_behind_a_log_prefix_and_before_a_carriage_return() {
-        let record = Record::Samples { step: 3, ns: vec![1, u64::MAX], splits: vec![] };
+        let record = Record::Samples { step: 3, ns: vec![1, u64::MAX], splits: vec![], burst: None };
         let text = format!("I/Unity (77): {}\r", Line::format("j1", 9, &record).unwrap());
         assert_eq!(Line::parse(&text).unwrap().unwrap(), Line { job: "j1".into(), seq: 9, record });
         assert!(Line::parse("a warning from the runtime").is_none());
@@ -159,7 +170,8 @@ mod tests {
 
     #[test]
     fn a_record_cut_at_any_point_is_an_error_and_never_a_shorter_record() {
-        let text = Line::format("j1", 9, &Record::Samples { step: 3, ns: vec![100, 200], splits: vec![] }).unwrap();
+        let text = Line::format("j1", 9, &Record::Samples { step: 3, ns: vec![100, 200], splits: vec![], burst: None })
+            .unwrap();
         for end in MARK.len()..text.len() {
             assert!(Line::parse(&text[..end]).unwrap().is_err(), "{}", &text[..end]);
         }

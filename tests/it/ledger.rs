@@ -275,7 +275,7 @@ fn each_verdict_has_its_sentence() {
 
     let mut measured = measurement("m", vec![int8()]);
     assert_eq!(said(&measured), "int8 takes 0.42× the time (0.40–0.44) and 0.25× the size; lowest cosine 0.983");
-    (measured.inputs.random, measured.arms[0].backend) = (true, "webgpu".into());
+    (measured.inputs.as_mut().unwrap().random, measured.arms[0].backend) = (true, "webgpu".into());
     assert!(said(&measured).starts_with("int8@cpu takes") && said(&measured).ends_with("0.983 on random inputs"));
 }
 

@@ -1,6 +1,7 @@
 //! Integration tests, in one binary so that they link once.
 
 mod android;
+mod android_app;
 mod android_parsers;
 mod classification;
 mod detection;
@@ -10,6 +11,7 @@ mod generation;
 mod guess;
 mod hub;
 mod images;
+mod ingest;
 mod init;
 mod inputs;
 mod kernels;

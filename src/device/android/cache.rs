@@ -3,14 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{Cursor, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::session::HOME;
 use crate::assets::Store;
 use crate::device::adb::{Adb, quote};
-use crate::wire::Hash;
+use crate::wire::{Hash, Job};
 
 /// Left free for the job's outputs, and for the phone's own sake.
 const RESERVE: u64 = 64 << 20;
@@ -34,6 +33,7 @@ pub struct Cache {
     adb: Adb,
     store: Store,
     limit: u64,
+    folder: String,
     items: HashMap<String, Item>,
     /// What must not be evicted: all folders that this run has used, and its staged inputs.
     folders: HashSet<String>,
@@ -42,18 +42,17 @@ pub struct Cache {
     allowance: u64,
 }
 
-pub fn folder() -> String {
-    format!("{HOME}/cache")
-}
-
 impl Cache {
-    pub fn open(adb: Adb, store: Store, limit: u64) -> Result<Self> {
-        let listing =
-            adb.run(&format!("mkdir -p {0} && cd {0} && find . -type f -exec stat -c '%s %Y %n' {{}} +", folder()))?;
+    pub fn open(adb: Adb, store: Store, limit: u64, folder: String) -> Result<Self> {
+        let listing = adb.run(&format!(
+            "mkdir -p {0} && cd {0} && rm -rf *.part && find . -type f -exec stat -c '%s %Y %n' {{}} +",
+            quote(&folder)
+        ))?;
         Ok(Self {
             adb,
             store,
             limit,
+            folder,
             items: parse_listing(&listing),
             folders: HashSet::new(),
             inputs: HashSet::new(),
@@ -66,7 +65,7 @@ impl Cache {
         self.inputs.insert(hash.to_string());
         if !self.items.contains_key(hash.as_str()) {
             self.make_room(size)?;
-            self.push(Cursor::new(bytes), size, &format!("{}/{hash}.part", folder()), None)?;
+            self.push(Cursor::new(bytes), size, &format!("{}/{hash}.part", self.folder), None)?;
             self.commit(hash.as_str(), size)?;
         }
         Ok(hash)
@@ -74,6 +73,21 @@ impl Cache {
 
     pub fn release_inputs(&mut self) {
         self.inputs.clear();
+    }
+
+    /// Puts the job in `folder`, with the files of the arms that it runs. Gives each file's path there and here.
+    pub fn put_job(&mut self, job: &mut Job, folder: &str) -> Result<Vec<(String, PathBuf)>> {
+        let used: HashSet<usize> = job.steps.iter().filter_map(|step| step.arm()).collect();
+        let arms = job.arms.iter_mut().enumerate().filter(|(index, _)| used.contains(index));
+        let mut renamed = Vec::new();
+        for graph in arms.flat_map(|(_, arm)| &mut arm.graphs) {
+            let remote = self.put(&graph.path, &remote_name(&graph.path), &graph.external)?;
+            renamed.push((remote.clone(), std::mem::replace(&mut graph.path, remote.into())));
+        }
+        let bytes = serde_json::to_vec(job)?;
+        let size = bytes.len() as u64;
+        self.push(Cursor::new(bytes), size, &format!("{folder}/{}", Job::FILE), None)?;
+        Ok(renamed)
     }
 
     /// Puts a file on the phone as `name`, with the files that lie `beside` it, and gives its path there.
@@ -86,7 +100,7 @@ impl Cache {
             sizes.push(path.metadata().with_context(|| format!("cannot read {}", path.display()))?.len());
         }
         let key = Hash::combine(&hashes).to_string();
-        let (is_new_to_run, home) = (self.folders.insert(key.clone()), format!("{}/{key}", folder()));
+        let (is_new_to_run, home) = (self.folders.insert(key.clone()), format!("{}/{key}", self.folder));
         if !self.items.contains_key(&key) {
             self.make_room(sizes.iter().sum())?;
             for ((path, name), &size) in files.iter().zip(&sizes) {
@@ -114,13 +128,13 @@ impl Cache {
     }
 
     fn commit(&mut self, key: &str, bytes: u64) -> Result<()> {
-        self.adb.run(&format!("cd {} && rm -rf {key} && mv {key}.part {key}", folder()))?;
+        self.adb.run(&format!("cd {} && rm -rf {key} && mv {key}.part {key}", quote(&self.folder)))?;
         self.items.insert(key.to_owned(), Item { bytes, used: u64::MAX });
         Ok(())
     }
 
     fn free(&self) -> Result<u64> {
-        let said = self.adb.run(&format!("stat -f -c '%a %S' {HOME}"))?;
+        let said = self.adb.run(&format!("stat -f -c '%a %S' {}", quote(&self.folder)))?;
         let numbers = said.split_whitespace().map(|word| word.parse::<u64>().ok());
         numbers.product::<Option<u64>>().with_context(|| format!("cannot read its free space from `{}`", said.trim()))
     }
@@ -143,7 +157,7 @@ impl Cache {
         );
         for keys in evicted.chunks(NAMES_A_COMMAND) {
             let names: Vec<String> = keys.iter().map(|key| quote(key)).collect();
-            self.adb.run(&format!("cd {} && rm -rf -- {}", folder(), names.join(" ")))?;
+            self.adb.run(&format!("cd {} && rm -rf -- {}", quote(&self.folder), names.join(" ")))?;
             keys.iter().for_each(|key| _ = self.items.remove(key));
         }
         self.allowance = if free.is_some() { RECHECK } else { self.allowance - bytes };
@@ -179,4 +193,13 @@ fn parse_listing(listing: &str) -> HashMap<String, Item> {
         *item = Item { bytes: item.bytes + bytes, used: item.used.max(used) };
     }
     items
+}
+
+/// On a phone a model has a plain name, so the host puts the user's back into what the runtime says.
+fn remote_name(path: &Path) -> String {
+    let extension = path
+        .extension()
+        .and_then(|extension| extension.to_str())
+        .filter(|text| text.chars().all(char::is_alphanumeric));
+    format!("benchctl-model.{}", extension.unwrap_or("onnx"))
 }

@@ -15,7 +15,8 @@ if [ "$(readlink lock)" != $$ ]; then echo busy; exit; fi
 end_agent() {
   agent=$(cat agent.pid 2>/dev/null)
   if is_running "$agent" benchctl; then kill -9 "$agent"; fi
-  rm -rf job agent.pid cache/*.part
+  [ ! -s app ] || am force-stop "$(cat app)" </dev/null >/dev/null
+  rm -rf job agent.pid app cache/*.part
 }
 release() {
   trap '' HUP TERM INT

@@ -1,18 +1,19 @@
 //! Kind `android`: the agent runs on a phone, in an adb shell.
 
+pub mod app;
 mod cache;
 pub mod health;
+pub mod launch;
 pub mod pieces;
 pub mod properties;
 pub mod session;
 
-use std::io::Cursor;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::adb::quote;
+use super::adb::{Adb, quote};
 use super::file::{AndroidFile, Cores};
 use super::reader::Reader;
 use super::{Device, Ending, Host, Launch};
@@ -42,7 +43,8 @@ impl Android {
         let program = piece(&file.agent, pieces::AGENT, "agent")?;
         let runtime = needs_runtime.then(|| piece(&file.runtime, pieces::RUNTIME, "runtime")).transpose()?;
 
-        let mut cache = Cache::open(session.adb.clone(), host.store.clone(), file.cache_bytes)?;
+        let mut cache =
+            Cache::open(session.adb.clone(), host.store.clone(), file.cache_bytes, format!("{HOME}/cache"))?;
         let program = quote(&cache.put(&program, pieces::AGENT, &[])?);
         check_version(&session, &program)?;
         let mut library = |path: &Option<PathBuf>, name| {
@@ -106,15 +108,6 @@ fn pin(session: &Session, wanted: &Cores) -> Result<Pinned> {
     Ok(Pinned { to: name.into(), cores })
 }
 
-/// On a phone a model has a plain name, so the host puts the user's back into what the runtime says.
-fn remote_name(path: &Path) -> String {
-    let extension = path
-        .extension()
-        .and_then(|extension| extension.to_str())
-        .filter(|text| text.chars().all(char::is_alphanumeric));
-    format!("benchctl-model.{}", extension.unwrap_or("onnx"))
-}
-
 impl Device for Android {
     fn kind(&self) -> &'static str {
         "android"
@@ -126,17 +119,8 @@ impl Device for Android {
 
     fn run(&mut self, mut job: Job, step_timeout: Duration) -> Result<Launch> {
         job.libraries = self.libraries.clone();
-        let mut renamed = Vec::new();
-        let used: Vec<usize> = job.steps.iter().filter_map(|step| step.arm()).collect();
-        for (_, arm) in job.arms.iter_mut().enumerate().filter(|(index, _)| used.contains(index)) {
-            for graph in &mut arm.graphs {
-                let remote = self.cache.put(&graph.path, &remote_name(&graph.path), &graph.external)?;
-                renamed.push((remote.clone(), std::mem::replace(&mut graph.path, remote.into())));
-            }
-        }
+        let renamed = self.cache.put_job(&mut job, &format!("{HOME}/job"))?;
         let adb = &self.session.adb;
-        adb.push(Cursor::new(serde_json::to_vec(&job)?), &format!("{HOME}/job/{}", Job::FILE), None)
-            .context("cannot push the job to it")?;
         let mut shell =
             adb.start(&format!("cd {HOME} && echo $$ >agent.pid && TMPDIR={HOME}/job exec {} {HOME}/job", self.agent))?;
         let mut reader = Reader::new(&job.id, step_timeout);
@@ -155,24 +139,16 @@ impl Device for Android {
         }
         // The next job must not start beside an agent that is still freeing its memory.
         while adb.wait(shell.line())?.is_some() {}
-        let mut launch = reader.finish(ending, shell.stderr(), |file| self.fetch(file))?;
-        renamed.iter().for_each(|(remote, local)| launch.rename(remote, &local.to_string_lossy()));
-        Ok(launch)
+        Ok(reader.finish(ending, shell.stderr(), |file| self.fetch(file))?.renamed(&renamed))
     }
 
     fn fetch(&mut self, file: &Hash) -> Result<Vec<u8>> {
-        let bytes = self
-            .session
-            .adb
-            .pull(&format!("{HOME}/job/{}/{file}", Job::OUTPUTS))
-            .context("cannot pull a file from it")?;
-        ensure!(Hash::of(&bytes) == *file, "a file came from it cut short or damaged; it may have been unplugged");
-        Ok(bytes)
+        pull_checked(&self.session.adb, &format!("{HOME}/job"), file)
     }
 
     fn tidy(&mut self) -> Result<()> {
         self.cache.release_inputs();
-        let link = format!("ln -s {} job/{}", cache::folder(), Job::INPUTS);
+        let link = format!("ln -s {HOME}/cache job/{}", Job::INPUTS);
         self.session.adb.run(&format!("cd {HOME} && rm -rf job && mkdir job && {link}")).map(drop)
     }
 
@@ -191,6 +167,13 @@ impl Device for Android {
     fn take_conditions(&mut self) -> Vec<Finding> {
         self.session.take_conditions()
     }
+}
+
+/// A file that the agent left in a job's folder.
+fn pull_checked(adb: &Adb, folder: &str, file: &Hash) -> Result<Vec<u8>> {
+    let bytes = adb.pull(&format!("{folder}/{}/{file}", Job::OUTPUTS)).context("cannot pull a file from it")?;
+    ensure!(Hash::of(&bytes) == *file, "a file came from it cut short or damaged; it may have been unplugged");
+    Ok(bytes)
 }
 
 fn describe(status: Option<u8>) -> String {

@@ -32,12 +32,8 @@ pub fn with_rig() -> Option<Scratch> {
         return Some(scratch);
     }
     let rig = extra("android-rig")?;
-    // A copy, since the extras may have lost their permission to run.
-    let copy = scratch.path("rig");
-    assert!(Command::new("cp").arg("-r").args([&rig, &copy]).status().unwrap().success());
-    assert!(Command::new("chmod").args(["-R", "a+rx,u+w"]).arg(scratch.root()).status().unwrap().success());
     let test = std::thread::current().name().unwrap().to_owned();
-    let mut command = Command::new(copy.join("rig"));
+    let mut command = Command::new(rig.join("rig"));
     let ran =
         Ran::from(command.arg("run").arg(std::env::current_exe().unwrap()).args(["--exact", &test]).output().unwrap());
     if ran.status == Some(125) {

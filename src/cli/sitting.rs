@@ -1,0 +1,136 @@
+//! One command's results: each is recorded and printed as soon as it exists.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::console::wrap;
+use super::{Context, Status, result, transcripts};
+use crate::analysis::{Finding, Outcome, Verdict};
+use crate::ledger::{self, Body, EntryId, Ledger, Measurement};
+use crate::plan::Model;
+use crate::report::{self, escape};
+use crate::runner::folder::{RunFolder, new_run_name};
+use crate::runner::logged::Logged;
+use crate::runner::{Comparison, Measured, Occasion};
+
+pub struct Sitting<'a> {
+    context: &'a Context,
+    run: String,
+    /// `None` when nothing is to be recorded.
+    folder: Option<RunFolder>,
+    results: Vec<Value>,
+    status: Status,
+}
+
+impl<'a> Sitting<'a> {
+    pub fn new(record: bool, context: &'a Context) -> Result<Self> {
+        let run = new_run_name(jiff::Timestamp::now());
+        let folder = record.then(|| RunFolder::create(&context.workspace, &run)).transpose()?;
+        Ok(Self { context, run, folder, results: Vec::new(), status: Status::Done })
+    }
+
+    /// `command` is the words after `benchctl`.
+    pub fn occasion(&self, title: Option<String>, device: &str, mut command: Vec<String>) -> Occasion {
+        command.insert(0, "benchctl".into());
+        let commit = ledger::git_commit(&self.context.workspace);
+        Occasion { run: self.run.clone(), title, device: device.to_owned(), commit, command }
+    }
+
+    /// What was finished before an error is still the answer.
+    pub fn finish(self, ended: Result<()>) -> Result<Status> {
+        let mut document = json!({ "results": self.results });
+        if let Err(error) = &ended {
+            document["error"] = format!("{error:#}").into();
+        }
+        self.context.console.document(document)?;
+        ended.map(|()| self.status)
+    }
+
+    pub fn add_log(&mut self, log: &str) -> Result<()> {
+        self.folder.as_mut().map_or(Ok(()), |folder| folder.add_log(log))
+    }
+
+    pub fn logged(&mut self, logged: &Logged) -> Result<()> {
+        let Logged { measurement, clocks, .. } = logged;
+        self.show(measurement, |id| (result::text(measurement, id, clocks), result::json(measurement, id, clocks)))?;
+        self.folder.as_mut().map_or(Ok(()), |folder| folder.add_logged(logged))
+    }
+
+    /// The result is printed even where it could not be stored.
+    fn show(
+        &mut self,
+        measurement: &Measurement,
+        render: impl FnOnce(Option<&EntryId>) -> (String, Value),
+    ) -> Result<()> {
+        let recorded = self.folder.is_some().then(|| self.record(measurement)).transpose();
+        let (text, json) = render(recorded.as_ref().ok().and_then(Option::as_ref));
+        self.print(&text, json)?;
+        self.status = measurement.arms.iter().map(|arm| status(&arm.outcome)).fold(self.status, Status::max);
+        recorded.map(drop)
+    }
+
+    fn print(&mut self, text: &str, json: Value) -> Result<()> {
+        let gap = if self.results.is_empty() { "" } else { "\n" };
+        self.results.push(json);
+        self.context.console.part(&format!("{gap}{text}"))
+    }
+
+    pub fn measured(&mut self, comparison: &Comparison, measured: &Measured, defaults: &[String]) -> Result<()> {
+        let Measured { measurement, clocks, .. } = measured;
+        let sizes: Vec<&str> = defaults.iter().filter_map(|default| default.strip_prefix("dims.")).collect();
+        if !sizes.is_empty() {
+            let sizes = sizes.join(", ");
+            self.context
+                .progress
+                .warn(format!("free dimensions took default sizes: {sizes}; set them with `dims` or --dim"));
+        }
+        self.show(measurement, |id| {
+            let mut json = result::json(measurement, id, clocks);
+            json["defaults"] = json!(defaults);
+            transcripts::add_to_json(&mut json, measured);
+            (result::text(measurement, id, clocks) + &transcripts::differing(comparison, measured), json)
+        })?;
+        let Some(folder) = &mut self.folder else { return Ok(()) };
+        folder.add_samples(comparison, measured)?;
+        folder.add_rows(comparison, measured)
+    }
+
+    fn record(&self, measurement: &Measurement) -> Result<EntryId> {
+        let workspace = &self.context.workspace;
+        let body = Body::Measurement(Box::new(measurement.clone()));
+        let entry = Ledger::new(workspace).append(body, jiff::Timestamp::now())?;
+        if let Err(error) = report::regenerate(workspace) {
+            self.context.progress.warn(format!("the entry is recorded, but the report was not regenerated: {error:#}"));
+        }
+        Ok(entry.id)
+    }
+
+    pub fn no_baseline(&mut self, model: &Model, device: &str, errors: &[Option<String>]) -> Result<()> {
+        self.status = Status::NotMeasured;
+        let mut lines =
+            vec![format!("{} on {device}: the baseline failed, so nothing was compared or recorded.", model.label())];
+        let mut arms = Vec::new();
+        for (arm, error) in model.arms.iter().zip(errors) {
+            lines.extend(error.iter().map(|error| format!("{} failed: {error}", arm.name())));
+            arms.push(result::arm_json(&match error {
+                Some(_) => Outcome { error: error.clone(), ..Outcome::new(&arm.name(), Verdict::Failed) },
+                None => Outcome {
+                    findings: vec![Finding::BaselineFailed],
+                    ..Outcome::new(&arm.name(), Verdict::Unresolved)
+                },
+            }));
+        }
+        let text: String = lines.iter().map(|line| wrap("", &escape::plain(line)) + "\n").collect();
+        let mut json = json!({ "model": model.name, "device": device, "baseline": model.arms[0].name(), "arms": arms });
+        result::add_point(&mut json, &model.point);
+        self.print(&text, json)
+    }
+}
+
+fn status(outcome: &Outcome) -> Status {
+    match outcome.verdict {
+        Verdict::Failed => Status::NotMeasured,
+        _ if outcome.requirements.iter().any(|check| !check.holds) => Status::CheckFailed,
+        _ => Status::Done,
+    }
+}

@@ -1,0 +1,206 @@
+//! Kind `android-app`: an installed app follows benchctl's jobs, or logs timings of its own.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use regex::Regex;
+
+use super::cache::Cache;
+use super::launch::{self, Heard};
+use super::session::{HOME, Session};
+use super::{pieces, pull_checked};
+use crate::analysis::Finding;
+use crate::device::adb::quote;
+use crate::device::file::AppFile;
+use crate::device::reader::Reader;
+use crate::device::{Device, Ending, Host, Launch};
+use crate::ledger::Phone;
+use crate::scrape::{Gathered, Scraped};
+use crate::wire::{Hash, Job, Line, Record, Tensors};
+
+/// The intent extra that names the job's folder.
+const JOB_EXTRA: &str = "benchctl_job";
+
+/// In the job's folder: the app's own copy of its records.
+const COPY: &str = "records.log";
+
+pub struct App {
+    /// In the app's own storage, the only place that it may both read and write. Opened by the first job.
+    cache: Option<Cache>,
+    pub session: Session,
+    file: AppFile,
+    host: Host,
+}
+
+impl App {
+    pub const KIND: &str = "android-app";
+
+    pub fn open(file: &AppFile, host: &Host) -> Result<Self> {
+        let session = Session::open(&file.reach, host)?;
+        if let Some(apk) = &file.apk {
+            let remote =
+                Cache::open(session.adb.clone(), host.store.clone(), file.cache_bytes, format!("{HOME}/cache"))?.put(
+                    apk,
+                    "app.apk",
+                    &[],
+                )?;
+            host.progress.phase(format!("installing {}", file.package));
+            // Installing can be silent for longer than the device may be.
+            let install =
+                format!("while sleep 0.5; do echo; done & pm install -r -g -t {} 2>&1; kill $!", quote(&remote));
+            if let Some(error) = launch::install_error(&session.adb.try_run(&install)?.stdout) {
+                bail!("cannot install {}: {error}", apk.display());
+            }
+        }
+        Ok(Self { cache: None, session, file: file.clone(), host: host.clone() })
+    }
+
+    fn folder(&self) -> String {
+        format!("/sdcard/Android/data/{}/files/benchctl", self.file.package)
+    }
+
+    fn cache(&mut self) -> Result<&mut Cache> {
+        let (adb, folder) = (&self.session.adb, format!("{}/{}", self.folder(), Job::INPUTS));
+        let cache = self
+            .cache
+            .take()
+            .map_or_else(|| Cache::open(adb.clone(), self.host.store.clone(), self.file.cache_bytes, folder), Ok)?;
+        Ok(self.cache.insert(cache))
+    }
+
+    /// Launches an app that times itself, until its `done` line. Gives how many timings it logged.
+    pub fn scrape(&self, done: &Regex, longest: Duration, number: usize, scraped: &mut Scraped) -> Result<usize> {
+        let mut launch = launch::Launch::start(&self.session.adb, &self.file, "")?;
+        let (start, mut heard, mut lines, mut timings) = (Instant::now(), Instant::now(), 0, 0);
+        let told = |launch: &launch::Launch| match launch.last_lines() {
+            last if last.is_empty() => format!("it logged nothing under the tag `{}`", self.file.tag),
+            last => format!("its last lines were: {last}"),
+        };
+        let words = humantime::format_duration;
+        loop {
+            ensure!(
+                start.elapsed() < longest,
+                "the app did not log its `done` line within step_timeout ({}); {}",
+                words(longest),
+                told(&launch)
+            );
+            match launch.next()? {
+                Heard::Message(message) => {
+                    (heard, lines) = (Instant::now(), lines + 1);
+                    timings += usize::from(scraped.take(lines, number, &[&message])?);
+                    if done.is_match(&message) {
+                        return if timings > 0 {
+                            Ok(timings)
+                        } else {
+                            scraped.log().and_then(|_| bail!("launch {} logged no timing", number + 1))
+                        };
+                    }
+                }
+                Heard::Lost(count) => bail!(
+                    "the log left out {count} of the app's lines, which would thin the sample; log less often, and number the lines so that no two are equal"
+                ),
+                Heard::Gone => bail!("the app crashed or ended before its `done` line; {}", told(&launch)),
+                Heard::Quiet => {
+                    let timeout = self.file.reach.timeout;
+                    ensure!(
+                        heard.elapsed() < timeout,
+                        "the app was silent for its `timeout` of {}; {}",
+                        words(timeout),
+                        told(&launch)
+                    );
+                }
+            }
+        }
+    }
+
+    /// Gathers a job's records until its end, a crash or a hang.
+    fn listen(&self, job: &Job, step_timeout: Duration) -> Result<(Gathered, Ending, String)> {
+        let (adb, folder) = (&self.session.adb, self.folder());
+        let copy = || adb.try_run(&format!("cat {}", quote(&format!("{folder}/{COPY}")))).map(|said| said.stdout);
+        let mut launch = launch::Launch::start(adb, &self.file, &format!("--es {JOB_EXTRA} {}", quote(&folder)))?;
+        let (mut gathered, mut heard) = (Gathered::default(), Instant::now());
+        let ending = loop {
+            let (is_new, gone) = match launch.next()? {
+                Heard::Message(message) => (gathered.add_text(&job.id, &message), false),
+                Heard::Lost(_) => (false, false),
+                // Heartbeats have stopped coming, so the log may be losing everything.
+                Heard::Quiet if heard.elapsed() > Duration::from_secs(2) => {
+                    (gathered.add_text(&job.id, &copy()?), false)
+                }
+                Heard::Quiet => (false, false),
+                Heard::Gone => (gathered.add_text(&job.id, &copy()?), true),
+            };
+            heard = if is_new { Instant::now() } else { heard };
+            match gathered.last() {
+                Some(Record::End { .. }) => break Ending::Finished,
+                _ if gone => break Ending::Crashed("the app ended".into()),
+                Some(&Record::Beat { busy_ns }) if Duration::from_nanos(busy_ns) > step_timeout => break Ending::Hung,
+                _ => ensure!(
+                    heard.elapsed() < adb.timeout,
+                    "the app sent no record for its `timeout`; if it does not follow benchctl's jobs, give the model `log` in place of variants"
+                ),
+            }
+        };
+        if gathered.without_gaps().is_err() {
+            gathered.add_text(&job.id, &copy()?);
+        }
+        Ok((gathered, ending, launch.last_lines()))
+    }
+}
+
+impl Device for App {
+    fn kind(&self) -> &'static str {
+        Self::KIND
+    }
+
+    fn stage(&mut self, input: &Tensors) -> Result<Hash> {
+        self.cache()?.put_input(input.encode()?)
+    }
+
+    fn run(&mut self, mut job: Job, step_timeout: Duration) -> Result<Launch> {
+        if let Some(runtime) = self.file.runtime.clone() {
+            job.libraries.runtime = Some(self.cache()?.put(&runtime, pieces::RUNTIME, &[])?.into());
+        }
+        let folder = self.folder();
+        let renamed = self.cache()?.put_job(&mut job, &folder)?;
+        self.session.adb.run(&format!("rm -f {}", quote(&format!("{folder}/{COPY}"))))?;
+        let (gathered, ending, log) = self.listen(&job, step_timeout)?;
+        let mut reader = Reader::new(&job.id, Duration::MAX);
+        for line in gathered
+            .without_gaps()
+            .with_context(|| format!("the log lost records, and the app's {COPY} does not have them"))?
+        {
+            reader.take(&Line::format(&line.job, line.seq, &line.record)?)?;
+        }
+        Ok(reader.finish(ending, log, |file| self.fetch(file))?.renamed(&renamed))
+    }
+
+    fn fetch(&mut self, file: &Hash) -> Result<Vec<u8>> {
+        pull_checked(&self.session.adb, &self.folder(), file)
+    }
+
+    fn tidy(&mut self) -> Result<()> {
+        self.cache()?.release_inputs();
+        self.session.adb.run(&format!("rm -rf {}", quote(&format!("{}/{}", self.folder(), Job::OUTPUTS)))).map(drop)
+    }
+
+    fn phone(&self) -> Option<Phone> {
+        Some(self.session.phone.clone())
+    }
+
+    fn before_batch(&mut self) -> Result<()> {
+        self.session.before_batch()
+    }
+
+    fn after_batch(&mut self) -> Result<()> {
+        self.session.after_batch()
+    }
+
+    fn take_conditions(&mut self) -> Vec<Finding> {
+        self.session.take_conditions()
+    }
+
+    fn as_app(&mut self) -> Option<&mut App> {
+        Some(self)
+    }
+}
