@@ -17,6 +17,7 @@ cargo check --locked
 cargo clippy --locked --all-targets -- -D warnings
 # The agent alone, as it is built for a device.
 cargo clippy --locked --no-default-features -- -D warnings
+scripts/check-android.sh
 
 find_files '*.sh'
 shellcheck .ci/run "${found[@]}"

@@ -1,5 +1,6 @@
 //! `benchctl doctor`
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,6 +10,7 @@ use super::result::labelled;
 use super::{Context, Status};
 use crate::assets::Store;
 use crate::device::Local;
+use crate::device::android::pieces::{self, ABIS, AGENT, RUNTIME};
 use crate::progress::Interrupted;
 use crate::report::number::{amount, percent};
 use crate::runner::{self, BUSY, Probe};
@@ -76,6 +78,9 @@ pub fn run(_: Args, context: &Context) -> Result<Status> {
         ("timer", format!("steps of {} ns", hello.tick_ns)),
         ("noise", noise(&probe, quiet)),
     ];
+    let android = ABIS.map(|abi| (abi, [AGENT, RUNTIME].map(|name| pieces::find(name, abi, &store))));
+    rows.extend(android.iter().map(|(abi, found)| ("android", android_row(abi, found))));
+    let android = android.map(|(abi, [agent, runtime])| json!({ "abi": abi, "agent": agent, "runtime": runtime, "build": pieces::build_command(abi) }));
     match adapters.as_deref() {
         Ok([]) => {
             rows.push(("gpu", "no adapter was found. GPU backends need a Vulkan, Metal or Direct3D 12 driver.".into()))
@@ -90,6 +95,7 @@ pub fn run(_: Args, context: &Context) -> Result<Status> {
         "runtime": { "path": library, "version": version, "error": fault },
         "webgpu": { "path": provider },
         "gpu": { "adapters": adapters.as_deref().unwrap_or_default(), "error": adapters.as_ref().err() },
+        "android": android,
         "cache": store.cache_dir(),
         "hub_cache": store.hub_cache_dir(),
         "root": context.workspace.root(),
@@ -114,6 +120,18 @@ fn gpu_rows(Surveyed { adapter, floors, error }: &Surveyed) -> [(&'static str, S
         None => format!("not measured: {}", error.as_deref().unwrap_or_default()),
     };
     [("gpu", format!("{}: {kind}; {} through {}", adapter.name, adapter.driver, adapter.api)), ("floors", floors)]
+}
+
+fn android_row(abi: &str, found: &[Option<PathBuf>; 2]) -> String {
+    let missing = match found {
+        [Some(agent), Some(_)] => {
+            return format!("{abi}: agent and runtime in {}", agent.parent().unwrap_or(agent).display());
+        }
+        [None, None] => "agent and no runtime",
+        [None, _] => "agent",
+        [_, None] => "runtime",
+    };
+    format!("{abi}: no {missing}; in benchctl's source, run `{}`", pieces::build_command(abi))
 }
 
 fn noise(probe: &Probe, quiet: bool) -> String {

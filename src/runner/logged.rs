@@ -57,7 +57,7 @@ pub fn conclude(
     let arms = judged.outcomes.into_iter().enumerate().map(|(index, mut outcome)| {
         outcome.findings.extend_from_slice(conditions);
         outcome.requirements =
-            question.require.iter().filter(|_| index > 0).map(|bound| require::check(bound, &outcome)).collect();
+            question.require.iter().filter(|_| index > 0).filter_map(|bound| require::check(bound, &outcome)).collect();
         MeasuredArm::logged(outcome)
     });
     let measurement = Measurement {
