@@ -119,7 +119,7 @@ fn folded_lines_are_noticed_and_an_entry_holds_no_time() {
     );
     let ran =
         scratch.run(&["ingest", "app.log", "--pattern", PATTERN, "--tag", "Bench", "--baseline", "slow", "--record"]);
-    ran.exits(0).says("base takes 0.67× the time").says("left out 3 of the app's lines");
+    ran.exits(0).says("base takes 0.6667× the time").says("left out 3 of the app's lines");
     let entry = scratch.entries().remove(0);
     assert!(
         entry["baseline"] == "slow"

@@ -48,6 +48,8 @@ pub struct Bound {
     /// One element on the device, and room for it on the host.
     fence: (DynValue, DynValue),
     allocator: Allocator,
+    /// The session's own, which reuses memory as an ordinary pass does. Fresh pages would count as readback.
+    host: Allocator,
     environment: Environment,
     memory: MemoryInfo<'static>,
     /// The inputs and outputs that the session has on the device. Shapes and the like stay on the host.
@@ -73,7 +75,8 @@ impl Bound {
         let fence = (element(&allocator)?, element(&Allocator::default())?);
         let mut placed = on_device(session, session.inputs(), ort::api().SessionGetMemoryInfoForInputs)?;
         placed.extend(on_device(session, session.outputs(), ort::api().SessionGetMemoryInfoForOutputs)?);
-        Ok(Self { fence, allocator, environment: environment.clone(), memory, placed, cache, meter })
+        let host = Allocator::new(session, MemoryInfo::default()).map_err(plain)?;
+        Ok(Self { fence, allocator, host, environment: environment.clone(), memory, placed, cache, meter })
     }
 
     /// `None` where an ordinary run will do.
@@ -123,9 +126,7 @@ impl Bound {
         let mut read = |is_cache: bool| {
             let group = values.iter_mut().filter(|(name, value)| self.is_cache(name) == is_cache && !is_on_host(value));
             timed(|| {
-                group
-                    .into_iter()
-                    .try_for_each(|(_, value)| self.copy(value, &Allocator::default()).map(|copy| *value = copy))
+                group.into_iter().try_for_each(|(_, value)| self.copy(value, &self.host).map(|copy| *value = copy))
             })
         };
         let (read_back, cache_down) = (read(false)?, if self.cache.stays { 0 } else { read(true)? });
