@@ -49,6 +49,15 @@ impl Ledger {
         Ok(entries)
     }
 
+    /// What `keep` makes of each measurement that is not retracted, oldest first.
+    pub fn standing<T: Send>(&self, keep: impl Fn(&Entry, &super::Measurement) -> Option<T> + Sync) -> Result<Vec<T>> {
+        let kept = |entry: &Entry| {
+            let Body::Measurement(measurement) = &entry.body;
+            keep(entry, measurement)
+        };
+        Ok(self.entries()?.iter().filter_map(kept).collect())
+    }
+
     /// The one entry whose id holds `part`, which may begin with `§`.
     pub fn find(&self, part: &str) -> Result<Entry> {
         let part = part.trim().trim_start_matches('§').trim_start().to_lowercase();
