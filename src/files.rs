@@ -57,3 +57,19 @@ pub fn create_new(path: &Path, bytes: &[u8]) -> Result<bool> {
         Err(failure) => Err(write_error(path, failure.error)),
     }
 }
+
+/// A file's length and time, which change when it is written.
+#[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Stamp(u64, u64);
+
+impl Stamp {
+    pub fn of(path: &Path) -> io::Result<Self> {
+        let metadata = path.metadata()?;
+        let modified = metadata.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+        Ok(Self(metadata.len(), modified.map_or(0, |since| since.as_nanos() as u64)))
+    }
+
+    pub fn bytes(self) -> u64 {
+        self.0
+    }
+}

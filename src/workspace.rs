@@ -44,6 +44,15 @@ impl Workspace {
         self.reports().join("runs")
     }
 
+    /// Makes git pass over the run folders, whatever the project's own rules are.
+    pub fn ignore_runs(&self) -> Result<()> {
+        let (path, text) = (
+            self.runs().join(".gitignore"),
+            "# Absolute times hold for one machine on one day, so they stay out of git.\n*\n",
+        );
+        if path.exists() { Ok(()) } else { crate::files::replace(&path, text.as_bytes()) }
+    }
+
     pub fn devices(&self) -> PathBuf {
         self.root.join("devices")
     }

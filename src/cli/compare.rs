@@ -89,7 +89,18 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         ensure!(saved, "{} exists and holds something else; choose another name for --save-plan", path.display());
     }
     let command = command(&draft, context);
-    measure::run(&Request { plan, devices: args.device, seed: args.seed, record: args.record, command }, context)
+    measure::run(
+        &Request {
+            plan,
+            devices: args.device,
+            seed: args.seed,
+            record: args.record,
+            nightly: false,
+            follows: None,
+            command,
+        },
+        context,
+    )
 }
 
 /// The same comparison, as it would be typed at the workspace's root.

@@ -26,6 +26,10 @@ impl Console {
         Self { json, meter: Arc::default(), answered: Arc::default() }
     }
 
+    pub fn wants_json(&self) -> bool {
+        self.json
+    }
+
     pub fn meter(&self) -> Arc<Meter> {
         self.meter.clone()
     }

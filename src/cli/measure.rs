@@ -8,9 +8,10 @@ use super::{Context, Status};
 use crate::assets::Store;
 use crate::clock::Monotonic;
 use crate::device::{Device, Host, LOCAL, Opened, Target};
+use crate::ledger::{EntryId, Lever};
 use crate::plan::Plan;
 use crate::report::{self, escape};
-use crate::runner::{self, Comparison, Ended, Occasion, Prepared};
+use crate::runner::{self, Comparison, Ended, Measured, Occasion, Prepared};
 use crate::wire::WGPU;
 
 pub struct Request {
@@ -19,6 +20,8 @@ pub struct Request {
     pub devices: Vec<String>,
     pub seed: Option<u64>,
     pub record: bool,
+    pub nightly: bool,
+    pub follows: Option<EntryId>,
     /// The words after `benchctl` that repeat the run, but for device and seed.
     pub command: Vec<String>,
 }
@@ -90,7 +93,8 @@ impl Run<'_> {
             command.extend(["--device".to_owned(), name.clone()]);
         }
         command.extend(["--seed".to_owned(), self.seed.to_string()]);
-        let occasion = sitting.occasion(plan.title.clone(), &name, command);
+        let (nightly, follows) = (self.request.nightly, self.request.follows.clone());
+        let occasion = Occasion { nightly, follows, ..sitting.occasion(plan.title.clone(), &name, command) };
 
         let mut measurements = Vec::new();
         for (model, prepared) in plan.models.iter().zip(&self.prepared) {
@@ -133,6 +137,9 @@ impl Run<'_> {
                     .check()
                     .map(|()| progress.warn(format!("parity with this machine was not checked: {error:#}")))?,
             }
+        }
+        if let Ok(Measured { measurement, .. }) = &mut ended.result {
+            measurement.lever = Lever::of(measurement);
         }
         Ok(ended)
     }

@@ -75,9 +75,9 @@ enum Command {
     Schema(schema::Args),
     /// Print a script that completes commands in a shell
     Completions(completions::Args),
-    /// Read the record of results
+    /// Read, correct and verify the record of results
     Ledger(ledger::Args),
-    /// Write reports/measurements.md again from the ledger
+    /// Write reports/ again from the ledger
     Report(report::Args),
 }
 

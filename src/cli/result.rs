@@ -32,6 +32,7 @@ pub fn text(measurement: &Measurement, id: Option<&EntryId>, clocks: &[Option<Cl
     }
     let warnings = phrase::warnings(measurement).into_iter();
     blocks.extend(warnings.map(|warning| wrap("Warning: ", &plain(&phrase::finding(warning)))));
+    blocks.extend(phrase::follows(measurement).map(|words| wrap("", &words)));
     blocks.push(id.map_or("Not recorded in the ledger.".into(), |id| format!("Recorded as §{id}")));
     blocks.join("\n\n") + "\n"
 }

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::measure::{self, Request};
 use super::{Context, Status};
+use crate::ledger::{Catalog, EntryId, Kind};
 use crate::plan::Plan;
 
 #[derive(clap::Args)]
@@ -22,10 +23,40 @@ pub struct Args {
     /// Fixes the order of arms and any random inputs [default: the plan's, else a new one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// The entry whose finding this run answers. The plan's baseline is the state before the change
+    #[arg(long, value_name = "ID")]
+    follows: Option<String>,
+    /// Put the entries on the report's monthly pages, and off its front page
+    #[arg(long)]
+    nightly: bool,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let plan = Plan::load(&args.plan)?;
+    let follows = args.follows.map(|part| followed(&part, context)).transpose()?;
     let command = vec!["run".to_owned(), context.workspace.relative(&args.plan)];
-    measure::run(&Request { plan, devices: args.device, seed: args.seed, record: !args.no_record, command }, context)
+    measure::run(
+        &Request {
+            plan,
+            devices: args.device,
+            seed: args.seed,
+            record: !args.no_record,
+            nightly: args.nightly,
+            follows,
+            command,
+        },
+        context,
+    )
+}
+
+fn followed(part: &str, context: &Context) -> Result<EntryId> {
+    let catalog = Catalog::open(&context.workspace)?;
+    let card = catalog.find(part)?;
+    ensure!(
+        !matches!(card.kind, Kind::Note(_) | Kind::Retraction(_)),
+        "§{} is a remark; follow the entry that it speaks of",
+        card.id
+    );
+    ensure!(catalog.retraction(&card.id).is_none(), "§{} is retracted, so it has no finding to follow", card.id);
+    Ok(card.id.clone())
 }

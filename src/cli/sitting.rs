@@ -8,7 +8,7 @@ use super::{Context, Status, result, transcripts};
 use crate::analysis::{Finding, Outcome, Verdict};
 use crate::ledger::{self, Body, EntryId, Ledger, Measurement};
 use crate::plan::Model;
-use crate::report::{self, escape};
+use crate::report::escape;
 use crate::runner::folder::{RunFolder, new_run_name};
 use crate::runner::logged::Logged;
 use crate::runner::{Comparison, Measured, Occasion};
@@ -33,7 +33,7 @@ impl<'a> Sitting<'a> {
     pub fn occasion(&self, title: Option<String>, device: &str, mut command: Vec<String>) -> Occasion {
         command.insert(0, "benchctl".into());
         let commit = ledger::git_commit(&self.context.workspace);
-        Occasion { run: self.run.clone(), title, device: device.to_owned(), commit, command }
+        Occasion { run: self.run.clone(), title, device: device.to_owned(), commit, command, ..Occasion::default() }
     }
 
     /// What was finished before an error is still the answer.
@@ -99,9 +99,7 @@ impl<'a> Sitting<'a> {
         let workspace = &self.context.workspace;
         let body = Body::Measurement(Box::new(measurement.clone()));
         let entry = Ledger::new(workspace).append(body, jiff::Timestamp::now())?;
-        if let Err(error) = report::regenerate(workspace) {
-            self.context.progress.warn(format!("the entry is recorded, but the report was not regenerated: {error:#}"));
-        }
+        super::ledger::update_reports(self.context);
         Ok(entry.id)
     }
 

@@ -1,16 +1,14 @@
 //! An entry, and the JSON that it is stored as.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, bail};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{EntryId, Measurement};
+use super::{Damage, EntryId, Harm, Measurement};
 
 /// Raised when a stored key changes its meaning, so that an older benchctl refuses what it would misread.
 const FORMAT: u64 = 1;
-/// What to do about any damage, since nothing but the original bytes has the entry's id.
-pub(super) const RESTORE: &str = "restore it from git or a backup";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
@@ -23,6 +21,27 @@ pub struct Entry {
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Body {
     Measurement(Box<Measurement>),
+    Note(Remark),
+    Retraction(Remark),
+    Imported(Imported),
+}
+
+/// What is said of an earlier entry. Its text was checked to hold no duration.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Remark {
+    pub about: EntryId,
+    pub text: String,
+}
+
+/// A section of a hand-kept report, whole.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Imported {
+    /// The file's name.
+    pub source: String,
+    /// The id by which it was cited, such as `9b`. The text before the first section has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub section: Option<String>,
+    pub text: String,
 }
 
 impl Entry {
@@ -40,22 +59,42 @@ impl Entry {
         Ok(format!("{}\n", serde_json::to_string_pretty(&stored)?))
     }
 
-    /// Reads a file's content, and checks it against its id. An error follows the file's name.
-    pub(super) fn decode(bytes: &[u8]) -> Result<Self> {
-        let corrupt = |why: &dyn std::fmt::Display| anyhow!("it is corrupt ({why}); {RESTORE}");
+    /// Reads a file's content, and checks it against its id.
+    pub(super) fn decode(bytes: &[u8]) -> Result<Self, Damage> {
+        let corrupt = |why: &dyn std::fmt::Display| Damage::new(Harm::Corrupt, format!("it is corrupt ({why})"));
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let mut content: Map<String, Value> = serde_json::from_slice(bytes).map_err(|error| corrupt(&error))?;
         let format = content.get("format").and_then(Value::as_u64).ok_or_else(|| corrupt(&"it has no `format`"))?;
-        ensure!(format <= FORMAT, "it has format {format}, and this benchctl reads up to {FORMAT}; upgrade benchctl");
+        if format > FORMAT {
+            return Err(Damage::new(
+                Harm::Newer,
+                format!("it has the newer format {format}, and this benchctl reads up to {FORMAT}"),
+            ));
+        }
         let claimed = content.remove("id").ok_or_else(|| corrupt(&"it has no `id`"))?;
         let content = Value::Object(content);
         let recorded =
             Timestamp::deserialize(&content["recorded"]).map_err(|_| corrupt(&"`recorded` is not a time"))?;
         let id = EntryId::of(&content, recorded);
-        ensure!(claimed == id.as_str(), "it was edited: its content no longer matches its id; {RESTORE}");
-        let body = Body::deserialize(content)
-            .context("it is intact, but holds something that this benchctl does not know; upgrade benchctl")?;
-        Ok(Self { id, recorded, body })
+        if claimed != id.as_str() {
+            return Err(Damage::new(Harm::Edited, "it was edited: its content no longer matches its id"));
+        }
+        // Going through `Body` would copy all of a measurement once more.
+        let body = match content["kind"] == "measurement" {
+            true => Measurement::deserialize(&content).map(|measurement| Body::Measurement(Box::new(measurement))),
+            false => Body::deserialize(&content),
+        };
+        let unknown = |error| {
+            Damage::new(
+                Harm::Newer,
+                format!("it is intact, but holds something that this benchctl does not know ({error})"),
+            )
+        };
+        Ok(Self { id, recorded, body: body.map_err(unknown)? })
+    }
+
+    pub fn measurement(&self) -> Option<&Measurement> {
+        if let Body::Measurement(measurement) = &self.body { Some(measurement) } else { None }
     }
 
     /// When it was recorded, to the minute.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -15,7 +15,8 @@ const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
 const HASH_LENGTH: usize = 10;
 
 /// Such as `261225-k3f9qa7m2x`: the UTC date, and the start of the entry's hash.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
 pub struct EntryId(String);
 
 impl EntryId {
@@ -29,7 +30,7 @@ impl EntryId {
     }
 
     /// Whether `text` has the form of an id.
-    pub(super) fn is_well_formed(text: &str) -> bool {
+    pub fn is_well_formed(text: &str) -> bool {
         text.split_once('-').is_some_and(|(date, hash)| {
             (date.len(), hash.len()) == (6, HASH_LENGTH)
                 && date.bytes().all(|byte| byte.is_ascii_digit())
@@ -39,6 +40,14 @@ impl EntryId {
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+}
+
+impl TryFrom<String> for EntryId {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if Self::is_well_formed(&text) { Ok(Self(text)) } else { Err(format!("`{text}` is not an id")) }
     }
 }
 

@@ -33,6 +33,14 @@ pub struct Measurement {
     pub environment: Environment,
     /// The words of a command that repeats the run from the workspace's root.
     pub command: Vec<String>,
+    /// Whether it is one of a routine's, which go on the monthly pages.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub nightly: bool,
+    /// The entry whose finding prompted this measurement.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follows: Option<super::EntryId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lever: Option<super::Lever>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,14 +1,27 @@
 //! The append-only record of results.
 
 mod canonical;
+mod catalog;
+pub mod citations;
+mod damage;
+mod durations;
 mod entry;
 mod git;
 mod id;
+mod import;
+mod index;
+mod lever;
 mod measurement;
 mod store;
 
-pub use entry::{Body, Entry};
-pub use git::git_commit;
+pub use catalog::{Card, Catalog, Kind};
+pub use damage::{Damage, Damaged, Harm};
+pub use durations::durations;
+pub use entry::{Body, Entry, Imported, Remark};
+pub use git::{git_commit, ids_in_git};
 pub use id::EntryId;
+pub use import::sections;
+pub use index::Index;
+pub use lever::Lever;
 pub use measurement::*;
-pub use store::Ledger;
+pub use store::{Ledger, month};

@@ -4,20 +4,19 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use jiff::Timestamp;
 
-use super::entry::RESTORE;
-use super::{Body, Entry, EntryId};
+use super::{Body, Catalog, Damage, Damaged, Entry, EntryId, Harm, Measurement};
 use crate::files;
 use crate::workspace::Workspace;
 
 /// Thousands of times an ordinary entry, and still read at once.
 const MOST_BYTES: usize = 16 << 20;
+/// Room for an ordinary entry, so that it is read in one call.
+const USUAL_BYTES: usize = 16 << 10;
 /// Entries lie one folder down. Looking a little deeper finds moved ones, and ends any loop of links.
 const MOST_DEPTH: usize = 4;
-/// How many ids an ambiguous search lists.
-const MOST_LISTED: usize = 5;
 
 pub struct Ledger {
     folder: PathBuf,
@@ -31,80 +30,77 @@ impl Ledger {
     /// Writes an entry whole or not at all. The same body at the same time is the same entry.
     pub fn append(&self, body: Body, at: Timestamp) -> Result<Entry> {
         let text = Entry::encode(&body, at)?;
-        ensure!(text.len() <= MOST_BYTES, "cannot record the result: it is over {} MiB", MOST_BYTES >> 20);
+        ensure!(text.len() <= MOST_BYTES, "cannot record it: it is over {} MiB", MOST_BYTES >> 20);
         // An entry stays for ever, so one that could not be read back must never be written.
         let entry = Entry::decode(text.as_bytes())
-            .map_err(|error| anyhow!("cannot record the result: it would not read back ({})", error.root_cause()))?;
-        let path = self.path_of(&entry);
-        if !files::create_new(&path, text.as_bytes())? {
-            ensure!(self.read(&path)? == entry, "another entry has the id §{}; run again", entry.id);
+            .map_err(|damage| anyhow!("cannot record it: it would not read back ({})", damage.message))?;
+        if !files::create_new(&self.path_of(&entry.id, entry.recorded), text.as_bytes())? {
+            ensure!(self.get(&entry.id, entry.recorded)? == entry, "another entry has the id §{}; run again", entry.id);
         }
         Ok(entry)
     }
 
-    /// Every entry, oldest first. One that cannot be trusted is an error.
-    pub fn entries(&self) -> Result<Vec<Entry>> {
-        let mut entries = self.files()?.iter().map(|path| self.read(path)).collect::<Result<Vec<_>>>()?;
-        entries.sort_unstable_by(|a, b| (a.recorded, &a.id).cmp(&(b.recorded, &b.id)));
-        Ok(entries)
+    /// Copies one of another ledger's entries, byte for byte.
+    pub fn adopt(&self, from: &Ledger, id: &EntryId, recorded: Timestamp) -> Result<()> {
+        let path = from.path_of(id, recorded);
+        let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        files::create_new(&self.path_of(id, recorded), &bytes).map(drop)
     }
 
-    /// What `keep` makes of each measurement that is not retracted, oldest first.
-    pub fn standing<T: Send>(&self, keep: impl Fn(&Entry, &super::Measurement) -> Option<T> + Sync) -> Result<Vec<T>> {
-        let kept = |entry: &Entry| {
-            let Body::Measurement(measurement) = &entry.body;
-            keep(entry, measurement)
-        };
-        Ok(self.entries()?.iter().filter_map(kept).collect())
+    pub fn get(&self, id: &EntryId, recorded: Timestamp) -> Result<Entry> {
+        Ok(self.read(&self.path_of(id, recorded)).map_err(|damage| Damaged(vec![damage]))?)
     }
 
-    /// The one entry whose id holds `part`, which may begin with `§`.
-    pub fn find(&self, part: &str) -> Result<Entry> {
-        let part = part.trim().trim_start_matches('§').trim_start().to_lowercase();
-        ensure!(!part.is_empty(), "the id is empty; `benchctl ledger list` shows the ids");
-        let mut found = self.files()?;
-        found.retain(|path| stem(path).contains(&part));
-        let part = part.escape_debug();
-        match &found[..] {
-            [path] => self.read(path),
-            [] => {
-                bail!(
-                    "no entry in {} has `{part}` in its id; `benchctl ledger list` shows the ids",
-                    self.folder.display()
-                )
-            }
-            all => {
-                let ids: Vec<_> = all.iter().take(MOST_LISTED).map(|path| format!("§{}", stem(path))).collect();
-                let more = if all.len() > MOST_LISTED { ", …" } else { "" };
-                bail!("`{part}` is in the ids of {} entries ({}{more}); give more of the id", all.len(), ids.join(", "))
-            }
-        }
+    /// What `keep` makes of each measurement that is not retracted, oldest first. Entries are read on
+    /// all cores and dropped at once, so only what is kept takes memory.
+    pub fn standing<T: Send>(&self, keep: impl Fn(&Entry, &Measurement) -> Option<T> + Sync) -> Result<Vec<T>> {
+        let (catalog, kept) = Catalog::scan(self, None, |entry| keep(entry, entry.measurement()?))?;
+        let catalog = catalog.whole()?;
+        let stands = catalog.cards.iter().map(|card| catalog.retraction(&card.id).is_none());
+        Ok(kept.into_iter().zip(stands).filter_map(|(kept, stands)| kept.filter(|_| stands)).collect())
     }
 
-    fn path_of(&self, entry: &Entry) -> PathBuf {
-        self.folder.join(entry.recorded.strftime("%Y-%m").to_string()).join(format!("{}.json", entry.id))
+    fn path_of(&self, id: &EntryId, recorded: Timestamp) -> PathBuf {
+        self.folder.join(month(recorded)).join(format!("{id}.json"))
     }
 
-    fn read(&self, path: &Path) -> Result<Entry> {
+    pub(super) fn read(&self, path: &Path) -> Result<Entry, Damage> {
         let checked = || {
-            let mut bytes = Vec::new();
-            File::open(path)?.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-            ensure!(bytes.len() <= MOST_BYTES, "it is over {} MiB, which no entry is; {RESTORE}", MOST_BYTES >> 20);
+            let mut bytes = Vec::with_capacity(USUAL_BYTES);
+            let read = File::open(path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes));
+            if read.map_err(|error| Damage::new(Harm::Corrupt, format!("it cannot be read ({error})")))? > MOST_BYTES {
+                return Err(Damage::new(
+                    Harm::Corrupt,
+                    format!("it is over {} MiB, which no entry is", MOST_BYTES >> 20),
+                ));
+            }
             let entry = Entry::decode(&bytes)?;
-            let home = self.path_of(&entry);
-            ensure!(path == home, "it was renamed or copied: §{} belongs at {} only", entry.id, home.display());
+            let home = self.path_of(&entry.id, entry.recorded);
+            if path != home {
+                let why = format!("it was renamed or copied: §{} belongs at {} only", entry.id, home.display());
+                return Err(Damage { id: entry.id.to_string(), ..Damage::new(Harm::Renamed, why) });
+            }
             Ok(entry)
         };
-        checked().with_context(|| format!("cannot use the entry {}", path.display()))
+        checked().map_err(|Damage { kind, id, message }| Damage {
+            kind,
+            id: if id.is_empty() { stem(path) } else { id },
+            message: format!("cannot use the entry {}: {message}", path.display()),
+        })
     }
 
     /// Every file that is or was an entry, by name.
-    fn files(&self) -> Result<Vec<PathBuf>> {
+    pub(super) fn files(&self) -> Result<Vec<PathBuf>> {
         let mut found = Vec::new();
         collect(&self.folder, MOST_DEPTH, &mut found)?;
-        found.sort_unstable();
+        found.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         Ok(found)
     }
+}
+
+/// The folder that an entry of this time lies in, and the name of its monthly page.
+pub fn month(recorded: Timestamp) -> String {
+    recorded.strftime("%Y-%m").to_string()
 }
 
 fn collect(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()> {
@@ -120,9 +116,9 @@ fn collect(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()> 
         if item.file_name().as_encoded_bytes().starts_with(b".") {
             continue;
         }
-        let path = item.path();
+        let (path, kind) = (item.path(), item.file_type().with_context(unreadable)?);
         let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-        if path.is_dir() {
+        if kind.is_dir() || (kind.is_symlink() && path.is_dir()) {
             collect(&path, depth - 1, found)?;
         } else if is_json || EntryId::is_well_formed(&stem(&path)) {
             found.push(path);
@@ -132,6 +128,6 @@ fn collect(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()> 
 }
 
 /// A file's name up to its first dot.
-fn stem(path: &Path) -> String {
+pub(super) fn stem(path: &Path) -> String {
     path.file_prefix().unwrap_or_default().to_string_lossy().into_owned()
 }

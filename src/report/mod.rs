@@ -4,10 +4,11 @@ pub mod conditions;
 pub mod escape;
 mod figure;
 mod file;
-mod measurements;
 pub mod number;
+mod pages;
 pub mod phrase;
 mod profile;
+mod section;
 pub mod sweep;
 
-pub use file::{Freshness, check, path, regenerate};
+pub use file::{Freshness, check, find_deleted, is_generated, path, regenerate, update};

@@ -5,7 +5,7 @@ use super::figure;
 use super::number::{self, Rounded};
 use crate::analysis::frames::FrameCost;
 use crate::analysis::{Check, Finding, Outcome, Ratio, Shares, Verdict};
-use crate::ledger::{MeasuredArm, Measurement};
+use crate::ledger::{Imported, MeasuredArm, Measurement};
 
 /// An arm's name, less the backend where all arms share one.
 pub fn name<'a>(measurement: &Measurement, arm: &'a MeasuredArm) -> &'a str {
@@ -226,4 +226,15 @@ pub fn warnings(measurement: &Measurement) -> Vec<&Finding> {
 pub fn count<N: std::fmt::Display>(number: N, one: &str, many: &str) -> String {
     let number = number.to_string();
     format!("{number} {}", if number == "1" { one } else { many })
+}
+
+/// What a re-measurement says of its lever.
+pub fn follows(measurement: &Measurement) -> Option<String> {
+    Some(format!("It follows §{}, and {}.", measurement.follows.as_ref()?, measurement.lever?.words()))
+}
+
+/// Such as `imported: §3 Backends`.
+pub fn imported(imported: &Imported) -> String {
+    let first = imported.text.lines().map(|line| line.trim_matches(['#', '*', ' '])).find(|line| !line.is_empty());
+    format!("imported: {}", first.unwrap_or_default().chars().take(100).collect::<String>())
 }

@@ -118,6 +118,9 @@ pub fn conclude(
             commit: occasion.commit.clone(),
         },
         command: occasion.command.clone(),
+        nightly: occasion.nightly,
+        follows: occasion.follows.clone(),
+        lever: None,
     };
     let whole = |(arm, accuracy): (usize, &Accuracy)| {
         let trusted = bench.errors[arm].is_none() && accuracy.spoiled.is_none();

@@ -50,13 +50,7 @@ pub struct RunFolder {
 impl RunFolder {
     /// Fails now, and not after the measuring, if the workspace cannot be written.
     pub fn create(workspace: &Workspace, run: &str) -> Result<Self> {
-        let ignore = workspace.runs().join(".gitignore");
-        if !ignore.exists() {
-            files::replace(
-                &ignore,
-                b"# Absolute times hold for one machine on one day, so they stay out of git.\n*\n",
-            )?;
-        }
+        workspace.ignore_runs()?;
         for folder in [workspace.runs(), workspace.entries()] {
             files::temporary_beside(&folder.join(run)).map_err(|error| files::write_error(&folder, error))?;
         }

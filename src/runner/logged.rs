@@ -10,7 +10,7 @@ use super::design::{ERROR_RATE, LOOKS};
 use crate::analysis::logged::Log;
 use crate::analysis::{Clock, Finding, Verdict, require};
 use crate::device::App;
-use crate::ledger::{Environment, Loading, MeasuredArm, Measurement, ProtocolUsed};
+use crate::ledger::{Environment, Lever, Loading, MeasuredArm, Measurement, ProtocolUsed};
 use crate::plan::document::unknown;
 use crate::plan::{LoggedModel, Protocol, Requirement};
 use crate::progress::{Event, Progress};
@@ -60,7 +60,7 @@ pub fn conclude(
             question.require.iter().filter(|_| index > 0).filter_map(|bound| require::check(bound, &outcome)).collect();
         MeasuredArm::logged(outcome)
     });
-    let measurement = Measurement {
+    let mut measurement = Measurement {
         run: occasion.run.clone(),
         title: occasion.title.clone(),
         model: question.model.to_owned(),
@@ -91,7 +91,11 @@ pub fn conclude(
             ..Environment::default()
         },
         command: occasion.command.clone(),
+        nightly: occasion.nightly,
+        follows: occasion.follows.clone(),
+        lever: None,
     };
+    measurement.lever = Lever::of(&measurement);
     Ok(Logged { measurement, clocks: judged.clocks, log })
 }
 

@@ -31,7 +31,7 @@ use anyhow::Result;
 use crate::analysis::{Clock, Outcome, Row};
 use crate::clock;
 use crate::device::Device;
-use crate::ledger::Measurement;
+use crate::ledger::{EntryId, Measurement};
 use crate::progress::Progress;
 use bench::{BaselineFailed, Bench};
 pub use comparison::{Comparison, EmptyGraph, Entrant};
@@ -49,6 +49,8 @@ pub struct Occasion {
     pub device: String,
     pub commit: Option<String>,
     pub command: Vec<String>,
+    pub nightly: bool,
+    pub follows: Option<EntryId>,
 }
 
 #[derive(Debug)]

@@ -122,7 +122,7 @@ fn entrant(arm: &Arm, files: &Files, wiring: Wiring) -> Entrant {
         graphs: files.0.iter().zip(wiring.graphs).map(graph).collect(),
         program: files.0[0].kernel.clone().map_or(wiring.program, Program::Kernel),
         outputs: wiring.outputs,
-        bytes: files.stamps().map(|stamp| stamp.bytes).sum(),
+        bytes: files.stamps().map(|stamp| stamp.was.bytes()).sum(),
         hash: Some(Hash::combine(files.0.iter().map(|file| &file.hash))),
         source_hash: files.1.clone(),
         caveats: wiring.caveats.into_iter().chain(config::doubts(&arm.options)).collect(),

@@ -1,7 +1,6 @@
 //! A variant's files: fetched, checked, quantized where the plan says so, sized and hashed.
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 
@@ -19,14 +18,13 @@ use crate::wire::{Hash, Kernel};
 #[derive(Clone, PartialEq)]
 pub struct Stamp {
     path: PathBuf,
-    pub bytes: u64,
-    modified: Option<SystemTime>,
+    pub was: files::Stamp,
 }
 
 impl Stamp {
     fn of(path: &Path) -> Result<Self> {
-        let metadata = path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(Self { path: path.to_owned(), bytes: metadata.len(), modified: metadata.modified().ok() })
+        let was = files::Stamp::of(path).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Self { path: path.to_owned(), was })
     }
 
     /// Arms are loaded by path again and again, so a file that was exported anew meanwhile would

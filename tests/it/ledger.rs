@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::support::Scratch;
 
-const REPORT: &str = "reports/measurements.md";
+pub const REPORT: &str = "reports/measurements.md";
 
 fn arm(variant: &str, facts: Value) -> Value {
     let mut arm = json!({
@@ -26,7 +26,7 @@ fn arm(variant: &str, facts: Value) -> Value {
     arm
 }
 
-fn int8() -> Value {
+pub fn int8() -> Value {
     let facts = json!({
         "verdict": "faster", "size_ratio": 0.254, "memory_ratio": 0.38, "cold_ratio": 1.1,
         "time": {"ratio": 0.421, "low": 0.402, "high": 0.438}, "best": {"ratio": 0.42, "low": 0.41, "high": 0.43},
@@ -40,7 +40,7 @@ fn int8() -> Value {
 }
 
 /// The arms against a baseline, `fp32`.
-fn measurement(model: &str, mut arms: Vec<Value>) -> Measurement {
+pub fn measurement(model: &str, mut arms: Vec<Value>) -> Measurement {
     arms.insert(0, arm("fp32", json!({"verdict": "baseline", "cold_ratio": 1.3})));
     serde_json::from_value(json!({
         "run": "first", "model": model, "task": "embedding", "device": "local", "baseline": "fp32@cpu", "arms": arms,
@@ -62,19 +62,19 @@ fn measurement(model: &str, mut arms: Vec<Value>) -> Measurement {
     .unwrap()
 }
 
-fn workspace(scratch: &Scratch) -> Workspace {
+pub fn workspace(scratch: &Scratch) -> Workspace {
     Workspace::find(Some(scratch.root())).unwrap()
 }
 
-fn day(day: u32) -> Timestamp {
+pub fn day(day: u32) -> Timestamp {
     format!("2026-12-{day:02}T10:30:00Z").parse().unwrap()
 }
 
-fn record(scratch: &Scratch, measurement: Measurement, on: u32) -> Entry {
+pub fn record(scratch: &Scratch, measurement: Measurement, on: u32) -> Entry {
     Ledger::new(&workspace(scratch)).append(Body::Measurement(Box::new(measurement)), day(on)).unwrap()
 }
 
-fn file(entry: &Entry) -> String {
+pub fn file(entry: &Entry) -> String {
     format!("ledger/entries/2026-12/{}.json", entry.id)
 }
 
@@ -90,7 +90,7 @@ fn an_entry_reads_back_and_is_written_once() {
     let stored: Value = serde_json::from_str(&scratch.read(&file(&entry))).unwrap();
     let head: Vec<_> = stored.as_object().unwrap().keys().take(5).collect();
     assert_eq!(head, ["format", "kind", "id", "recorded", "run"]);
-    assert_eq!(Ledger::new(&workspace(&scratch)).entries().unwrap(), [entry]);
+    assert_eq!(Ledger::new(&workspace(&scratch)).standing(|entry, _| Some(entry.clone())).unwrap(), [entry]);
 }
 
 #[test]
@@ -119,14 +119,20 @@ fn a_damaged_entry_is_refused_by_name_and_the_report_is_kept() {
         (" ".repeat(17 << 20), "over 16 MiB"),
     ] {
         scratch.write(&file(&entry), content);
-        for command in [&["ledger", "list"][..], &["ledger", "show", "261225"], &["report"]] {
-            scratch.run(command).exits(2).says(cause).says(entry.id.as_str());
+        let guard = if cause == "upgrade benchctl" { 2 } else { 1 };
+        for (command, status) in [
+            (&["ledger", "list"][..], 2),
+            (&["ledger", "show", "261225"], 2),
+            (&["report"], guard),
+            (&["ledger", "verify"], guard),
+        ] {
+            scratch.run(command).exits(status).says(cause).says(entry.id.as_str());
         }
     }
     fs::remove_file(scratch.path(&file(&entry))).unwrap();
     for name in ["2026-12/other.json".to_owned(), format!("{}.json", entry.id), format!("2026-12/{}.bak", entry.id)] {
         let path = scratch.write(&format!("ledger/entries/{name}"), &original);
-        scratch.run(&["report"]).exits(2).says("renamed or copied");
+        scratch.run(&["report"]).exits(1).says("renamed or copied");
         fs::remove_file(path).unwrap();
     }
     assert_eq!(scratch.read(REPORT), report);

@@ -16,6 +16,7 @@ mod init;
 mod inputs;
 mod kernels;
 mod ledger;
+mod ledger_guard;
 mod metrics;
 mod minilm;
 mod onnx;

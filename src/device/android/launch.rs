@@ -63,7 +63,10 @@ impl<'a> Launch<'a> {
         } else {
             tags.collect::<Vec<_>>().join(" ") + " '*:S'"
         };
-        let logcat = adb.start(&format!("exec logcat -v threadtime -b main -b crash -b events -T 1 {filter}"))?;
+        // On an empty log, `-T` never shows what comes later.
+        let logcat = adb.start(&format!(
+            "log -t {MARK_TAG} start; exec logcat -v threadtime -b main -b crash -b events -T 1 {filter}"
+        ))?;
         let (parser, pending, last) = Default::default();
         let mut launch =
             Self { adb, app, logcat, parser, pid: None, earlier, pending, gone: false, crashed: false, last };

@@ -1,0 +1,104 @@
+//! `benchctl ledger list`
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::cli::console::wrap;
+use crate::cli::{Context, Status, result};
+use crate::ledger::{Body, Catalog, Entry, Ledger, Measurement};
+use crate::report::escape::plain;
+use crate::report::phrase::{self, Cells};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  benchctl ledger list --model minilm --limit 5")]
+pub struct Args {
+    /// Only measurements of this model
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// Only measurements from this device
+    #[arg(long, value_name = "NAME")]
+    device: Option<String>,
+    /// Only the newest N
+    #[arg(long, value_name = "N")]
+    limit: Option<std::num::NonZeroUsize>,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let as_json = context.console.wants_json();
+    // Each entry is kept as its text alone, since there may be years of them.
+    let render = |entry: &Entry| {
+        let fits = |wanted: &Option<String>, own: fn(&Measurement) -> &String| {
+            wanted.is_none() || wanted.as_ref() == entry.measurement().map(own)
+        };
+        let wanted = fits(&args.model, |one| &one.model) && fits(&args.device, |one| &one.device);
+        wanted.then(|| if as_json { summary(entry).to_string() } else { lines(entry).join("\n") })
+    };
+    let (catalog, texts) = Catalog::scan(&Ledger::new(&context.workspace), None, render)?;
+    let catalog = catalog.whole()?;
+    let listed = catalog.cards.iter().zip(texts).filter_map(|(card, text)| {
+        let mut text = text?;
+        match catalog.retraction(&card.id) {
+            Some(by) if as_json => text.insert_str(text.len() - 1, &format!(",\"retracted_by\":\"{}\"", by.id)),
+            Some(by) => text += &format!("\n  RETRACTED by §{}", by.id),
+            None => {}
+        }
+        Some(text)
+    });
+    let mut listed: Vec<String> = listed.collect();
+    listed.drain(..args.limit.map_or(0, |limit| listed.len().saturating_sub(limit.get())));
+    context.console.raw(&match (as_json, catalog.cards.is_empty(), listed.is_empty()) {
+        (true, ..) => format!("{{\"schema\": 1, \"entries\": [\n{}\n]}}\n", listed.join(",\n")),
+        (_, true, _) => "The ledger has no entries yet. `benchctl run PLAN` adds one.\n".into(),
+        (.., true) => "No entry matches. `benchctl ledger list` shows every model and device.\n".into(),
+        _ => listed.join("\n") + "\n",
+    })?;
+    Ok(Status::Done)
+}
+
+pub fn summary(entry: &Entry) -> Value {
+    let mut summary = json!({ "id": entry.id, "kind": "measurement", "recorded": entry.recorded });
+    let facts = match entry.measurement() {
+        Some(measurement) => {
+            let arms: Vec<_> = measurement.arms.iter().map(|arm| &arm.outcome).collect();
+            let mut facts = json!({ "model": measurement.model, "device": measurement.device, "baseline": measurement.baseline, "arms": arms });
+            result::add_point(&mut facts, &measurement.point);
+            if let Some(title) = &measurement.title {
+                facts["title"] = title.as_str().into();
+            }
+            facts
+        }
+        None => json!(entry.body),
+    };
+    if let (Value::Object(summary), Value::Object(facts)) = (&mut summary, facts) {
+        summary.extend(facts);
+    }
+    summary
+}
+
+pub fn lines(entry: &Entry) -> Vec<String> {
+    let head = |subject: &str| wrap(&format!("§{}  {}  ", entry.id, entry.time()), &plain(subject));
+    let measurement = match &entry.body {
+        Body::Measurement(measurement) => measurement,
+        Body::Note(remark) => {
+            return vec![head(&format!("note on §{}", remark.about)), wrap("  ", &plain(&remark.text))];
+        }
+        Body::Retraction(remark) => {
+            return vec![head(&format!("retracts §{}", remark.about)), wrap("  ", &plain(&remark.text))];
+        }
+        Body::Imported(imported) => return vec![head(&phrase::imported(imported))],
+    };
+    let mut lines = vec![head(&phrase::subject(measurement))];
+    for arm in phrase::compared(measurement) {
+        let (name, outcome) = (phrase::name(measurement, arm), &arm.outcome);
+        let mut parts = vec![match measurement.arms.len() {
+            1 => format!("{name} alone"),
+            _ => format!("{name} against {}: {}", phrase::baseline(measurement), outcome.verdict),
+        }];
+        parts.extend(Some(Cells::new(measurement, outcome).time).filter(|time| !time.is_empty()));
+        parts.extend(phrase::failures(outcome));
+        parts.extend(phrase::warnings(measurement).iter().map(|warning| warning.code()));
+        lines.push(wrap("  ", &plain(&parts.join(", "))));
+    }
+    lines.extend(phrase::follows(measurement).map(|words| wrap("  ", &words)));
+    lines
+}

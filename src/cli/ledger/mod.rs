@@ -1,0 +1,59 @@
+//! `benchctl ledger`: reads the record, adds to it and guards it.
+
+mod import;
+mod list;
+mod merge;
+mod remark;
+mod show;
+mod verify;
+
+use anyhow::Result;
+
+use super::{Context, Status};
+use crate::report;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  benchctl ledger list\n  benchctl ledger show k3f9")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the entries, newest last
+    List(list::Args),
+    /// Show one entry, with the conditions of its run
+    Show(show::Args),
+    /// Add a note to an entry
+    #[command(after_help = "Example:\n  benchctl ledger note k3f9 \"The phone was in its case\"")]
+    Note(remark::Args),
+    /// Withdraw an entry. It stays in the report, struck through
+    #[command(after_help = "Example:\n  benchctl ledger retract k3f9 \"The int8 file was the wrong export\"")]
+    Retract(remark::Args),
+    /// Take over a hand-kept measurements.md
+    Import(import::Args),
+    /// Bring in another workspace's entries
+    Merge(merge::Args),
+    /// Find edited, renamed, corrupt and deleted entries, and check citations
+    Verify(verify::Args),
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    match args.action {
+        Action::List(args) => list::run(args, context),
+        Action::Show(args) => show::run(args, context),
+        Action::Note(args) => remark::note(args, context),
+        Action::Retract(args) => remark::retract(args, context),
+        Action::Import(args) => import::run(args, context),
+        Action::Merge(args) => merge::run(args, context),
+        Action::Verify(args) => verify::run(args, context),
+    }
+}
+
+/// After adding entries. They are safe already, so a report that cannot follow is only a warning.
+pub fn update_reports(context: &Context) {
+    if let Err(error) = report::update(&context.workspace) {
+        context.progress.warn(format!("it is in the ledger, but reports/ was left as it was: {error:#}"));
+    }
+}

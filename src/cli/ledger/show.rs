@@ -1,0 +1,82 @@
+//! `benchctl ledger show`
+
+use anyhow::Result;
+use serde_json::json;
+use textwrap::core::display_width;
+
+use super::list;
+use crate::cli::console::WIDTH;
+use crate::cli::{Context, Status, result};
+use crate::ledger::{Body, Catalog, Entry, Ledger};
+use crate::report::conditions;
+use crate::report::escape::shell;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  benchctl ledger show 261225-k3f9qa7m2x\n  benchctl ledger show k3f9 --json")]
+pub struct Args {
+    /// An entry's id, or any part that no other id has, with or without §
+    id: String,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let (ledger, catalog) = (Ledger::new(&context.workspace), Catalog::open(&context.workspace)?);
+    let card = catalog.find(&args.id)?;
+    let entry = ledger.get(&card.id, card.recorded)?;
+    let later =
+        catalog.mentions(&entry.id).map(|card| ledger.get(&card.id, card.recorded)).collect::<Result<Vec<_>>>()?;
+    let retraction = catalog.retraction(&entry.id).map(|card| &card.id);
+
+    let mut document = entry
+        .measurement()
+        .map_or_else(|| list::summary(&entry), |measurement| result::json(measurement, Some(&entry.id), &[]));
+    document["kind"] = list::summary(&entry)["kind"].take();
+    document["recorded"] = json!(entry.recorded);
+    document["later"] = later.iter().map(list::summary).collect();
+    if let Some(by) = retraction {
+        document["retracted_by"] = json!(by);
+    }
+    context.console.result(document, || {
+        let mut blocks = Vec::from_iter(retraction.map(|by| format!("RETRACTED by §{by}; the reason is below.")));
+        blocks.push(text(&entry));
+        blocks.extend(later.iter().map(|entry| list::lines(entry).join("\n")));
+        blocks.join("\n\n")
+    })?;
+    Ok(Status::Done)
+}
+
+fn text(entry: &Entry) -> String {
+    let measurement = match &entry.body {
+        Body::Measurement(measurement) => measurement,
+        Body::Note(_) | Body::Retraction(_) => return list::lines(entry).join("\n"),
+        Body::Imported(imported) => {
+            let text = imported
+                .text
+                .trim_end()
+                .replace(|character: char| character.is_control() && !matches!(character, '\n' | '\t'), "\u{fffd}");
+            return format!("{}\n\n{text}", list::lines(entry).join("\n"));
+        }
+    };
+    let result = result::text(measurement, Some(&entry.id), &[]);
+    let mut lines = vec![format!("{} on {}", result.trim_end(), entry.time())];
+    lines.extend(conditions::describe(measurement).iter().map(|(label, text)| result::labelled(label, text)));
+    if !measurement.command.is_empty() {
+        lines.push(format!("\nTo repeat it, from the workspace's root:\n{}", command(&measurement.command)));
+    }
+    lines.join("\n")
+}
+
+/// Folded between words only, so that it can be pasted into a shell.
+fn command(words: &[String]) -> String {
+    const CONTINUED: &str = " \\\n";
+    let mut lines: Vec<String> = Vec::new();
+    for word in words.iter().map(|word| shell(word)) {
+        match lines.last_mut() {
+            Some(line) if display_width(line) + display_width(&word) + CONTINUED.len() <= WIDTH => {
+                line.extend([" ", &word]);
+            }
+            Some(_) => lines.push(format!("    {word}")),
+            None => lines.push(format!("  {word}")),
+        }
+    }
+    lines.join(CONTINUED)
+}

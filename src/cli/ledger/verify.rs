@@ -1,0 +1,59 @@
+//! `benchctl ledger verify`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::cli::{Context, Status};
+use crate::ledger::{Catalog, Damaged, Ledger, citations};
+use crate::report::escape::plain;
+use crate::report::{self, phrase};
+use crate::task::inputs::read_text;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  benchctl ledger verify\n  benchctl ledger verify README.md docs/*.md")]
+pub struct Args {
+    /// Files whose § citations must name entries that stand
+    files: Vec<PathBuf>,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let (mut catalog, _) = Catalog::scan(&Ledger::new(&context.workspace), None, |_| None::<()>)?;
+    report::find_deleted(&context.workspace, &mut catalog)?;
+    let mut lines: Vec<String> = catalog.damage.iter().map(|damage| plain(&damage.message)).collect();
+    let (mut cited, mut faults) = (0, Vec::new());
+    for file in &args.files {
+        // A generated page names retracted entries on purpose.
+        let text = Some(read_text(file)?).filter(|text| !report::is_generated(text)).unwrap_or_default();
+        for citation in citations::check(&text, &catalog) {
+            cited += 1;
+            let Some(fault) = &citation.fault else { continue };
+            lines.push(plain(&format!("{}:{}: §{} {fault}", file.display(), citation.line, citation.id)));
+            faults.push(
+                json!({ "file": file.to_string_lossy(), "line": citation.line, "id": citation.id, "message": fault }),
+            );
+        }
+    }
+    let (entries, ok) = (catalog.cards.len(), lines.is_empty());
+    let checked = match args.files.len() {
+        0 => phrase::count(entries, "entry", "entries"),
+        _ => format!(
+            "{} and {}",
+            phrase::count(entries, "entry", "entries"),
+            phrase::count(cited, "citation", "citations")
+        ),
+    };
+    lines.push(if ok {
+        format!("Verified {checked}.")
+    } else {
+        format!("Found {}.", phrase::count(lines.len(), "problem", "problems"))
+    });
+    let document = json!({ "ok": ok, "entries": entries, "problems": catalog.damage, "citations": cited, "bad_citations": faults });
+    context.console.result(document, || lines.join("\n"))?;
+    Ok(match (ok, Damaged(catalog.damage).is_certain()) {
+        (true, _) => Status::Done,
+        (false, true) => Status::CheckFailed,
+        (false, false) => Status::NotMeasured,
+    })
+}

@@ -1,0 +1,184 @@
+//! A card for every entry: enough to find it, and to know what later entries say of it.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::store::stem;
+use super::{Body, Damage, Damaged, Entry, EntryId, Index, Ledger};
+use crate::files::Stamp;
+use crate::plan::Point;
+
+/// How many ids an ambiguous search lists.
+const MOST_LISTED: usize = 5;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Card {
+    pub id: EntryId,
+    pub recorded: Timestamp,
+    pub kind: Kind,
+    /// Of its file, when the card was made.
+    pub stamp: Stamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Kind {
+    Measurement { subject: (String, String, Point), nightly: bool, follows: Option<EntryId> },
+    Note(EntryId),
+    Retraction(EntryId),
+    Imported { section: Option<String> },
+}
+
+impl Card {
+    fn new(entry: &Entry, stamp: Stamp) -> Self {
+        let kind = match &entry.body {
+            Body::Measurement(one) => Kind::Measurement {
+                subject: (one.model.clone(), one.device.clone(), one.point.clone()),
+                nightly: one.nightly,
+                follows: one.follows.clone(),
+            },
+            Body::Note(remark) => Kind::Note(remark.about.clone()),
+            Body::Retraction(remark) => Kind::Retraction(remark.about.clone()),
+            Body::Imported(imported) => Kind::Imported { section: imported.section.clone() },
+        };
+        Self { id: entry.id.clone(), recorded: entry.recorded, kind, stamp }
+    }
+
+    /// The earlier entry that it speaks of.
+    pub fn about(&self) -> Option<&EntryId> {
+        match &self.kind {
+            Kind::Measurement { follows, .. } => follows.as_ref(),
+            Kind::Note(about) | Kind::Retraction(about) => Some(about),
+            Kind::Imported { .. } => None,
+        }
+    }
+
+    /// The id that it had in a hand-kept report, such as `9b`.
+    pub fn section(&self) -> Option<&str> {
+        if let Kind::Imported { section } = &self.kind { section.as_deref() } else { None }
+    }
+}
+
+pub struct Catalog {
+    /// Of the sound entries, oldest first.
+    pub cards: Vec<Card>,
+    pub damage: Vec<Damage>,
+    /// For an entry, the cards that speak of it.
+    mentions: HashMap<EntryId, Vec<usize>>,
+}
+
+/// `each` for every item, on all cores, in order.
+fn in_parallel<I: Sync, T: Send>(items: &[I], each: impl Fn(&I) -> T + Sync) -> Vec<T> {
+    /// Fewer items are not worth a thread.
+    const LEAST: usize = 64;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    std::thread::scope(|scope| {
+        let each = &each;
+        let work = |chunk| scope.spawn(move || <[I]>::iter(chunk).map(each).collect::<Vec<T>>());
+        let threads: Vec<_> = items.chunks(items.len().div_ceil(cores).max(LEAST)).map(work).collect();
+        threads
+            .into_iter()
+            .flat_map(|thread| thread.join().unwrap_or_else(|fault| std::panic::resume_unwind(fault)))
+            .collect()
+    })
+}
+
+impl Catalog {
+    /// Reads and checks every entry, but for those whose files are as `index` remembers them. Also
+    /// gives, parallel to the cards, what `keep` made of each entry that was read.
+    pub fn scan<T: Send>(
+        ledger: &Ledger,
+        index: Option<&Index>,
+        keep: impl Fn(&Entry) -> Option<T> + Sync,
+    ) -> Result<(Self, Vec<Option<T>>)> {
+        let known: HashMap<&str, &Card> =
+            index.iter().flat_map(|index| &index.cards).map(|card| (card.id.as_str(), card)).collect();
+        let read = |path: &std::path::PathBuf| {
+            let stamp = Stamp::of(path).unwrap_or_default();
+            match known.get(&*stem(path)).filter(|card| card.stamp == stamp && is_at_home(card, path)) {
+                Some(&card) => Ok((card.clone(), None)),
+                None => ledger.read(path).map(|entry| (Card::new(&entry, stamp), keep(&entry))),
+            }
+        };
+        let (mut sound, mut damage) = (Vec::new(), Vec::new());
+        for result in in_parallel(&ledger.files()?, read) {
+            result.map_or_else(|harm| damage.push(harm), |card| sound.push(card));
+        }
+        sound.sort_by(|(a, _), (b, _)| (a.recorded, &a.id).cmp(&(b.recorded, &b.id)));
+        let (cards, kept): (Vec<Card>, _) = sound.into_iter().unzip();
+        let mut mentions = HashMap::<_, Vec<_>>::new();
+        for (at, about) in cards.iter().enumerate().filter_map(|(at, card)| Some((at, card.about()?.clone()))) {
+            mentions.entry(about).or_default().push(at);
+        }
+        let mut catalog = Self { cards, damage, mentions };
+        let spoken_of = catalog
+            .cards
+            .iter()
+            .filter_map(|card| Some((card.about()?.to_string(), format!("§{} speaks of it", card.id))));
+        catalog.expect(spoken_of.collect::<Vec<_>>());
+        Ok((catalog, kept))
+    }
+
+    /// Quickly, through the index, for a command that needs a sound ledger.
+    pub fn open(workspace: &crate::workspace::Workspace) -> Result<Self> {
+        Ok(Self::scan(&Ledger::new(workspace), Some(&Index::load(workspace)), |_| None::<()>)?.0.whole()?)
+    }
+
+    pub fn whole(mut self) -> Result<Self, Damaged> {
+        Damaged::unless_none(std::mem::take(&mut self.damage)).map(|()| self)
+    }
+
+    /// Adds to the damage each of these ids that has no file. Each comes with what shows that it had one.
+    pub fn expect(&mut self, ids: impl IntoIterator<Item = (String, String)>) {
+        let mut ids = ids.into_iter().peekable();
+        if ids.peek().is_none() {
+            return;
+        }
+        let present: HashSet<&str> = self.cards.iter().map(|card| card.id.as_str()).collect();
+        let mut told: HashSet<String> = self.damage.iter().map(|damage| damage.id.clone()).collect();
+        let lost = ids.filter(|(id, _)| !present.contains(id.as_str()) && told.insert(id.clone()));
+        self.damage.extend(lost.map(|(id, witness)| Damage::deleted(&id, &witness)));
+    }
+
+    /// The notes on an entry, its retraction, and the measurements that follow it, oldest first.
+    pub fn mentions(&self, id: &EntryId) -> impl Iterator<Item = &Card> {
+        self.mentions.get(id).into_iter().flatten().map(|&at| &self.cards[at])
+    }
+
+    pub fn retraction(&self, id: &EntryId) -> Option<&Card> {
+        self.mentions(id).find(|card| matches!(card.kind, Kind::Retraction(_)))
+    }
+
+    /// The imported section with this id, else the one entry whose id holds `part`. It may begin with `§`.
+    pub fn find(&self, part: &str) -> Result<&Card> {
+        let part = part.trim().trim_start_matches('§').trim_start().to_lowercase();
+        ensure!(!part.is_empty(), "the id is empty; `benchctl ledger list` shows the ids");
+        if let Some(card) = self.cards.iter().find(|card| card.section() == Some(&part)) {
+            return Ok(card);
+        }
+        let found: Vec<&Card> = self.cards.iter().filter(|card| card.id.as_str().contains(&part)).collect();
+        let part = part.escape_debug();
+        match found[..] {
+            [card] => Ok(card),
+            [] => bail!("no entry has `{part}` in its id; `benchctl ledger list` shows the ids"),
+            _ => {
+                let ids: Vec<_> = found.iter().take(MOST_LISTED).map(|card| format!("§{}", card.id)).collect();
+                let more = if found.len() > MOST_LISTED { ", …" } else { "" };
+                bail!(
+                    "`{part}` is in the ids of {} entries ({}{more}); give more of the id",
+                    found.len(),
+                    ids.join(", ")
+                )
+            }
+        }
+    }
+}
+
+/// Moving a file keeps its stamp.
+fn is_at_home(card: &Card, path: &Path) -> bool {
+    let ending = Path::new("entries").join(super::month(card.recorded)).join(format!("{}.json", card.id));
+    path.ends_with(ending)
+}

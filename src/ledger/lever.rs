@@ -1,0 +1,42 @@
+//! What a re-measurement says of the lever that it tried.
+
+use serde::{Deserialize, Serialize};
+
+use super::Measurement;
+use crate::analysis::{Outcome, Verdict};
+
+/// Of several arms, the one that comes first here speaks for all.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Lever {
+    Kept,
+    Unresolved,
+    Reverted,
+}
+
+impl Lever {
+    /// `None` for a measurement that follows no entry. The baseline stands for the state before the lever, and the other arms for the state after it.
+    pub fn of(measurement: &Measurement) -> Option<Self> {
+        measurement.follows.as_ref()?;
+        let of_arm = |outcome: &Outcome| {
+            let fails = |is_time: bool| {
+                outcome.requirements.iter().any(|check| !check.holds && (check.key == "time_max") == is_time)
+            };
+            match outcome.verdict {
+                _ if fails(false) => Self::Reverted,
+                Verdict::Faster if !fails(true) => Self::Kept,
+                Verdict::Faster | Verdict::Slower | Verdict::Equivalent => Self::Reverted,
+                Verdict::Unresolved | Verdict::Failed | Verdict::Baseline => Self::Unresolved,
+            }
+        };
+        measurement.arms.iter().skip(1).map(|arm| of_arm(&arm.outcome)).min().or(Some(Self::Unresolved))
+    }
+
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Kept => "the lever is kept: it is faster, and meets its requirements",
+            Self::Reverted => "the lever is reverted: it is no faster, or fails a requirement",
+            Self::Unresolved => "the lever is unresolved, so it is neither kept nor reverted",
+        }
+    }
+}
