@@ -28,7 +28,11 @@ impl Writer {
         let mut line = Line::format(&self.job, self.next, record)?;
         if line.len() >= Line::MAX_BYTES {
             let file = store(&self.outputs, &serde_json::to_vec(record)?)?;
-            line = Line::format(&self.job, self.next, &Record::Long { file })?;
+            line = Line::format(
+                &self.job,
+                self.next,
+                &Record::Long { file, has_burst: matches!(record, Record::Samples { burst: Some(_), .. }) },
+            )?;
         }
         self.next += 1;
         line.push('\n');

@@ -47,7 +47,7 @@ impl Reader {
         mut fetch: impl FnMut(&Hash) -> Result<Vec<u8>>,
     ) -> Result<Launch> {
         for record in &mut self.records {
-            if let Record::Long { file } = record {
+            if let Record::Long { file, .. } = record {
                 *record = serde_json::from_slice(&fetch(file)?).context("a long record is damaged")?;
             }
         }

@@ -87,7 +87,9 @@ fn from_records<'a>(lines: impl Iterator<Item = &'a logcat::Line>) -> Result<Log
             match &line.record {
                 Record::Hello(hello) => tick = tick.max(hello.tick_ns),
                 Record::Failed { message, .. } => bail!("job {job} failed: {message}"),
-                Record::Long { .. } => bail!("job {job} left a record in a file, so the log alone is not enough"),
+                Record::Long { has_burst: true, .. } => {
+                    bail!("job {job} left a record in a file, so the log alone is not enough")
+                }
                 Record::Loaded { .. } if passes.last().is_some_and(|pass| pass.launch == launch && !pass.warm_up) => {
                     launch += 1
                 }

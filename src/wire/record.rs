@@ -77,6 +77,9 @@ pub enum Record {
     /// Stands for a record that is too long for a line, whose JSON is in the file.
     Long {
         file: Hash,
+        /// Whether it holds an arm's samples, which a log is not whole without.
+        #[serde(default)]
+        has_burst: bool,
     },
     /// The last record. `count` includes it. `others` is the share of the machine's CPU that other
     /// processes used during the job, if that was long enough to tell.
