@@ -49,6 +49,9 @@ pub struct Args {
     /// Add the result to the ledger
     #[arg(long)]
     record: bool,
+    /// Also write a short Markdown summary, for a pull request
+    #[arg(long, value_name = "FILE")]
+    summary: Option<PathBuf>,
 }
 
 fn dimension(text: &str) -> Result<(String, Vec<usize>), String> {
@@ -95,6 +98,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
             devices: args.device,
             seed: args.seed,
             record: args.record,
+            summary: args.summary,
             nightly: false,
             follows: None,
             command,

@@ -1,5 +1,7 @@
 //! What `run` and `compare` share: measure each model on each device, record, and print.
 
+use std::path::PathBuf;
+
 use anyhow::{Context as _, Result};
 
 use super::console::wrap;
@@ -20,6 +22,8 @@ pub struct Request {
     pub devices: Vec<String>,
     pub seed: Option<u64>,
     pub record: bool,
+    /// Where to write a Markdown summary.
+    pub summary: Option<PathBuf>,
     pub nightly: bool,
     pub follows: Option<EntryId>,
     /// The words after `benchctl` that repeat the run, but for device and seed.
@@ -69,6 +73,7 @@ pub fn run(request: &Request, context: &Context) -> Result<Status> {
     let seed = choose_seed(request.seed, plan);
     let run = Run { request, context, seed, prepared: prepare(plan, seed, &host.store, context)?, host };
     let mut sitting = Sitting::new(request.record, context)?;
+    sitting.summarize_to(request.summary.as_deref())?;
     // One lost device does not cost the others their turn.
     let mut ended = Ok(());
     for target in &targets {

@@ -20,6 +20,9 @@ pub struct Args {
     /// Print the result, and write nothing to the workspace
     #[arg(long)]
     no_record: bool,
+    /// Also write a short Markdown summary, for a pull request
+    #[arg(long, value_name = "FILE")]
+    summary: Option<PathBuf>,
     /// Fixes the order of arms and any random inputs [default: the plan's, else a new one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -41,6 +44,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
             devices: args.device,
             seed: args.seed,
             record: !args.no_record,
+            summary: args.summary,
             nightly: args.nightly,
             follows,
             command,

@@ -1,14 +1,17 @@
 //! One command's results: each is recorded and printed as soon as it exists.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::console::wrap;
 use super::{Context, Status, result, transcripts};
 use crate::analysis::{Finding, Outcome, Verdict};
+use crate::files;
 use crate::ledger::{self, Body, EntryId, Ledger, Measurement};
 use crate::plan::Model;
-use crate::report::escape;
+use crate::report::{escape, summary};
 use crate::runner::folder::{RunFolder, new_run_name};
 use crate::runner::logged::Logged;
 use crate::runner::{Comparison, Measured, Occasion};
@@ -20,13 +23,46 @@ pub struct Sitting<'a> {
     folder: Option<RunFolder>,
     results: Vec<Value>,
     status: Status,
+    /// Each result in Markdown.
+    summaries: Vec<String>,
+    summary_file: Option<PathBuf>,
 }
 
 impl<'a> Sitting<'a> {
     pub fn new(record: bool, context: &'a Context) -> Result<Self> {
         let run = new_run_name(jiff::Timestamp::now());
         let folder = record.then(|| RunFolder::create(&context.workspace, &run)).transpose()?;
-        Ok(Self { context, run, folder, results: Vec::new(), status: Status::Done })
+        Ok(Self {
+            context,
+            run,
+            folder,
+            results: Vec::new(),
+            status: Status::Done,
+            summaries: Vec::new(),
+            summary_file: None,
+        })
+    }
+
+    /// Keeps the summary in `file` too. It is emptied now, so that a bad path does not waste the wait.
+    pub fn summarize_to(&mut self, file: Option<&Path>) -> Result<()> {
+        self.summary_file = file.map(Path::to_owned);
+        file.and_then(Path::parent).map_or(Ok(()), files::create_folder)?;
+        self.write_summary()
+    }
+
+    fn write_summary(&self) -> Result<()> {
+        let text = self.summaries.join("\n");
+        if let Some(file) = &self.summary_file {
+            // In place, since CI often hands over a file that it has made and will read.
+            std::fs::write(file, &text).map_err(|error| files::write_error(file, error))?;
+        }
+        self.folder.as_ref().map_or(Ok(()), |folder| folder.set_summary(&text))
+    }
+
+    fn failure(&mut self, lines: &[String]) -> Result<()> {
+        self.summaries.push(summary::failure(lines));
+        self.folder.as_mut().map_or(Ok(()), |folder| folder.show_failure(lines))?;
+        self.write_summary()
     }
 
     /// `command` is the words after `benchctl`.
@@ -37,10 +73,18 @@ impl<'a> Sitting<'a> {
     }
 
     /// What was finished before an error is still the answer.
-    pub fn finish(self, ended: Result<()>) -> Result<Status> {
+    pub fn finish(mut self, ended: Result<()>) -> Result<Status> {
         let mut document = json!({ "results": self.results });
         if let Err(error) = &ended {
             document["error"] = format!("{error:#}").into();
+            if let Err(unwritten) = self.failure(&[format!("The run ended early: {error:#}")]) {
+                self.context.progress.warn(format!("{unwritten:#}"));
+            }
+        }
+        if let Some(page) = self.folder.as_ref().and_then(RunFolder::page) {
+            let here = std::env::current_dir().unwrap_or_default();
+            let page = page.strip_prefix(here).unwrap_or(&page).display().to_string();
+            self.context.console.part(&format!("\nPictures: {}\n", escape::plain(&page)))?;
         }
         self.context.console.document(document)?;
         ended.map(|()| self.status)
@@ -52,8 +96,13 @@ impl<'a> Sitting<'a> {
 
     pub fn logged(&mut self, logged: &Logged) -> Result<()> {
         let Logged { measurement, clocks, .. } = logged;
-        self.show(measurement, |id| (result::text(measurement, id, clocks), result::json(measurement, id, clocks)))?;
-        self.folder.as_mut().map_or(Ok(()), |folder| folder.add_logged(logged))
+        let id = self
+            .show(measurement, |id| (result::text(measurement, id, clocks), result::json(measurement, id, clocks)))?;
+        if let Some(folder) = &mut self.folder {
+            folder.add_logged(logged)?;
+            folder.show_logged(logged, id.as_ref())?;
+        }
+        self.write_summary()
     }
 
     /// The result is printed even where it could not be stored.
@@ -61,12 +110,14 @@ impl<'a> Sitting<'a> {
         &mut self,
         measurement: &Measurement,
         render: impl FnOnce(Option<&EntryId>) -> (String, Value),
-    ) -> Result<()> {
+    ) -> Result<Option<EntryId>> {
         let recorded = self.folder.is_some().then(|| self.record(measurement)).transpose();
-        let (text, json) = render(recorded.as_ref().ok().and_then(Option::as_ref));
+        let id = recorded.as_ref().ok().and_then(Option::as_ref);
+        let (text, json) = render(id);
+        self.summaries.push(summary::of(measurement, id));
         self.print(&text, json)?;
         self.status = measurement.arms.iter().map(|arm| status(&arm.outcome)).fold(self.status, Status::max);
-        recorded.map(drop)
+        recorded
     }
 
     fn print(&mut self, text: &str, json: Value) -> Result<()> {
@@ -84,15 +135,18 @@ impl<'a> Sitting<'a> {
                 .progress
                 .warn(format!("free dimensions took default sizes: {sizes}; set them with `dims` or --dim"));
         }
-        self.show(measurement, |id| {
+        let id = self.show(measurement, |id| {
             let mut json = result::json(measurement, id, clocks);
             json["defaults"] = json!(defaults);
             transcripts::add_to_json(&mut json, measured);
             (result::text(measurement, id, clocks) + &transcripts::differing(comparison, measured), json)
         })?;
-        let Some(folder) = &mut self.folder else { return Ok(()) };
-        folder.add_samples(comparison, measured)?;
-        folder.add_rows(comparison, measured)
+        if let Some(folder) = &mut self.folder {
+            folder.add_samples(comparison, measured)?;
+            folder.add_rows(comparison, measured)?;
+            folder.show_measured(measured, id.as_ref())?;
+        }
+        self.write_summary()
     }
 
     fn record(&self, measurement: &Measurement) -> Result<EntryId> {
@@ -121,7 +175,8 @@ impl<'a> Sitting<'a> {
         let text: String = lines.iter().map(|line| wrap("", &escape::plain(line)) + "\n").collect();
         let mut json = json!({ "model": model.name, "device": device, "baseline": model.arms[0].name(), "arms": arms });
         result::add_point(&mut json, &model.point);
-        self.print(&text, json)
+        self.print(&text, json)?;
+        self.failure(&lines)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Keeping users' text as text: in a terminal, in Markdown, in a spreadsheet and in a shell.
+//! Keeping users' text as text: in a terminal, in Markdown, in HTML, in a spreadsheet and in a shell.
 
 /// Whether a terminal or a browser would obey the character instead of showing it.
 fn is_command(character: char) -> bool {
@@ -35,6 +35,11 @@ pub fn markdown(text: &str) -> String {
         }
     }
     out
+}
+
+/// One line that HTML shows as it is, in an element or a quoted attribute.
+pub fn html(text: &str) -> String {
+    plain(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
 /// A CSV cell that a spreadsheet will not run as a formula.

@@ -4,11 +4,14 @@ pub mod conditions;
 pub mod escape;
 mod figure;
 mod file;
+pub mod html;
 pub mod number;
 mod pages;
 pub mod phrase;
+pub mod plot;
 mod profile;
 mod section;
+pub mod summary;
 pub mod sweep;
 
 pub use file::{Freshness, check, find_deleted, is_generated, path, regenerate, update};

@@ -1,4 +1,4 @@
-//! A run's folder, `reports/runs/<run>/`: raw samples and logs, the only stored absolute times.
+//! A run's folder, `reports/runs/<run>/`: raw samples, logs and its page, the only stored absolute times.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -10,8 +10,12 @@ use super::logged::Logged;
 use super::{Comparison, Measured, Phase};
 use crate::analysis::Cell;
 use crate::files;
-use crate::report::escape;
+use crate::ledger::{EntryId, Measurement};
+use crate::report::plot::Pass;
+use crate::report::{escape, html, phrase};
 use crate::workspace::Workspace;
+
+const PAGE: &str = "report.html";
 
 /// The UTC time and some random characters, so that runs sort by time and never collide.
 pub fn new_run_name(now: jiff::Timestamp) -> String {
@@ -45,6 +49,10 @@ pub struct RunFolder {
     /// By the name of their file.
     listings: BTreeMap<&'static str, Vec<u8>>,
     log: String,
+    run: String,
+    /// Of `report.html`.
+    sections: String,
+    has_page: bool,
 }
 
 impl RunFolder {
@@ -59,11 +67,69 @@ impl RunFolder {
             samples: Vec::new(),
             listings: BTreeMap::new(),
             log: String::new(),
+            run: run.to_owned(),
+            sections: String::new(),
+            has_page: false,
         })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Where `report.html` is, once a result has been written to it.
+    pub fn page(&self) -> Option<PathBuf> {
+        self.has_page.then(|| self.path.join(PAGE))
+    }
+
+    fn add_section(
+        &mut self,
+        measurement: &Measurement,
+        id: Option<&EntryId>,
+        arms: &[&str],
+        passes: &[Pass],
+    ) -> Result<()> {
+        self.sections += &html::section(measurement, id, arms, passes)?;
+        self.write_page()
+    }
+
+    fn write_page(&mut self) -> Result<()> {
+        files::replace(&self.path.join(PAGE), html::page(&self.run, &self.sections).as_bytes())?;
+        self.has_page = true;
+        Ok(())
+    }
+
+    /// Adds a comparison to `report.html`.
+    pub fn show_measured(
+        &mut self,
+        Measured { measurement, samples, .. }: &Measured,
+        id: Option<&EntryId>,
+    ) -> Result<()> {
+        let arms: Vec<_> = measurement.arms.iter().map(|arm| phrase::name(measurement, arm)).collect();
+        let passes = samples.iter().map(|sample| Pass {
+            arm: sample.arm,
+            ns: sample.ns as f64 / f64::from(sample.passes),
+            timed: sample.phase == Phase::Timed,
+        });
+        self.add_section(measurement, id, &arms, &passes.collect::<Vec<_>>())
+    }
+
+    /// The same for one that an app timed.
+    pub fn show_logged(&mut self, Logged { measurement, log, .. }: &Logged, id: Option<&EntryId>) -> Result<()> {
+        let arms: Vec<_> = log.arms.iter().map(String::as_str).collect();
+        let passes = log.passes.iter().map(|pass| Pass { arm: pass.arm, ns: pass.ns, timed: !pass.warm_up });
+        self.add_section(measurement, id, &arms, &passes.collect::<Vec<_>>())
+    }
+
+    /// Says in `report.html` what was not measured. A run with no result at all has no page.
+    pub fn show_failure(&mut self, lines: &[String]) -> Result<()> {
+        self.sections += &html::failure(lines);
+        if self.has_page { self.write_page() } else { Ok(()) }
+    }
+
+    /// Writes `summary.md` beside the page, where there is one.
+    pub fn set_summary(&self, text: &str) -> Result<()> {
+        if self.has_page { files::replace(&self.path.join("summary.md"), text.as_bytes()) } else { Ok(()) }
     }
 
     /// Adds a comparison's passes to `samples.csv`, in the order in which they ran.
