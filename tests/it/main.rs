@@ -20,6 +20,7 @@ mod ledger_guard;
 mod metrics;
 mod minilm;
 mod onnx;
+mod pictures;
 mod plans;
 mod processes;
 mod profile;
