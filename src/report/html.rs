@@ -20,7 +20,7 @@ section { border-top: 1px solid var(--rule); margin-top: 2rem; }
 .scroll { overflow-x: auto; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: .3rem 1.2rem .3rem 0; border-bottom: 1px solid var(--rule); text-align: left; overflow-wrap: normal; }
-td:first-child { overflow-wrap: anywhere; min-width: 4.5rem; }
+td:first-child { overflow-wrap: anywhere; min-width: 3rem; }
 dl { display: grid; grid-template-columns: 5.5rem minmax(0, 1fr); gap: .15rem .5rem; margin: .3rem 0; } dd { margin: 0; }
 .sentence { font-weight: 600; margin-bottom: 0; }
 .warning, pre { padding: .5rem .75rem; background: var(--panel); white-space: pre-wrap; }
@@ -28,7 +28,7 @@ dl { display: grid; grid-template-columns: 5.5rem minmax(0, 1fr); gap: .15rem .5
 .pictures { display: flex; flex-wrap: wrap; gap: 1rem; align-items: flex-start; margin: 1rem 0; }
 figure { margin: 0; max-width: 100%; }
 svg { display: block; max-width: 100%; height: auto; outline: 1px solid var(--rule); }
-@media (max-width: 32rem) { table { font-size: 13px; } th, td { padding-right: .5rem; } }
+@media (max-width: 32rem) { table { font-size: 12px; } th, td { padding-right: .35rem; } }
 ";
 
 /// The whole page, from the sections that [`section`] and [`failure`] made.

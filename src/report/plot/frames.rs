@@ -39,7 +39,7 @@ pub fn draw(measurement: &Measurement) -> Result<Option<Picture>> {
         canvas.path([(axis.at(median), y), (axis.at(worst), y)], 1, MUTED);
         canvas.marker(Marker::Triangle, (axis.at(worst), y), ORANGE);
         canvas.marker(Marker::Dot, (axis.at(median), y), BLUE);
-        canvas.y = top + ROW + 5;
+        canvas.y = top + ROW + 8;
     }
     axis.labels(&mut canvas);
     canvas.note("The dot is the median frame and the triangle the worst. The shaded side is over the budget.");

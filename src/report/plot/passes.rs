@@ -58,7 +58,7 @@ struct Row<'a> {
 }
 
 fn distribution(rows: &[Row]) -> Result<Option<Picture>> {
-    let mut canvas = Canvas::new("Distribution of timed passes", "Time a pass, on a log scale");
+    let mut canvas = Canvas::new("Distribution of timed passes", "The time of one pass, on a log scale");
     let axis = Axis::log(rows.iter().flat_map(|row| row.timed.iter().copied()), (LEFT, RIGHT), tick);
     if rows.len() > MANY_ROWS {
         axis.labels(&mut canvas);

@@ -76,7 +76,7 @@ pub fn draw(measurement: &Measurement) -> Result<Option<Picture>> {
         if let Some(time) = outcome.time {
             estimate(&mut canvas, &axis, time, outcome.verdict, top + ROW / 2);
         }
-        canvas.y = top + ROW + 5;
+        canvas.y = top + ROW + 8;
     }
     axis.labels(&mut canvas);
     key(&mut canvas, measurement);
