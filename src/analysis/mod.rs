@@ -4,6 +4,7 @@ mod fallback;
 mod finding;
 mod footprint;
 pub mod frames;
+pub mod gate;
 pub mod levers;
 mod listing;
 pub mod logged;

@@ -12,6 +12,7 @@ mod import;
 mod index;
 mod lever;
 mod measurement;
+pub mod series;
 mod store;
 
 pub use catalog::{Card, Catalog, Kind};

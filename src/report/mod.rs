@@ -2,6 +2,7 @@
 
 pub mod conditions;
 pub mod escape;
+pub mod export;
 mod figure;
 mod file;
 pub mod html;

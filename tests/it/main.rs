@@ -28,6 +28,7 @@ mod quantize;
 mod run;
 mod runtime;
 mod segmentation;
+mod series;
 mod simulation;
 mod speech;
 mod stream;

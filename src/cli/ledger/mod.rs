@@ -1,10 +1,13 @@
 //! `benchctl ledger`: reads the record, adds to it and guards it.
 
+mod export;
+mod gate;
 mod import;
 mod list;
 mod merge;
 mod remark;
 mod show;
+mod trend;
 mod verify;
 
 use anyhow::Result;
@@ -37,6 +40,12 @@ enum Action {
     Merge(merge::Args),
     /// Find edited, renamed, corrupt and deleted entries, and check citations
     Verify(verify::Args),
+    /// Plot each series over time, and say where it stepped
+    Trend(trend::Args),
+    /// Fail if the newest entry of a series is a regression
+    Gate(gate::Args),
+    /// Print one row for each entry and arm, as CSV or JSON
+    Export(export::Args),
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
@@ -48,6 +57,9 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         Action::Import(args) => import::run(args, context),
         Action::Merge(args) => merge::run(args, context),
         Action::Verify(args) => verify::run(args, context),
+        Action::Trend(args) => trend::run(&args, context),
+        Action::Gate(args) => gate::run(&args, context),
+        Action::Export(args) => export::run(&args, context),
     }
 }
 

@@ -1,0 +1,120 @@
+//! The ledger as one tidy table, with a row for each entry and arm.
+
+use anyhow::Result;
+use serde_json::{Map, Value, json};
+
+use super::escape;
+use crate::ledger::{Entry, Ledger, MeasuredArm, Measurement};
+use crate::task::KINDS;
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Csv,
+    Json,
+}
+
+type Column = (&'static str, fn(&Entry, &Measurement, &MeasuredArm) -> Value);
+
+/// Every figure of accuracy has a column after these, whether or not the ledger holds it.
+const COLUMNS: &[Column] = &[
+    ("id", |entry, _, _| json!(entry.id)),
+    ("recorded", |entry, _, _| json!(entry.recorded)),
+    ("title", |_, run, _| json!(run.title)),
+    ("model", |_, run, _| json!(run.model)),
+    ("point", |_, run, _| list(run.point.0.iter().map(|(name, value)| format!("{name}={value}")))),
+    ("task", |_, run, _| json!(run.task)),
+    ("device", |_, run, _| json!(run.device)),
+    ("arm", |_, _, arm| json!(arm.outcome.name)),
+    ("variant", |_, _, arm| json!(arm.variant)),
+    ("backend", |_, _, arm| json!(arm.backend)),
+    ("threads", |_, _, arm| json!(arm.options.as_ref().map(|options| options.threads))),
+    ("baseline", |_, run, _| json!(run.baseline)),
+    ("verdict", |_, _, arm| json!(arm.outcome.verdict)),
+    ("time_ratio", |_, _, arm| json!(arm.outcome.time.map(|time| time.ratio))),
+    ("time_low", |_, _, arm| json!(arm.outcome.time.and_then(|time| time.low))),
+    ("time_high", |_, _, arm| json!(arm.outcome.time.and_then(|time| time.high))),
+    ("best_ratio", |_, _, arm| json!(arm.outcome.best.map(|best| best.ratio))),
+    ("first_token_ratio", |_, _, arm| json!(arm.outcome.first_token.map(|time| time.ratio))),
+    ("next_token_ratio", |_, _, arm| json!(arm.outcome.next_token.map(|time| time.ratio))),
+    ("size_ratio", |_, _, arm| json!(arm.outcome.size_ratio)),
+    ("memory_ratio", |_, _, arm| json!(arm.outcome.memory_ratio)),
+    ("cold_ratio", |_, _, arm| json!(arm.outcome.cold_ratio)),
+    ("replicates", |_, run, _| json!(run.protocol.replicates)),
+    ("failed_requirements", |_, _, arm| {
+        list(arm.outcome.requirements.iter().filter(|check| !check.holds).map(|check| check.key.clone()))
+    }),
+    ("findings", |_, _, arm| list(arm.outcome.findings.iter().map(|finding| finding.code().to_string()))),
+    ("error", |_, _, arm| json!(arm.outcome.error)),
+    ("file_hash", |_, _, arm| json!(arm.hash)),
+    ("device_kind", |_, run, _| json!(run.environment.kind)),
+    ("cpu", |_, run, _| json!(run.environment.machine.as_ref().map(|machine| &machine.cpu))),
+    ("gpu", |_, run, _| json!(run.environment.adapter.as_ref().map(|adapter| &adapter.name))),
+    ("driver", |_, run, _| json!(run.environment.adapter.as_ref().map(|adapter| &adapter.driver))),
+    ("phone", |_, run, _| json!(run.environment.phone.as_ref().map(|phone| &phone.model))),
+    ("os", |_, run, _| json!(run.environment.machine.as_ref().map(|machine| &machine.os))),
+    ("runtime", |_, run, _| json!(run.environment.runtime)),
+    ("benchctl", |_, run, _| json!(run.environment.benchctl)),
+    ("commit", |_, run, _| json!(run.environment.commit)),
+];
+
+fn list(words: impl Iterator<Item = String>) -> Value {
+    words.collect::<Vec<_>>().join(" ").into()
+}
+
+/// The rows, oldest first. Each is held as a compact JSON array, a small part of the size of its entry.
+pub struct Table {
+    names: Vec<&'static str>,
+    rows: Vec<Box<str>>,
+}
+
+impl Table {
+    pub fn read(ledger: &Ledger) -> Result<Self> {
+        let mut figures: Vec<&str> = KINDS.iter().flat_map(|kind| kind.figures).copied().collect();
+        figures.sort_unstable();
+        figures.dedup();
+        let rows = |entry: &Entry, measurement: &Measurement| {
+            let row = |arm: &MeasuredArm| {
+                let facts = COLUMNS.iter().map(|(_, value)| value(entry, measurement, arm));
+                let facts = facts.map(|value| if value == "" { Value::Null } else { value });
+                let accuracy = figures.iter().map(|&name| json!(arm.outcome.accuracy.get(name)));
+                facts.chain(accuracy).collect::<Value>().to_string().into_boxed_str()
+            };
+            Some(measurement.arms.iter().map(row).collect::<Vec<_>>())
+        };
+        let rows = ledger.standing(rows)?.into_iter().flatten().collect();
+        Ok(Self { names: COLUMNS.iter().map(|column| column.0).chain(figures).collect(), rows })
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Gives the text to `out` a row at a time.
+    pub fn write(&self, format: Format, mut out: impl FnMut(&str) -> Result<()>) -> Result<()> {
+        match format {
+            Format::Csv => out(&format!("{}\n", self.names.join(",")))?,
+            Format::Json => out("{\"schema\": 1, \"rows\": [")?,
+        }
+        for (at, row) in self.rows.iter().enumerate() {
+            let values: Vec<Value> = serde_json::from_str(row)?;
+            out(&match format {
+                Format::Csv => csv_line(&values)?,
+                Format::Json => {
+                    let object: Map<_, _> = self.names.iter().map(|&name| name.to_owned()).zip(values).collect();
+                    format!("{}\n{}", if at == 0 { "" } else { "," }, serde_json::to_string(&object)?)
+                }
+            })?;
+        }
+        if format == Format::Json { out("\n]}\n") } else { Ok(()) }
+    }
+}
+
+fn csv_line(values: &[Value]) -> Result<String> {
+    let mut line = csv::Writer::from_writer(Vec::new());
+    line.write_record(values.iter().map(|value| match value {
+        Value::Null => String::new(),
+        Value::String(text) => escape::cell(&escape::plain(text)),
+        other => other.to_string(),
+    }))?;
+    Ok(String::from_utf8(line.into_inner()?)?)
+}
