@@ -29,7 +29,7 @@ pub struct Host {
 #[derive(Debug, Clone)]
 pub enum Target {
     Local,
-    File { name: String, file: DeviceFile },
+    File { name: String, file: Box<DeviceFile> },
     Serial(String),
 }
 
@@ -70,7 +70,7 @@ impl Target {
         let files = files(workspace);
         let by_name = files.iter().find(|(own, _)| own == name).map(|(_, path)| path.as_path());
         if let Some(path) = by_name.or(Some(Path::new(name)).filter(|path| is_toml(path))) {
-            return Ok(Self::File { name: stem(path), file: DeviceFile::load(path, &host.store)? });
+            return Ok(Self::File { name: stem(path), file: Box::new(DeviceFile::load(path, &host.store)?) });
         }
         let timeout = AndroidFile::for_serial(name).reach.timeout;
         let attached = Server::find(None).and_then(|server| session::list(server, timeout, host));
@@ -102,12 +102,14 @@ impl Target {
     }
 
     pub fn is_app(&self) -> bool {
-        matches!(self, Self::File { file: DeviceFile::App(_), .. })
+        matches!(self, Self::File { file, .. } if matches!(**file, DeviceFile::App(_)))
     }
 
     pub fn open(&self, backends: &[String], host: &Host) -> Result<Opened> {
-        let android = |file: &AndroidFile| -> Result<Box<dyn Device>> {
+        if !matches!(self, Self::Local) {
             host.progress.phase(format!("connecting to {}", self.label()));
+        }
+        let android = |file: &AndroidFile| -> Result<Box<dyn Device>> {
             let opened = Android::open(file, backends.iter().any(|backend| backend != WGPU), host);
             Ok(Box::new(opened.map_err(|error| self.blame(error))?))
         };
@@ -116,15 +118,12 @@ impl Target {
                 let local = Local::new(host.store.libraries(backends)?, host.progress.clone(), host.tokio.clone())?;
                 Opened { name: LOCAL.into(), device: Box::new(local) }
             }
-            Self::File { name, file: DeviceFile::Android(file) } => {
-                Opened { name: name.clone(), device: android(file)? }
-            }
-            Self::File { name, file: DeviceFile::App(file) } => {
-                host.progress.phase(format!("connecting to {name}"));
-                Opened {
-                    name: name.clone(),
-                    device: Box::new(App::open(file, host).map_err(|error| self.blame(error))?),
-                }
+            Self::File { name, file } => {
+                let device = match &**file {
+                    DeviceFile::Android(file) => android(file)?,
+                    DeviceFile::App(file) => Box::new(App::open(file, host).map_err(|error| self.blame(error))?),
+                };
+                Opened { name: name.clone(), device }
             }
             Self::Serial(serial) => {
                 let device = android(&AndroidFile::for_serial(serial))?;

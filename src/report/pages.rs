@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use super::escape::markdown;
 use super::phrase;
+use super::plot::{self, Picture};
 use super::section::{self, Section, anchor, table};
 use crate::ledger::{Body, Card, Catalog, Entry, EntryId, Kind, Ledger, month};
 use crate::wire::Hash;
@@ -204,6 +205,15 @@ impl<'a> Pages<'a> {
             );
         }
         add(&mut written.text, &table);
+        if page.name == FRONT && !retracted {
+            for Picture { name, alt, svg } in
+                self.read(card)?.measurement().map(plot::for_entry).transpose()?.unwrap_or_default()
+            {
+                let name = format!("plots/{}-{name}.svg", card.id);
+                add(&mut written.text, &format!("![{}]({name})", markdown(&alt)));
+                written.pictures.push((name, format!("{MARK} -->\n{svg}")));
+            }
+        }
         add(&mut written.text, &rest);
         Ok(())
     }

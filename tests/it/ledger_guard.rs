@@ -100,6 +100,12 @@ fn corrections_are_entries_and_citations_follow_them() {
     );
     assert!(sections.contains(r"a\|b &lt;script&gt; \]\]&gt;") && !sections.contains(&format!("~~§{old}")));
     scratch.run(&["report", "--check"]).exits(0);
+    scratch.run(&["ledger", "show", "261201", "--markdown"]).exits(0).says("int8 takes 0.42×").says("| int8@cpu |");
+    let pictured = |id| {
+        report.contains(&format!("(plots/{id}-ratios.svg)"))
+            && scratch.path(&format!("reports/plots/{id}-ratios.svg")).exists()
+    };
+    assert!(pictured(&old) && !scratch.path(&format!("reports/plots/{new}-ratios.svg")).exists());
     scratch.run(&["ledger", "show", "261202"]).exits(0).says("RETRACTED").says("the wrong export");
     assert!(scratch.run(&["ledger", "list", "--json"]).json()["entries"][1]["retracted_by"].is_string());
     assert_eq!(

@@ -1,6 +1,6 @@
 //! `benchctl ledger show`
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 use textwrap::core::display_width;
 
@@ -8,14 +8,17 @@ use super::list;
 use crate::cli::console::WIDTH;
 use crate::cli::{Context, Status, result};
 use crate::ledger::{Body, Catalog, Entry, Ledger};
-use crate::report::conditions;
 use crate::report::escape::shell;
+use crate::report::{conditions, summary};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl ledger show 261225-k3f9qa7m2x\n  benchctl ledger show k3f9 --json")]
 pub struct Args {
     /// An entry's id, or any part that no other id has, with or without §
     id: String,
+    /// Print a measurement as a short summary for a pull request
+    #[arg(long)]
+    markdown: bool,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
@@ -26,6 +29,14 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         catalog.mentions(&entry.id).map(|card| ledger.get(&card.id, card.recorded)).collect::<Result<Vec<_>>>()?;
     let retraction = catalog.retraction(&entry.id).map(|card| &card.id);
 
+    if args.markdown {
+        let measurement =
+            entry.measurement().with_context(|| format!("§{} is not a measurement, so it has no summary", entry.id))?;
+        ensure!(retraction.is_none(), "§{} is retracted, so it should not be quoted", entry.id);
+        let text = summary::of(measurement, Some(&entry.id));
+        context.console.result(json!({ "id": entry.id, "markdown": text }), || text)?;
+        return Ok(Status::Done);
+    }
     let mut document = entry
         .measurement()
         .map_or_else(|| list::summary(&entry), |measurement| result::json(measurement, Some(&entry.id), &[]));

@@ -84,7 +84,7 @@ impl App {
                 words(longest),
                 told(&launch)
             );
-            match launch.next()? {
+            match launch.hear()? {
                 Heard::Message(message) => {
                     (heard, lines) = (Instant::now(), lines + 1);
                     timings += usize::from(scraped.take(lines, number, &[&message])?);
@@ -120,7 +120,7 @@ impl App {
         let mut launch = launch::Launch::start(adb, &self.file, &format!("--es {JOB_EXTRA} {}", quote(&folder)))?;
         let (mut gathered, mut heard) = (Gathered::default(), Instant::now());
         let ending = loop {
-            let (is_new, gone) = match launch.next()? {
+            let (is_new, gone) = match launch.hear()? {
                 Heard::Message(message) => (gathered.add_text(&job.id, &message), false),
                 Heard::Lost(_) => (false, false),
                 // Heartbeats have stopped coming, so the log may be losing everything.

@@ -137,7 +137,7 @@ impl<'a> Launch<'a> {
             && line.tag.as_deref().is_some_and(|tag| tag == self.app.tag || SYSTEM_TAGS.contains(&tag))
     }
 
-    pub fn next(&mut self) -> Result<Heard> {
+    pub fn hear(&mut self) -> Result<Heard> {
         let start = Instant::now();
         loop {
             let line = match self.pending.pop_front() {
