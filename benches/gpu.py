@@ -59,12 +59,14 @@ def main() -> None:
         folder = Path(name)
         summed(folder / "heavy.onnx", 12)
         add(folder / "wide.onnx", 1 << 22)
+        add(folder / "narrower.onnx", 1 << 20)
         add(folder / "tiny.onnx", 4)
         shutil.copy(matmul_chain(folder / "light.onnx", 1, rows=64), folder / "copy.onnx")
         shutil.copy(folder / "heavy.onnx", folder / "third.onnx")
         matmul_chain(folder / "slow.onnx", 40, rows=1024)
 
         show("much compute, one number out", run(folder, GPU, "heavy")[0], "shares")
+        show("one Add over 4 MB", run(folder, GPU, "narrower")[0], "shares")
         show("one Add over 16 MB", run(folder, GPU, "wide")[0], "shares")
         show("one Add over 16 bytes", run(folder, BOTH, "tiny")[1], "time")
         for arm in run(folder, GPU, "light", "copy", "third")[1:]:

@@ -67,6 +67,8 @@ fn devices_lists_phones_and_writes_a_file_that_is_never_overwritten() {
     assert!(scratch.read("devices/pixel.toml").contains("serial = \"127.0.0.1:5555\""));
     scratch.run(&["devices", "--write", "pixel", "--serial", SERIALS[0]]).exits(2).says("already exists");
     two_adds(&scratch);
+    scratch.write("typo.toml", format!("devices = ['locl']\n{}", scratch.read("plan.toml")));
+    scratch.run(&["run", "typo.toml"]).exits(2).says("did you mean `local`?").says("typo.toml:1:12");
     run_on(&scratch, "pixle").exits(2).says("did you mean `pixel`?");
     run_on(&scratch, "two").exits(2).says("device two: it is offline");
 

@@ -116,7 +116,7 @@ fn mistakes_at_the_top_and_in_the_protocol() {
         ("backends = 'cpu'", "expected a list"),
         ("backends = []", "names no backend"),
         ("backends = ['cpu', 'cpu']", "listed twice"),
-        ("devices = ['locl']", "did you mean `local`?"),
+        ("devices = ['local', 'local']", "listed twice"),
         ("margin = 0.1", "it belongs in [protocol]"),
         ("title = “x”", "typographic quotes"),
         ("title\u{a0}= 'x'", "no-break"),
