@@ -36,5 +36,5 @@ end_agent
 input keyevent KEYCODE_WAKEUP >/dev/null 2>&1 </dev/null
 # Where the mode does not exist, the command may succeed and print a complaint.
 if said=$(cmd power set-fixed-performance-mode-enabled true 2>&1 </dev/null) && [ -z "$said" ]; then fixed=fixed; fi
-echo held $fixed
+echo "held $fixed"
 read -r _
