@@ -180,7 +180,8 @@ pub enum Finding {
 
 impl Finding {
     pub fn code(&self) -> String {
-        serde_json::to_value(self).ok().and_then(|json| json["code"].as_str().map(String::from)).unwrap_or_default()
+        // The tag comes first: {"code":"…"
+        serde_json::to_string(self).ok().and_then(|json| json.split('"').nth(3).map(String::from)).unwrap_or_default()
     }
 
     /// Whether this is a condition of the whole run, and so is repeated in every arm.

@@ -1,49 +1,138 @@
 //! The one spelling of a JSON value that ids are hashed from. Changing it would void every id, so
 //! it is written out here and not left to a library, whose spelling of numbers may change.
 
-use serde_json::Value;
+use std::borrow::Cow;
+use std::fmt::{self, Write};
 
-/// `value` with sorted keys and no white space: the same text as Python's
-/// `json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)`.
-pub fn text(value: &Value) -> String {
-    let mut out = String::new();
-    write(value, &mut out);
-    out
+use serde::Deserialize;
+use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
+
+/// A JSON value that borrows its text and keeps its keys sorted. Checking a ledger of years is mostly
+/// building these, which takes a fraction of what a `serde_json::Value` does.
+pub enum Node<'a> {
+    Object(Vec<(Cow<'a, str>, Node<'a>)>),
+    Array(Vec<Node<'a>>),
+    Text(Cow<'a, str>),
+    Integer(i128),
+    Float(f64),
+    Word(&'static str),
 }
 
-fn write(value: &Value, out: &mut String) {
-    match value {
-        Value::Object(fields) => {
-            let mut fields: Vec<_> = fields.iter().collect();
-            fields.sort_unstable_by_key(|&(key, _)| key);
-            out.push('{');
-            for (index, (key, field)) in fields.into_iter().enumerate() {
-                out.push_str(if index > 0 { "," } else { "" });
-                write_string(key, out);
-                out.push(':');
-                write(field, out);
+impl<'a> Node<'a> {
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        let Self::Object(fields) = self else { return None };
+        fields.iter().find(|(own, _)| own == key).map(|(_, field)| field)
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<Self> {
+        let Self::Object(fields) = self else { return None };
+        Some(fields.remove(fields.iter().position(|(own, _)| own == key)?).1)
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// With sorted keys and no white space: the same text as Python's
+    /// `json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)`.
+    pub fn text(&self) -> String {
+        let mut out = String::with_capacity(4 << 10);
+        self.write(&mut out);
+        out
+    }
+
+    fn write(&self, out: &mut String) {
+        match self {
+            Self::Object(fields) => {
+                out.push('{');
+                for (index, (key, field)) in fields.iter().enumerate() {
+                    out.push_str(if index > 0 { "," } else { "" });
+                    write_string(key, out);
+                    out.push(':');
+                    field.write(out);
+                }
+                out.push('}');
             }
-            out.push('}');
-        }
-        Value::Array(items) => {
-            out.push('[');
-            for (index, item) in items.iter().enumerate() {
-                out.push_str(if index > 0 { "," } else { "" });
-                write(item, out);
+            Self::Array(items) => {
+                out.push('[');
+                for (index, item) in items.iter().enumerate() {
+                    out.push_str(if index > 0 { "," } else { "" });
+                    item.write(out);
+                }
+                out.push(']');
             }
-            out.push(']');
+            Self::Text(text) => write_string(text, out),
+            // Writing to a string cannot fail.
+            Self::Integer(number) => _ = write!(out, "{number}"),
+            Self::Float(number) => out.push_str(&float(*number)),
+            Self::Word(word) => out.push_str(word),
         }
-        Value::String(string) => write_string(string, out),
-        Value::Number(number) => {
-            out.push_str(&number.as_f64().filter(|_| number.is_f64()).map_or_else(|| number.to_string(), float));
+    }
+}
+
+impl<'de> Deserialize<'de> for Node<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Builder)
+    }
+}
+
+struct Builder;
+
+impl<'de> Visitor<'de> for Builder {
+    type Value = Node<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_unit<E>(self) -> Result<Node<'de>, E> {
+        Ok(Node::Word("null"))
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Node<'de>, E> {
+        Ok(Node::Word(if value { "true" } else { "false" }))
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Node<'de>, E> {
+        Ok(Node::Integer(value.into()))
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Node<'de>, E> {
+        Ok(Node::Integer(value.into()))
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Node<'de>, E> {
+        Ok(Node::Float(value))
+    }
+
+    fn visit_borrowed_str<E>(self, value: &'de str) -> Result<Node<'de>, E> {
+        Ok(Node::Text(value.into()))
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Node<'de>, E> {
+        Ok(Node::Text(value.to_owned().into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Node<'de>, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Node::Array)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Node<'de>, A::Error> {
+        let mut fields = Vec::with_capacity(8);
+        while let Some((key, field)) = entries.next_entry()? {
+            let Node::Text(key) = key else { return Err(A::Error::custom("a key is not text")) };
+            fields.push((key, field));
         }
-        Value::Bool(_) | Value::Null => out.push_str(&value.to_string()),
+        fields.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        Ok(Node::Object(fields))
     }
 }
 
 fn write_string(string: &str, out: &mut String) {
     out.push('"');
-    for character in string.chars() {
+    let plain = string.bytes().position(|byte| matches!(byte, b'"' | b'\\' | ..b' ')).unwrap_or(string.len());
+    out.push_str(&string[..plain]);
+    for character in string[plain..].chars() {
         match character {
             '"' => out.push_str("\\\""),
             '\\' => out.push_str("\\\\"),
@@ -61,6 +150,11 @@ fn write_string(string: &str, out: &mut String) {
 
 /// The fewest digits that read back as `value`, with an exponent below 0.0001 and from 10¹⁶.
 fn float(value: f64) -> String {
+    // Up to 15 digits there is only one nearest spelling.
+    let plain = format!("{value:?}");
+    if plain.len() <= 16 && !plain.contains('e') {
+        return plain;
+    }
     let shortest = format!("{value:e}");
     let digits = shortest.bytes().take_while(|&byte| byte != b'e').filter(u8::is_ascii_digit).count();
     // Between two equally near spellings, `{:e}` takes the higher; a stated precision takes the even one.
@@ -86,9 +180,13 @@ fn float(value: f64) -> String {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
+
+    fn text(value: &Value) -> String {
+        Node::deserialize(value).unwrap().text()
+    }
 
     #[test]
     fn floats_are_spelled_as_python_spells_them() {

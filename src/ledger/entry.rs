@@ -5,10 +5,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::canonical::Node;
 use super::{Damage, EntryId, Harm, Measurement};
 
 /// Raised when a stored key changes its meaning, so that an older benchctl refuses what it would misread.
-const FORMAT: u64 = 1;
+const FORMAT: i128 = 1;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
@@ -55,7 +56,7 @@ impl Entry {
         stored.extend(fields);
         let mut content = stored.clone();
         content.remove("id");
-        stored.insert("id".into(), json!(EntryId::of(&content.into(), recorded)));
+        stored.insert("id".into(), json!(EntryId::of(&Node::deserialize(&content)?, recorded)));
         Ok(format!("{}\n", serde_json::to_string_pretty(&stored)?))
     }
 
@@ -63,8 +64,9 @@ impl Entry {
     pub(super) fn decode(bytes: &[u8]) -> Result<Self, Damage> {
         let corrupt = |why: &dyn std::fmt::Display| Damage::new(Harm::Corrupt, format!("it is corrupt ({why})"));
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let mut content: Map<String, Value> = serde_json::from_slice(bytes).map_err(|error| corrupt(&error))?;
-        let format = content.get("format").and_then(Value::as_u64).ok_or_else(|| corrupt(&"it has no `format`"))?;
+        let text = str::from_utf8(bytes).map_err(|error| corrupt(&error))?;
+        let mut content: Node = serde_json::from_str(text).map_err(|error| corrupt(&error))?;
+        let Some(&Node::Integer(format)) = content.get("format") else { return Err(corrupt(&"it has no `format`")) };
         if format > FORMAT {
             return Err(Damage::new(
                 Harm::Newer,
@@ -72,17 +74,16 @@ impl Entry {
             ));
         }
         let claimed = content.remove("id").ok_or_else(|| corrupt(&"it has no `id`"))?;
-        let content = Value::Object(content);
-        let recorded =
-            Timestamp::deserialize(&content["recorded"]).map_err(|_| corrupt(&"`recorded` is not a time"))?;
+        let recorded = content.get("recorded").and_then(|time| time.as_str()?.parse().ok());
+        let recorded = recorded.ok_or_else(|| corrupt(&"`recorded` is not a time"))?;
         let id = EntryId::of(&content, recorded);
-        if claimed != id.as_str() {
+        if claimed.as_str() != Some(id.as_str()) {
             return Err(Damage::new(Harm::Edited, "it was edited: its content no longer matches its id"));
         }
         // Going through `Body` would copy all of a measurement once more.
-        let body = match content["kind"] == "measurement" {
-            true => Measurement::deserialize(&content).map(|measurement| Body::Measurement(Box::new(measurement))),
-            false => Body::deserialize(&content),
+        let body = match content.get("kind").and_then(Node::as_str) == Some("measurement") {
+            true => serde_json::from_str(text).map(|measurement| Body::Measurement(Box::new(measurement))),
+            false => serde_json::from_str(text),
         };
         let unknown = |error| {
             Damage::new(

@@ -8,22 +8,25 @@ fn is_command(character: char) -> bool {
 
 /// One line that is safe to print.
 pub fn plain(text: &str) -> String {
-    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    line.replace(is_command, "\u{fffd}")
+    let mut line = String::with_capacity(text.len());
+    for word in text.split_whitespace() {
+        line.extend([if line.is_empty() { "" } else { " " }, word]);
+    }
+    if line.contains(is_command) { line.replace(is_command, "\u{fffd}") } else { line }
 }
 
 /// One line that Markdown shows as it is, in a paragraph, heading, list or table cell.
 pub fn markdown(text: &str) -> String {
-    let characters: Vec<char> = plain(text).chars().collect();
-    let digits = characters.iter().take_while(|character| character.is_ascii_digit()).count();
-    let mut out = String::new();
-    for (at, &character) in characters.iter().enumerate() {
-        let (before, after) = (characters[..at].last(), characters.get(at + 1));
+    let line = plain(text);
+    let digits = line.bytes().take_while(u8::is_ascii_digit).count();
+    let mut out = String::with_capacity(line.len() + 16);
+    for (at, character) in line.char_indices() {
+        let (before, after) = (|| line[..at].chars().next_back(), || line[at..].chars().nth(1));
         let is_markup = match character {
             '\\' | '`' | '*' | '[' | ']' | '|' | '#' | '~' | '$' => true,
-            '_' => ![before, after].iter().all(|side| side.is_some_and(|side| side.is_alphanumeric())),
+            '_' => ![before(), after()].iter().all(|side| side.is_some_and(|side| side.is_alphanumeric())),
             '-' | '+' | '=' => at == 0,
-            '.' | ')' => at > 0 && at == digits && after.is_none_or(|&after| after == ' '),
+            '.' | ')' => at > 0 && at == digits && after().is_none_or(|after| after == ' '),
             _ => false,
         };
         match character {
