@@ -29,6 +29,7 @@ mod run;
 mod runtime;
 mod segmentation;
 mod series;
+mod shipped;
 mod simulation;
 mod speech;
 mod stream;

@@ -1,0 +1,65 @@
+//! What the repository ships, and what users stored with earlier releases.
+
+use std::path::{Path, PathBuf};
+
+use benchctl::assets::Store;
+use benchctl::device::file::DeviceFile;
+use benchctl::plan::Plan;
+use benchctl::progress::Progress;
+
+use crate::support::Scratch;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+/// Never edit or regenerate this: add a folder for each new format.
+const FROZEN: &str = "tests/frozen/format-1";
+
+fn files(pattern: &str) -> Vec<PathBuf> {
+    let found: Vec<_> = glob::glob(&format!("{}/{pattern}", glob::Pattern::escape(ROOT))).unwrap().flatten().collect();
+    assert!(!found.is_empty(), "nothing matches {pattern}");
+    found
+}
+
+#[test]
+fn the_shipped_plans_are_valid_and_the_shipped_reports_are_those_of_the_ledger() {
+    for plan in files("bench-plans/*.toml") {
+        Plan::load(&plan).unwrap();
+    }
+    let scratch = Scratch::new();
+    scratch.run(&["--root", ROOT, "ledger", "verify", &format!("{ROOT}/README.md")]).exits(0);
+    scratch.run(&["--root", ROOT, "report", "--check"]).exits(0);
+}
+
+#[test]
+fn a_workspace_of_format_1_opens_whole() {
+    for plan in files(&format!("{FROZEN}/bench-plans/*.toml")) {
+        Plan::load(&plan).unwrap();
+    }
+    for device in files(&format!("{FROZEN}/devices/*.toml")) {
+        DeviceFile::load(&device, &Store::new(Progress::silent()).unwrap()).unwrap();
+    }
+    let (scratch, entries) = (Scratch::new(), files(&format!("{FROZEN}/ledger/entries/*/*.json")));
+    scratch.run(&["ledger", "merge", Path::new(ROOT).join(FROZEN).to_str().unwrap()]).exits(0);
+    let report = scratch.read("reports/measurements.md");
+    for path in entries {
+        let stored: serde_json::Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+        let id = stored["id"].as_str().unwrap();
+        assert!(report.contains(id), "{id}");
+        let shown = scratch.run(&["ledger", "show", id, "--json"]).exits(0).json();
+        assert_holds(&shown, &stored, id);
+    }
+}
+
+/// Every stored fact is still read, and still means the same.
+fn assert_holds(shown: &serde_json::Value, stored: &serde_json::Value, at: &str) {
+    match stored {
+        serde_json::Value::Object(fields) => {
+            let facts = fields.iter().filter(|(key, _)| *key != "format");
+            facts.for_each(|(key, field)| assert_holds(&shown[key], field, &format!("{at}.{key}")));
+        }
+        serde_json::Value::Array(items) => {
+            items.iter().enumerate().for_each(|(index, item)| assert_holds(&shown[index], item, at))
+        }
+        _ => assert_eq!(shown, stored, "{at}"),
+    }
+}
