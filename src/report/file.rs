@@ -95,6 +95,8 @@ fn bring_in_step(workspace: &Workspace, mode: Mode) -> Result<(Freshness, PathBu
     let mut settle = |name: &str, text: Option<&str>| -> Result<()> {
         let path = reports.join(name);
         let freshness = text.map_or(Ok(Freshness::Stale), |text| compare(&path, text))?;
+        // Without one of its pictures or monthly pages, the report is there but out of date.
+        let freshness = if freshness == Freshness::Missing && name != FRONT { Freshness::Stale } else { freshness };
         match (freshness, text) {
             (Freshness::Current, _) => {}
             _ if mode == Mode::Check => {

@@ -100,7 +100,11 @@ fn corrections_are_entries_and_citations_follow_them() {
     );
     assert!(sections.contains(r"a\|b &lt;script&gt; \]\]&gt;") && !sections.contains(&format!("~~§{old}")));
     scratch.run(&["report", "--check"]).exits(0);
-    scratch.run(&["ledger", "show", "261201", "--markdown"]).exits(0).says("int8 takes 0.42×").says("| int8@cpu |");
+    scratch
+        .run(&["ledger", "show", "261201", "--markdown"])
+        .exits(0)
+        .says("int8 takes 0.42×")
+        .says("| int8 | faster, fails size_max |");
     let pictured = |id| {
         report.contains(&format!("(plots/{id}-ratios.svg)"))
             && scratch.path(&format!("reports/plots/{id}-ratios.svg")).exists()
