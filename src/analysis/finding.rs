@@ -31,6 +31,12 @@ pub enum Finding {
         time: Ratio,
         best: Ratio,
     },
+    /// `total` is the arm's time over all inputs, or all logged passes, ÷ the baseline's. `typical` is the ratio of a
+    /// typical one, whose verdict it contradicts.
+    TotalDisagrees {
+        typical: Ratio,
+        total: Ratio,
+    },
     /// `tail` is p90 ÷ median.
     SlowPasses {
         tail: Ratio,
@@ -173,6 +179,11 @@ pub enum Finding {
     LinesLost {
         lines: u64,
     },
+    /// Lines of a log that matched its pattern and are no arm's passes. `first` is a line's number.
+    LinesLeftOut {
+        count: u64,
+        first: u64,
+    },
     /// The timings in one launch.
     UnevenLaunches {
         fewest: usize,
@@ -206,6 +217,7 @@ impl Finding {
                 | Self::NotInterleaved
                 | Self::FewLaunches { .. }
                 | Self::LinesLost { .. }
+                | Self::LinesLeftOut { .. }
                 | Self::UnevenLaunches { .. }
                 | Self::RandomInputs
         )
@@ -247,6 +259,16 @@ impl Finding {
                  Look at the samples before relying on either.",
                 time.get(),
                 best.get()
+            ),
+            Self::TotalDisagrees { typical, total } => format!(
+                "A typical pass takes {:.2}× the baseline's time, but all of them together take {:.2}×, so there is no \
+                 verdict. A few long inputs or passes outweigh the rest; compare those in a run of their own.",
+                typical.get(),
+                total.get()
+            ),
+            Self::LinesLeftOut { count, first } => format!(
+                "Line {first} of the log{} matched the pattern but named no arm that took turns, and was left out.",
+                if *count > 1 { format!(", and {} more,", count - 1) } else { String::new() }
             ),
             Self::SlowPasses { tail, other, other_tail } => format!(
                 "One pass in ten takes {:.1}× this arm's median or more, against {:.1}× for {other}. \

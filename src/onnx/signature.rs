@@ -1,10 +1,10 @@
 //! What a model takes and gives.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
 
 use super::proto::{ModelProto, TypeProto, ValueInfoProto};
-use super::{element, indices};
+use super::{element, indices, probabilities, random};
 use crate::wire::DType;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -12,6 +12,12 @@ pub struct Signature {
     /// What must be fed: inputs that have an initializer are left out.
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
+    /// What the exporter wrote about the model, such as Ultralytics' `task` and `names`.
+    pub metadata: BTreeMap<String, String>,
+    /// The outputs that are known to lie from 0 to 1.
+    pub probabilities: BTreeSet<String>,
+    /// The outputs that depend on random numbers, and so differ from one pass to the next.
+    pub random: BTreeSet<String>,
 }
 
 /// One input or output.
@@ -44,7 +50,14 @@ impl Signature {
             let integer = port.dtype.is_some_and(|dtype| !dtype.is_float() && dtype != DType::Bool);
             Port { index_limit: limits.get(input.name()).copied().filter(|_| integer), ..port }
         });
-        Self { inputs: inputs.collect(), outputs: graph.output.iter().map(Port::of).collect() }
+        let metadata = model.metadata_props.iter().map(|entry| (entry.key().to_owned(), entry.value().to_owned()));
+        Self {
+            inputs: inputs.collect(),
+            outputs: graph.output.iter().map(Port::of).collect(),
+            metadata: metadata.collect(),
+            probabilities: probabilities::outputs(graph),
+            random: random::outputs(graph, &model.functions),
+        }
     }
 }
 

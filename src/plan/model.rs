@@ -56,6 +56,7 @@ pub fn resolve(
     image.check(&place.key("image"))?;
     place.key("threshold").ensure(written.threshold.is_none_or(f64::is_finite), "`threshold` must be finite")?;
     let dims = dims(written.dims.unwrap_or_default(), &place.key("dims"))?;
+    let (column, pair_column) = columns(written.column, &place.key("column"))?;
     let keys = TaskKeys {
         dims: dims.iter().map(|(name, sizes)| (name.clone(), sizes.first())).collect(),
         feed: written.feed,
@@ -78,7 +79,11 @@ pub fn resolve(
         tokenizer: written.tokenizer.map(|text| file(text, place.key("tokenizer"), shared.base)).transpose()?,
         pooling: written.pooling,
         output: written.output,
-        column: written.column,
+        column,
+        pair_column,
+        label_offset: (written.label_offset)
+            .map(|offset| settings::whole(offset, -MAX_DIM..=MAX_DIM, "`label_offset`", &place.key("label_offset")))
+            .transpose()?,
         label_column: written.label_column,
         preprocessor: image.preprocessor.clone().map(|text| file(text, place.key("image"), shared.base)).transpose()?,
         image,
@@ -165,6 +170,17 @@ fn dims(written: IndexMap<String, NumberOrList>, place: &Place) -> Result<Vec<(S
         Ok((name, size))
     });
     checked.collect()
+}
+
+fn columns(written: Option<TextOr<Vec<String>>>, place: &Place) -> Result<(Option<String>, Option<String>)> {
+    match written {
+        None => Ok((None, None)),
+        Some(TextOr::Text(name)) => Ok((Some(name), None)),
+        Some(TextOr::Full(names)) => {
+            place.ensure((1..=2).contains(&names.len()), "`column` names one column, or two for a pair of texts")?;
+            Ok((names.first().cloned(), names.get(1).cloned()))
+        }
+    }
 }
 
 fn inputs(written: Option<TextOr<Vec<String>>>, place: Place, base: &Path) -> Result<Vec<Named>> {

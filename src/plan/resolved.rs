@@ -8,6 +8,8 @@ use super::{Frames, ImageKeys, Place, Point};
 use crate::assets::Source;
 use crate::onnx::Quantization;
 use crate::task::Kind;
+use crate::task::boxes::Boxes;
+use crate::task::embedding::Pooling;
 use crate::wire::Options;
 
 #[derive(Debug, Clone)]
@@ -101,7 +103,11 @@ pub struct TaskKeys {
     pub output: Option<String>,
     /// The CSV column that holds the text, or the images' paths.
     pub column: Option<String>,
+    /// The column that holds the second text of each pair.
+    pub pair_column: Option<String>,
     pub label_column: Option<String>,
+    /// What is added to a label's number to give the position of its score.
+    pub label_offset: Option<i64>,
     pub image: ImageKeys,
     /// The `preprocessor_config.json` that `image` names.
     pub preprocessor: Option<Named>,
@@ -113,25 +119,6 @@ pub struct TaskKeys {
     /// A kernel's buffers, by the names of their variables.
     pub bindings: indexmap::IndexMap<String, Binding>,
     pub dispatch: DispatchKeys,
-}
-
-/// How a detector's outputs hold its boxes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Boxes {
-    Yolov8,
-    Yolov10,
-    Detr,
-}
-
-/// How the vectors of a text's tokens become one vector.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Pooling {
-    Mean,
-    Cls,
-    Last,
-    None,
 }
 
 #[derive(Debug, Clone)]

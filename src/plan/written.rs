@@ -11,9 +11,11 @@ use super::document::{NumberOrList, Table, TextOr};
 use super::frames::FrameKeys;
 use super::kernel::Axes;
 use super::settings::{MAX_MARGIN, THREADS, WARMUP};
-use super::{Boxes, ImageKeys, Pooling, require};
+use super::{ImageKeys, require};
 use crate::onnx::Quantization;
 use crate::task::KINDS;
+use crate::task::boxes::Boxes;
+use crate::task::embedding::Pooling;
 use crate::wire::{BACKENDS, Optimization, Residence};
 
 /// Which variants of which models to compare, and what is required of them.
@@ -109,10 +111,12 @@ pub struct Model {
     pub pooling: Option<Pooling>,
     /// The output to score, where the model has several.
     pub output: Option<String>,
-    /// The CSV column that holds the text, or the images' paths.
-    pub column: Option<String>,
+    /// The CSV column that holds the text, or the images' paths. Two columns are a pair of texts, as for a reranker.
+    pub column: Option<TextOr<Vec<String>>>,
     /// The CSV column that holds the labels.
     pub label_column: Option<String>,
+    /// Added to each label's number: 1 where the model's first score is a background class, -1 where labels count from 1.
+    pub label_offset: Option<i64>,
     /// How images become tensors: a table, or the name of a preprocessor_config.json.
     pub image: Option<TextOr<Table<ImageKeys>>>,
     /// How a detector's outputs hold its boxes. Default: guessed from their names and shapes.

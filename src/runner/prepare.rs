@@ -49,7 +49,8 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
     progress.phase(format!("{}: reading the inputs", model.label()));
     let baseline = &baseline.0[0].signature;
     let others = variants[1..].iter().flatten().map(|files| &files.0[0].signature).collect();
-    let mut setup = Setup { model, baseline, others, store, seed, defaults: Vec::new(), warnings: Vec::new() };
+    let mut setup =
+        Setup { model, baseline, others, store, seed, defaults: Vec::new(), warnings: Vec::new(), guesses: Vec::new() };
     let (guessed, rewritten) = (guess(baseline).filter(|_| !model.task.is_kernel()), as_guessed(model, baseline));
     let mut opened = (model.task.open)(&mut setup);
     if let (Err(_), Some(rewritten)) = (&opened, &rewritten) {
@@ -58,7 +59,13 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
             "{}: its inputs are not tensors and it names no task, so the task is taken to be `{task}`",
             model.label()
         ));
-        setup = Setup { model: rewritten, defaults: vec![format!("task = \"{task}\"")], warnings: Vec::new(), ..setup };
+        setup = Setup {
+            model: rewritten,
+            defaults: vec![format!("task = \"{task}\"")],
+            warnings: Vec::new(),
+            guesses: vec![format!("task = \"{task}\"")],
+            ..setup
+        };
         opened = (rewritten.task.open)(&mut setup);
     }
     let (model, task) = (setup.model, opened.map_err(|error| model.place.blame(error))?);

@@ -11,7 +11,7 @@ use crate::wire::{Tensor, Tensors};
 
 pub static KIND: Kind = Kind {
     name: "classification",
-    keys: &["image", "tokenizer", "output", "column", "label_column", "threshold"],
+    keys: &["image", "tokenizer", "output", "column", "label_column", "label_offset", "threshold"],
     graphs: &[],
     figures: &["top1_agreement", "top5_agreement", "top1_truth"],
     open,

@@ -2,12 +2,11 @@
 
 use anyhow::Result;
 
-use super::boxes::{self, Found, MATCH_IOU, layout};
+use super::boxes::{self, Boxes, Found, MATCH_IOU, layout};
 use super::image::{self, Fit, Images, Placement, Usual};
 use super::masks::unpadded;
 use super::{Kind, Setup, Task};
 use crate::analysis::{Cell, Fold, Listing, Tally};
-use crate::plan::Boxes;
 use crate::wire::Tensors;
 
 pub static KIND: Kind = Kind {

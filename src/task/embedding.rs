@@ -5,7 +5,6 @@ use anyhow::{Result, bail, ensure};
 use super::items::Items;
 use super::{Kind, Setup, Task, vectors};
 use crate::analysis::{Fold, Tally};
-use crate::plan::Pooling;
 use crate::wire::{Tensor, Tensors};
 
 pub static KIND: Kind = Kind {
@@ -15,6 +14,16 @@ pub static KIND: Kind = Kind {
     figures: &["cosine_mean", "cosine_min"],
     open,
 };
+
+/// How the vectors of a text's tokens become one vector.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Pooling {
+    Mean,
+    Cls,
+    Last,
+    None,
+}
 
 struct Embedding {
     items: Items,

@@ -7,7 +7,7 @@ mod classification;
 mod decoder;
 mod detection;
 pub mod dims;
-mod embedding;
+pub mod embedding;
 mod feed;
 mod fit;
 mod generation;

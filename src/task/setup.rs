@@ -18,6 +18,8 @@ pub struct Setup<'a> {
     pub defaults: Vec<String>,
     /// The task adds whatever the user should know about the inputs.
     pub warnings: Vec<String>,
+    /// Those of the defaults that are guesses about the model. The entry keeps them.
+    pub guesses: Vec<String>,
 }
 
 impl<'a> Setup<'a> {
@@ -38,7 +40,14 @@ impl<'a> Setup<'a> {
         })
     }
 
-    /// The same for a fraction. At 0 or 1, every arm would give one answer whatever it computed.
+    /// Notes a setting, as `key = value`, that neither the plan nor the model's own files gave, and that the figures
+    /// rest on. It goes into the ledger, so it must name no path and no input.
+    pub fn guess(&mut self, setting: String) {
+        self.defaults.push(format!("{setting} (a guess)"));
+        self.guesses.push(setting);
+    }
+
+    /// Like [`Setup::fill`], for a fraction. At 0 or 1, every arm would give one answer whatever it computed.
     pub fn fill_fraction(&mut self, key: &str, written: Option<f64>, default: f64) -> Result<f64> {
         let value = self.fill(key, written, default);
         let message = format!("`{key}` must be above 0 and below 1, not {value}; it is a fraction, such as {default}");

@@ -3,6 +3,7 @@
 mod android;
 mod android_app;
 mod android_parsers;
+mod cases;
 mod classification;
 mod detection;
 mod farm;

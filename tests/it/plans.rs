@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use benchctl::assets::Source;
-use benchctl::plan::{Arm, Bound, Draft, Place, Plan, Pooling, Subject};
+use benchctl::plan::{Arm, Bound, Draft, Place, Plan, Subject};
 use benchctl::progress::Interrupted;
+use benchctl::task::embedding::Pooling;
 use benchctl::wire::Optimization;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

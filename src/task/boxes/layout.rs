@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Corners, Found};
+use super::{Boxes, Corners, Found};
 use crate::onnx::{Dim, Port, Signature};
-use crate::plan::Boxes;
 use crate::task::vectors::{self, is_probability};
 use crate::wire::{Tensor, Tensors};
 

@@ -10,6 +10,15 @@ pub const MATCH_IOU: f64 = 0.5;
 /// The most boxes that suppression keeps for an image, as in Ultralytics' own predictor.
 const MOST_KEPT: usize = 300;
 
+/// How a detector's outputs hold its boxes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Boxes {
+    Yolov8,
+    Yolov10,
+    Detr,
+}
+
 /// Left, top, right and bottom.
 pub type Corners = [f64; 4];
 

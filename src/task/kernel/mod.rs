@@ -42,7 +42,14 @@ fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
     // Every shape is fixed by now, so `tensors` is left no dimension to size.
     let mut fixed = model.clone();
     (fixed.keys.dims, fixed.keys.feed) = (Default::default(), feed);
-    let mut inner = Setup { model: &fixed, others: Vec::new(), defaults: Vec::new(), warnings: Vec::new(), ..*setup };
+    let mut inner = Setup {
+        model: &fixed,
+        others: Vec::new(),
+        defaults: Vec::new(),
+        warnings: Vec::new(),
+        guesses: Vec::new(),
+        ..*setup
+    };
     let task = tensors::open(&mut inner, &inputs, &setup.baseline.outputs)?;
     setup.defaults.append(&mut inner.defaults);
     setup.warnings.append(&mut inner.warnings);

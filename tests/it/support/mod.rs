@@ -46,6 +46,17 @@ impl Scratch {
         path
     }
 
+    /// Copies a folder of `tests/cases` here.
+    pub fn with_case(self, name: &str) -> Self {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases").join(name);
+        assert!(folder.is_dir(), "there is no case `{name}`");
+        let pattern = format!("{}/**/*", glob::Pattern::escape(folder.to_str().unwrap()));
+        for file in glob::glob(&pattern).unwrap().map(Result::unwrap).filter(|path| path.is_file()) {
+            self.write(file.strip_prefix(&folder).unwrap().to_str().unwrap(), fs::read(&file).unwrap());
+        }
+        self
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }

@@ -1,11 +1,15 @@
 //! Writing files so that no reader ever sees half of one, and saying why a write failed.
 
+mod guard;
+
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Error, Result, anyhow};
 use tempfile::NamedTempFile;
+
+pub use guard::{Claim, Kind, ensure_replaceable, opening};
 
 /// Explains a failed write to `path`, with what to do about the common causes.
 pub fn write_error(path: &Path, error: io::Error) -> Error {

@@ -1,0 +1,1 @@
+//! Requirements that have no evidence, and broken arms.

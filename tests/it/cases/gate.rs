@@ -1,0 +1,1 @@
+//! The gate, `verify` and `--resume` pass only when they should.

@@ -1,0 +1,1 @@
+//! What is asked of the model hub, and what is sent to it.

@@ -1,0 +1,1 @@
+//! Raw outputs that are easy to score as perfect.

@@ -1,0 +1,1 @@
+//! No output flag replaces a user's file.

@@ -1,0 +1,1 @@
+//! Nothing of the user stays on a phone.

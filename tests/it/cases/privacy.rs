@@ -1,0 +1,1 @@
+//! Nothing private reaches what goes under git.

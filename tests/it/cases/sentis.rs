@@ -1,0 +1,1 @@
+//! Scans, repairs and staging agree with Sentis, and lose nothing.

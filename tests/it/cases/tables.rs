@@ -1,0 +1,1 @@
+//! Tables and labels lose no row.

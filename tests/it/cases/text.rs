@@ -1,0 +1,1 @@
+//! Text models' own files outrank a guess.

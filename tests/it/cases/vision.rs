@@ -1,0 +1,1 @@
+//! Detectors' and classifiers' outputs, and how images are prepared.
