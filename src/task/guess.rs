@@ -43,7 +43,7 @@ fn is_image(port: &Port) -> bool {
 
 /// `None` where only `tensors` fits.
 pub fn guess(signature: &Signature) -> Option<Guess> {
-    let Signature { inputs, outputs } = signature;
+    let Signature { inputs, outputs, .. } = signature;
     let first = outputs.first()?;
     let gives_vectors = named(outputs, &["embed", "hidden_state", "pooler", "feature"]) && first.name != "logits";
     let takes_ids = inputs.iter().any(|port| port.name == "input_ids" && !port.dtype.is_some_and(DType::is_float));

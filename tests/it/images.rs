@@ -64,6 +64,7 @@ fn open(scratch: &Scratch, arms: &[Builder], image: &str) -> Result<Opened> {
         seed: 0,
         defaults: Vec::new(),
         warnings: Vec::new(),
+        guesses: Vec::new(),
     };
     let files = setup.files(EXTENSIONS, "images")?;
     let images = Images::open(&mut setup, files, USUAL)?;
