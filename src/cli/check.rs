@@ -29,7 +29,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let host = context.host()?;
     let targets = measure::targets(args.device.as_slice(), &plan, &host, context)?;
     let prepared = measure::prepare(&plan, measure::choose_seed(None, &plan), &host.store, context)?;
-    let Opened { name, mut device } = targets[0].open(&plan.backends, &host)?;
+    let Opened { name, mut device, .. } = targets[0].open(&plan.backends, &host)?;
 
     let item = |text: &str| wrap("  ", &plain(text));
     let mut lines = vec!["Defaults in this plan:".to_owned()];

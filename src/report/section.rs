@@ -47,7 +47,7 @@ pub fn of(entry: &Entry, retracted: bool) -> Option<Section> {
                 rest: fenced("markdown", imported.text.trim_end()),
             })
         }
-        Body::Note(_) | Body::Retraction(_) => None,
+        _ => None,
     }
 }
 
