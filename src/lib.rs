@@ -55,6 +55,9 @@ pub mod scrape;
 pub mod task;
 #[cfg(feature = "host")]
 #[doc(hidden)]
+pub mod text;
+#[cfg(feature = "host")]
+#[doc(hidden)]
 pub mod unity;
 #[cfg(feature = "host")]
 #[doc(hidden)]

@@ -9,6 +9,7 @@ use anyhow::Result;
 
 use super::meter::Meter;
 use crate::files::write_error;
+use crate::text::{printable, printable_json};
 
 /// The width that terminal results fit.
 pub const WIDTH: usize = 80;
@@ -62,15 +63,15 @@ impl Console {
         if let serde_json::Value::Object(fields) = document {
             whole.extend(fields);
         }
-        self.raw(&format!("{}\n", serde_json::to_string_pretty(&whole)?))
+        self.raw(&format!("{}\n", printable_json(&serde_json::to_string_pretty(&whole)?)))
     }
 
-    /// Prints text as it is. A reader that has gone away, as `head` does, is no error.
+    /// Prints text, less its control characters. A reader that has gone away, as `head` does, is no error.
     pub fn raw(&self, text: &str) -> Result<()> {
         self.meter.clear();
         self.answered.store(true, Ordering::Relaxed);
         let mut stdout = io::stdout().lock();
-        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        match stdout.write_all(printable(text).as_bytes()).and_then(|()| stdout.flush()) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 Err(write_error(Path::new("standard output"), error))
             }

@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::progress::Event;
 use crate::report::escape;
+use crate::text::printable;
 
 /// One line of progress on a terminal; elsewhere a plain line for each phase and transfer. It is
 /// drawn only when told something, so that no thread wakes to animate it during timing.
@@ -63,10 +64,7 @@ impl Meter {
     /// Lines are kept as they are, since an error may point into a file.
     pub fn say(&self, kind: &str, message: &str) {
         self.clear();
-        let safe = message
-            .trim_end()
-            .replace(|character: char| character.is_control() && !matches!(character, '\n' | '\t'), "\u{fffd}");
-        write_line(&format!("{kind}: {safe}"));
+        write_line(&format!("{kind}: {}", printable(message.trim_end())));
     }
 }
 

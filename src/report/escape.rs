@@ -1,10 +1,6 @@
 //! Keeping users' text as text: in a terminal, in Markdown, in HTML, in a spreadsheet and in a shell.
 
-/// Whether a terminal or a browser would obey the character instead of showing it.
-fn is_command(character: char) -> bool {
-    // Beyond the control codes: line separators, and the marks that reverse the direction of what follows.
-    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
+use crate::text::is_command;
 
 /// One line that is safe to print.
 pub fn plain(text: &str) -> String {

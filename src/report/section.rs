@@ -4,6 +4,7 @@ use super::conditions;
 use super::escape::{markdown, shell};
 use super::phrase::{self, Cells};
 use crate::ledger::{Body, Entry, EntryId, Imported, Measurement, durations};
+use crate::text::printable;
 
 /// A heading's own anchor would differ from one Markdown viewer to the next. The pages are searched
 /// for these, to know which entries there have been.
@@ -44,7 +45,7 @@ pub fn of(entry: &Entry, retracted: bool) -> Option<Section> {
             Some(Section {
                 head: heading(&phrase::imported(imported)) + &label,
                 table: imported_mark(entry, imported),
-                rest: fenced("markdown", imported.text.trim_end()),
+                rest: fenced("markdown", &printable(imported.text.trim_end())),
             })
         }
         _ => None,
