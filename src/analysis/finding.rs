@@ -4,11 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ratio, Share, Verdict, footprint, levers};
 use crate::plan::Mode;
+use crate::text::Redactable;
+use crate::wire::DType;
 
 /// A wider margin would call arms equivalent that nobody would.
 const WIDEST_ADVISED_MARGIN: f64 = 0.25;
 
-/// Inputs are named by file and line, never by their text.
+/// Evidence that may name an input, a path or a line of a log is [`Redactable`].
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "code", rename_all = "kebab-case")]
 pub enum Finding {
@@ -54,12 +56,12 @@ pub enum Finding {
     RandomInputs,
     NonFiniteOutput {
         output: String,
-        input: String,
+        input: Redactable,
         in_baseline: bool,
     },
     ShapeMismatch {
-        input: String,
-        detail: String,
+        input: Redactable,
+        detail: Redactable,
     },
     NothingToCompare {
         inputs: usize,
@@ -69,13 +71,14 @@ pub enum Finding {
     MostlyMissed {
         missed: usize,
         of: usize,
-        worst_input: String,
+        worst_input: Redactable,
     },
     AccuracyLoss {
         requirement: String,
-        worst_input: Option<String>,
+        worst_input: Option<Redactable>,
     },
     BaselineFailed,
+    BaselineBroken,
     ComputeBound {
         compute: Share,
         transfer: Share,
@@ -127,7 +130,7 @@ pub enum Finding {
     /// Timing and accuracy stand, but a pass that should have explained them failed.
     NotMeasured {
         what: String,
-        error: String,
+        error: Redactable,
     },
     SoftwareGpu,
     PairedByPosition {
@@ -137,7 +140,26 @@ pub enum Finding {
     OutputNotScored {
         output: String,
     },
+    PairedByShape {
+        own: String,
+        baseline: String,
+    },
+    /// Its `own` was paired by position, but holds the values of the baseline's `matches`.
+    OutputsOutOfOrder {
+        own: String,
+        matches: String,
+    },
+    RandomOutput {
+        output: String,
+    },
+    NoCosine,
+    InputConverted {
+        input: String,
+        from: DType,
+        to: DType,
+    },
     NoCache,
+    /// This and the next are only in stored entries: such a plan is now refused.
     UnknownSetting {
         key: String,
         nearest: Option<String>,
@@ -223,6 +245,33 @@ impl Finding {
         )
     }
 
+    /// Whether it rests on the arm's time against the baseline's.
+    pub(super) fn is_about_time(&self) -> bool {
+        matches!(
+            self,
+            Self::TooFewReplicates { .. }
+                | Self::Unresolved { .. }
+                | Self::CoarseTimer { .. }
+                | Self::MedianAndBestDisagree { .. }
+                | Self::TotalDisagrees { .. }
+                | Self::SlowPasses { .. }
+                | Self::MemoryOnlyWin { .. }
+                | Self::TooSmallForGpu { .. }
+        )
+    }
+
+    /// The parts of its evidence that may be private.
+    pub fn redactable(&mut self) -> Vec<&mut Redactable> {
+        match self {
+            Self::NonFiniteOutput { input: text, .. }
+            | Self::MostlyMissed { worst_input: text, .. }
+            | Self::AccuracyLoss { worst_input: Some(text), .. }
+            | Self::NotMeasured { error: text, .. } => vec![text],
+            Self::ShapeMismatch { input, detail } => vec![input, detail],
+            _ => Vec::new(),
+        }
+    }
+
     /// The evidence and what to do about it, as plain text.
     pub fn message(&self) -> String {
         match self {
@@ -261,8 +310,9 @@ impl Finding {
                 best.get()
             ),
             Self::TotalDisagrees { typical, total } => format!(
-                "A typical pass takes {:.2}× the baseline's time, but all of them together take {:.2}×, so there is no \
-                 verdict. A few long inputs or passes outweigh the rest; compare those in a run of their own.",
+                "A typical pass takes {:.2}× the baseline's time, but all of them together take {:.2}×: a few long \
+                 inputs or passes outweigh the rest. A verdict or time_max stands only where both agree; compare the \
+                 long ones in a run of their own.",
                 typical.get(),
                 total.get()
             ),
@@ -310,6 +360,29 @@ impl Finding {
                 format!(
                     "The output `{output}` is not a numeric tensor, so it is timed but left out of the accuracy figures."
                 )
+            }
+            Self::PairedByShape { own, baseline } => {
+                format!("Its `{own}` is taken to be the baseline's `{baseline}`, the only one of that shape.")
+            }
+            Self::OutputsOutOfOrder { own, matches } => format!(
+                "Its outputs have other names than the baseline's and seem to be in another order: `{own}` holds the \
+                 values of `{matches}`. Accuracy cannot be scored; export it with the baseline's names."
+            ),
+            Self::RandomOutput { output } => format!(
+                "The baseline's output `{output}` depends on random numbers, so it is timed but left out of the \
+                 accuracy figures. To score it, export the model with its noise as an input."
+            ),
+            Self::NoCosine => {
+                "An output is a single number, or holds one that the rest would swamp. That has no cosine, \
+                 so none is given. Judge this model by max_abs_diff."
+                    .into()
+            }
+            Self::InputConverted { input, from, to } => format!(
+                "Its input `{input}` is {to} where the baseline's is {from}. Each arm's input was converted outside the \
+                 timing, so an app that must convert it will take longer."
+            ),
+            Self::BaselineBroken => {
+                "The baseline is broken, so this arm has no verdict. Fix the baseline first.".into()
             }
             Self::NoCache => "The decoder takes no cache, so each step runs all the tokens again. Use the merged \
                               decoder, or add `decoder_with_past`."

@@ -50,13 +50,13 @@ pub fn transfer_bound(upload: Share, readback: Share) -> String {
 
 pub fn remainder(remainder: f64) -> String {
     let size = format!("{:.0}%", remainder.abs() * 100.0);
-    if remainder > 0.0 {
-        format!("Upload, compute and readback leave {size} of an ordinary pass unexplained, as work on the host would.")
-    } else {
-        format!(
-            "Upload, compute and readback add up to {size} more than an ordinary pass, since fencing them has a cost. Read the shares as rough."
-        )
-    }
+    let (gap, cause) = match remainder > 0.0 {
+        true => (format!("leave {size} of an ordinary pass unexplained"), "Work on the host"),
+        false => (format!("take {size} longer than an ordinary pass"), "Waiting for the GPU after each"),
+    };
+    format!(
+        "Timed apart, upload, compute and readback {gap}, so they cannot be given as its shares. {cause}, or a busy machine, can cause that."
+    )
 }
 
 pub fn too_small(floors: Ratio) -> String {
@@ -118,6 +118,13 @@ pub fn heavy_fallback(operators: &[String]) -> String {
 pub fn denormals(count: u64, most_in: &str, flushed: Ratio) -> String {
     let place = if most_in.is_empty() { String::new() } else { format!(", most in `{most_in}`") };
     let digits = if flushed.get() < 0.01 { 4 } else { 2 };
+    if count == 0 {
+        return format!(
+            "It computes with denormal numbers, though its stored weights hold none: with flush-to-zero a quick check \
+             took {:.digits$}× its time. Give the variant flush_denormals = true.",
+            flushed.get()
+        );
+    }
     format!(
         "Its weights hold denormal numbers ({count}{place}), and with flush-to-zero a quick check took {:.digits$}× its \
          time. Give the variant flush_denormals = true, or set those weights to zero.",

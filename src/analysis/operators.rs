@@ -42,6 +42,13 @@ impl Operators {
         (total > 0).then_some(Self { shares, rough, difference: IndexMap::new() })
     }
 
+    /// Whether the type that takes most of each arm's pass also runs in the other.
+    pub fn are_alike(&self, other: &Self) -> bool {
+        let leads_in =
+            |one: &Self, other: &Self| one.shares.first().is_some_and(|(name, _)| other.shares.contains_key(name));
+        leads_in(self, other) && leads_in(other, self)
+    }
+
     /// Scales the arm's shares by its timed ratio, since the profiler's own totals are not a fair comparison.
     pub fn explain(arm: &mut Outcome, baseline: &Self) {
         let (Some(own), Some(time)) = (&mut arm.operators, arm.time) else { return };

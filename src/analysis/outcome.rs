@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::frames::FrameCost;
 use super::{Estimate, Fallback, Figure, Finding, Operators, Ratio, Shares};
 use crate::plan::Mode;
+use crate::text::Redactable;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -15,6 +16,8 @@ pub enum Verdict {
     Equivalent,
     Unresolved,
     Baseline,
+    /// It ran, but see [`Outcome::why_broken`].
+    Broken,
     Failed,
 }
 
@@ -30,7 +33,7 @@ pub struct Outcome {
     pub name: String,
     pub verdict: Verdict,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
+    pub error: Option<Redactable>,
     /// Passes in the replicates, warm-up and dropped ones included.
     pub passes: u64,
     /// From the medians of bursts. It carries the verdict.

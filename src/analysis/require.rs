@@ -1,12 +1,19 @@
 //! Holds an arm's figures against the plan's requirements.
 
+use super::Finding;
 use super::{Check, Outcome, Ratio};
 use crate::plan::{Bound, Requirement, Subject};
 
 /// `None` for the worst frame, which is measured and judged later.
 pub fn check(requirement: &Requirement, outcome: &Outcome) -> Option<Check> {
     let value = match requirement.subject {
-        Subject::Time => outcome.time.and_then(|time| time.high).map(Ratio::get),
+        Subject::Time => {
+            let total = outcome.findings.iter().find_map(|finding| match finding {
+                Finding::TotalDisagrees { total, .. } => Some(total.get()),
+                _ => None,
+            });
+            outcome.time.and_then(|time| time.high).map(|high| high.get().max(total.unwrap_or(0.0)))
+        }
         Subject::Size => outcome.size_ratio.map(Ratio::get),
         Subject::Memory => outcome.memory_ratio.map(Ratio::get),
         Subject::FrameWorst => return None,

@@ -14,6 +14,9 @@ const TAIL_STANDS_OUT: f64 = 1.5;
 /// Under this many samples, the 90th percentile is one stray pass.
 const TAIL_SAMPLES: usize = 50;
 
+/// A total is measured once, with no interval, so it must miss a bound by this much to contradict it.
+const TOTAL_NOISE: f64 = 0.05;
+
 /// One arm's timed samples in one replicate, as nanoseconds a pass.
 #[derive(Debug, Clone)]
 pub struct Bursts {
@@ -21,6 +24,7 @@ pub struct Bursts {
     /// The mean logarithm of the bursts' medians.
     by_median: f64,
     by_minimum: f64,
+    by_mean: f64,
     /// For a decode loop, the same for its first token and its later ones, where it had any.
     parts: Vec<Option<Bursts>>,
 }
@@ -34,6 +38,7 @@ impl Bursts {
         Self {
             by_median: score(|burst| median(burst.iter().copied())),
             by_minimum: score(minimum),
+            by_mean: (bursts.iter().flatten().sum::<f64>() / bursts.iter().flatten().count() as f64).max(1.0).ln(),
             samples: bursts.concat(),
             parts: Vec::new(),
         }
@@ -134,6 +139,26 @@ impl Look {
             time,
             best: self.estimate(arm, baseline, |bursts| bursts.by_minimum),
         }
+    }
+
+    /// Whether the time of all passes together, as a ratio, speaks against the verdict on a typical one, or against
+    /// a `limit` that a typical one meets.
+    pub fn is_contradicted(&self, judgement: &Judgement, total: Ratio, limit: Option<f64>) -> bool {
+        let high = judgement.time.high.map_or(f64::INFINITY, Ratio::get);
+        let breaks_limit =
+            limit.is_some_and(|limit| high <= limit && total.get() > limit.max(high * (1.0 + TOTAL_NOISE)));
+        breaks_limit
+            || match judgement.verdict {
+                Verdict::Faster => total.get() >= 1.0,
+                Verdict::Slower => total.get() <= 1.0,
+                Verdict::Equivalent => (total.get() - 1.0).abs() > self.margin + TOTAL_NOISE,
+                _ => false,
+            }
+    }
+
+    /// The ratio of mean passes, which counts the slow ones that medians pass over.
+    pub fn by_means(&self, arm: &[Bursts], baseline: &[Bursts]) -> Estimate {
+        self.estimate(arm, baseline, |bursts| bursts.by_mean)
     }
 
     /// Why there is no verdict, and what would give one.

@@ -6,6 +6,8 @@ use anyhow::Result;
 
 use super::measure::{self, Request};
 use super::{Context, Status};
+use crate::assets::Source;
+use crate::ledger::MeasuredArm;
 use crate::plan::{self, Draft};
 
 #[derive(clap::Args)]
@@ -88,6 +90,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         Draft::save(std::slice::from_ref(&draft), path)?;
     }
     let command = command(&draft, context);
+    let baseline_folder = folder(&plan.models[0].arms[0].file.source, context);
     measure::run(
         &Request {
             plan,
@@ -97,10 +100,23 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
             summary: args.summary,
             nightly: false,
             follows: None,
+            baseline_folder,
             command,
         },
         context,
     )
+}
+
+/// See [`crate::ledger::MeasuredArm::folder`].
+fn folder(baseline: &Source, context: &Context) -> Option<String> {
+    let folder = match baseline {
+        Source::Hub(hub) => format!("hf:{}/{}", hub.repo, hub.file.rsplit_once('/').unwrap_or_default().0),
+        Source::Path(path) => {
+            let folder = std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?;
+            context.workspace.relative(&folder)
+        }
+    };
+    MeasuredArm::name_folder(&folder)
 }
 
 /// The same comparison, as it would be typed at the workspace's root.

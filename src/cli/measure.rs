@@ -9,10 +9,12 @@ use super::sitting::Sitting;
 use super::{Context, Status};
 use crate::assets::Store;
 use crate::device::{Host, LOCAL, Opened, Target};
+use crate::files::{self, Claim};
 use crate::ledger::EntryId;
 use crate::plan::Plan;
 use crate::report::{self, escape};
 use crate::runner::{self, Occasion, Prepared};
+use crate::task::guess::Guess;
 
 pub struct Request {
     pub plan: Plan,
@@ -24,6 +26,8 @@ pub struct Request {
     pub summary: Option<PathBuf>,
     pub nightly: bool,
     pub follows: Option<EntryId>,
+    /// What tells this model from others of its name, where no plan does.
+    pub baseline_folder: Option<String>,
     /// The words after `benchctl` that repeat the run, but for device and seed.
     pub command: Vec<String>,
 }
@@ -71,6 +75,9 @@ struct Run<'a> {
 
 pub fn run(request: &Request, context: &Context) -> Result<Status> {
     let (plan, host) = (&request.plan, context.host()?);
+    if let Some(file) = &request.summary {
+        files::ensure_replaceable(file, Claim::Named(&report::summary::KIND), &plan.local_files())?;
+    }
     let targets = targets(&request.devices, plan, &host, context)?;
     let seed = choose_seed(request.seed, plan);
     let run = Run { request, context, seed, prepared: prepare(plan, seed, &host.store, context)?, host };
@@ -112,9 +119,18 @@ impl Run<'_> {
                     continue;
                 }
             };
-            let ended = runner::measure_and_check(comparison, device.as_mut(), &occasion, &self.host)
+            let mut ended = runner::measure_and_check(comparison, device.as_mut(), &occasion, &self.host)
                 .map_err(|error| target.blame(error))?;
             prepared.ensure_unchanged()?;
+            if let Ok(measured) = &mut ended.result {
+                measured.measurement.arms[0].folder.clone_from(&self.request.baseline_folder);
+            }
+            if let Some(Guess { task, takes }) = prepared.guessed.filter(|_| comparison.inputs.random) {
+                let (model, takes) = (model.label(), takes.words());
+                self.context.progress.warn(format!(
+                    "{model} seems to be for the task `{task}`, which would score it on your own {takes}"
+                ));
+            }
             match &ended.result {
                 Ok(measured) => sitting.measured(comparison, measured, &prepared.defaults)?,
                 Err(errors) => sitting.no_baseline(model, &name, errors)?,

@@ -47,6 +47,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
             summary: args.summary,
             nightly: args.nightly,
             follows,
+            baseline_folder: None,
             command,
         },
         context,

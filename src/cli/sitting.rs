@@ -44,9 +44,9 @@ impl<'a> Sitting<'a> {
     }
 
     /// Keeps the summary in `file` too. It is emptied now, so that a bad path does not waste the wait.
+    /// The caller has made sure that it may be replaced.
     pub fn summarize_to(&mut self, file: Option<&Path>) -> Result<()> {
         self.summary_file = file.map(Path::to_owned);
-        file.and_then(Path::parent).map_or(Ok(()), files::create_folder)?;
         self.write_summary()
     }
 
@@ -59,8 +59,9 @@ impl<'a> Sitting<'a> {
         self.folder.as_ref().map_or(Ok(()), |folder| folder.set_summary(&text))
     }
 
-    fn failure(&mut self, lines: &[String]) -> Result<()> {
-        self.summaries.push(summary::failure(lines));
+    /// An error may name any input or path, so the summary gets only `public`.
+    fn failure(&mut self, lines: &[String], public: &[String]) -> Result<()> {
+        self.summaries.push(summary::failure(public));
         self.folder.as_mut().map_or(Ok(()), |folder| folder.show_failure(lines))?;
         self.write_summary()
     }
@@ -77,7 +78,10 @@ impl<'a> Sitting<'a> {
         let mut document = json!({ "results": self.results });
         if let Err(error) = &ended {
             document["error"] = format!("{error:#}").into();
-            if let Err(unwritten) = self.failure(&[format!("The run ended early: {error:#}")]) {
+            if let Err(unwritten) = self.failure(
+                &[format!("The run ended early: {error:#}")],
+                &["The run ended early; its output says why.".into()],
+            ) {
                 self.context.progress.warn(format!("{unwritten:#}"));
             }
         }
@@ -114,7 +118,7 @@ impl<'a> Sitting<'a> {
         let recorded = self.folder.is_some().then(|| self.record(measurement)).transpose();
         let id = recorded.as_ref().ok().and_then(Option::as_ref);
         let (text, json) = render(id);
-        self.summaries.push(summary::of(measurement, id));
+        self.summaries.push(summary::of(&measurement.published(self.context.workspace.root()), id));
         self.print(&text, json)?;
         self.status = measurement.arms.iter().map(|arm| status(&arm.outcome)).fold(self.status, Status::max);
         recorded
@@ -128,7 +132,7 @@ impl<'a> Sitting<'a> {
 
     pub fn measured(&mut self, comparison: &Comparison, measured: &Measured, defaults: &[String]) -> Result<()> {
         let Measured { measurement, clocks, .. } = measured;
-        let sizes: Vec<&str> = defaults.iter().filter_map(|default| default.strip_prefix("dims.")).collect();
+        let sizes = comparison.made_up_sizes();
         if !sizes.is_empty() {
             let sizes = sizes.join(", ");
             self.context
@@ -152,7 +156,7 @@ impl<'a> Sitting<'a> {
 
     fn record(&self, measurement: &Measurement) -> Result<EntryId> {
         let workspace = &self.context.workspace;
-        let body = Body::Measurement(Box::new(measurement.clone()));
+        let body = Body::Measurement(Box::new(measurement.published(workspace.root())));
         let entry = Ledger::new(workspace).append(body, jiff::Timestamp::now())?;
         super::ledger::update_reports(self.context);
         Ok(entry.id)
@@ -166,7 +170,9 @@ impl<'a> Sitting<'a> {
         for (arm, error) in model.arms.iter().zip(errors) {
             lines.extend(error.iter().map(|error| format!("{} failed: {error}", arm.name())));
             arms.push(result::arm_json(&match error {
-                Some(_) => Outcome { error: error.clone(), ..Outcome::new(&arm.name(), Verdict::Failed) },
+                Some(_) => {
+                    Outcome { error: error.clone().map(Into::into), ..Outcome::new(&arm.name(), Verdict::Failed) }
+                }
                 None => Outcome {
                     findings: vec![Finding::BaselineFailed],
                     ..Outcome::new(&arm.name(), Verdict::Unresolved)
@@ -177,14 +183,14 @@ impl<'a> Sitting<'a> {
         let mut json = json!({ "model": model.name, "device": device, "baseline": model.arms[0].name(), "arms": arms });
         result::add_point(&mut json, &model.point);
         self.print(&text, json)?;
-        self.failure(&lines)
+        self.failure(&lines, &lines[..1])
     }
 }
 
 pub fn status(outcome: &Outcome) -> Status {
     match outcome.verdict {
         Verdict::Failed => Status::NotMeasured,
-        _ if outcome.requirements.iter().any(|check| !check.holds) => Status::CheckFailed,
+        _ if outcome.is_broken() || outcome.requirements.iter().any(|check| !check.holds) => Status::CheckFailed,
         _ => Status::Done,
     }
 }

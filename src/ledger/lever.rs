@@ -25,7 +25,7 @@ impl Lever {
             match outcome.verdict {
                 _ if fails(false) => Self::Reverted,
                 Verdict::Faster if !fails(true) => Self::Kept,
-                Verdict::Faster | Verdict::Slower | Verdict::Equivalent => Self::Reverted,
+                Verdict::Faster | Verdict::Slower | Verdict::Equivalent | Verdict::Broken => Self::Reverted,
                 Verdict::Unresolved | Verdict::Failed | Verdict::Baseline => Self::Unresolved,
             }
         };

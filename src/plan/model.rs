@@ -22,6 +22,9 @@ const MAX_TOKENS: i64 = 100_000;
 /// Ten minutes at 16 kHz, which is no longer a step of a stream.
 const MAX_SAMPLES: i64 = 10_000_000;
 
+/// As `inputs`, it asks for made-up ones.
+pub(super) const RANDOM: &str = "random";
+
 /// One comparison for each point of its sweep, or else just one.
 pub fn resolve(
     name: &str,
@@ -38,7 +41,8 @@ pub fn resolve(
     let baseline = baseline(written.baseline, &arms, &place, shared, defaults)?;
     arms[..=baseline].rotate_right(1);
 
-    let require = require::resolve(&written.require, task, &place.key("require"))?;
+    let mut require = require::resolve(&written.require, task, &place.key("require"))?;
+    require::add_implied(&mut require, &place.key("require"), defaults);
     if let Some(requirement) = require.iter().find(|requirement| requirement.subject == Subject::FrameWorst) {
         let message = "`frame_worst_max` needs [frames]; add that table to the plan";
         place.key("require").key(&requirement.key).name().ensure(shared.has_frames, message)?;
@@ -96,8 +100,21 @@ pub fn resolve(
             .map(|count| settings::whole(count, 1..=MAX_TOKENS, "`max_tokens`", &place.key("max_tokens")))
             .transpose()?,
     };
-    let inputs = inputs(written.inputs, place.key("inputs"), shared.base)?;
-    let model = Model { name: name.to_owned(), point: Point::default(), task, arms, inputs, keys, require, place };
+    // A file or folder of that name is real evidence, and comes first.
+    let says_random = matches!(&written.inputs, Some(TextOr::Text(text)) if text.eq_ignore_ascii_case(RANDOM) && !shared.base.join(text).exists());
+    let inputs = inputs(written.inputs.filter(|_| !says_random), place.key("inputs"), shared.base)?;
+    let random_will_do = says_random || task.is_kernel();
+    let model = Model {
+        name: name.to_owned(),
+        point: Point::default(),
+        task,
+        arms,
+        inputs,
+        random_will_do,
+        keys,
+        require,
+        place,
+    };
     sweep::expand(model, &dims, &shared.threads)
 }
 

@@ -4,6 +4,7 @@ use anyhow::Result;
 use toml::Value;
 
 use super::document::{listed, unknown};
+use super::resolve::Defaults;
 use super::{Bound, Place, Requirement, Subject};
 use crate::task::{KINDS, Kind};
 
@@ -66,6 +67,22 @@ pub fn resolve(written: &toml::Table, task: &Kind, place: &Place) -> Result<Vec<
         Ok(Requirement { key: key.clone(), subject, bound, limit: limit(key, value, subject, &place)? })
     };
     written.iter().map(requirement).collect()
+}
+
+/// An IoU covers the matched boxes alone, so a floor on it also forbids missed and extra ones, unless the plan bounds those.
+pub fn add_implied(require: &mut Vec<Requirement>, place: &Place, defaults: &mut Defaults) {
+    let has = |require: &[Requirement], figure, bound| {
+        require.iter().any(|one| one.subject == Subject::Figure(figure) && one.bound == bound)
+    };
+    if ["iou_mean", "iou_min"].iter().any(|figure| has(require, figure, Bound::Min)) {
+        for figure in ["missed", "extra"] {
+            if !has(require, figure, Bound::Max) {
+                let key = key_for(figure, Bound::Max);
+                let limit = f64::from(defaults.fill(None, &place.key(&key), 0));
+                require.push(Requirement { key, subject: Subject::Figure(figure), bound: Bound::Max, limit });
+            }
+        }
+    }
 }
 
 fn explain_unknown(key: &str, task: &Kind) -> String {

@@ -1,6 +1,7 @@
 //! A plan after checking: every default is filled in and every name refers to something.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
 use super::kernel::{Binding, DispatchKeys};
@@ -28,6 +29,17 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The files on this machine that it names.
+    pub fn local_files(&self) -> Vec<&Path> {
+        let named = self.models.iter().flat_map(|model| {
+            let others = model.inputs.iter().chain(&model.keys.tokenizer).chain(&model.keys.preprocessor);
+            model.arms.iter().flat_map(Arm::files).chain(others)
+        });
+        named
+            .filter_map(|named| if let Source::Path(path) = &named.source { Some(path.as_path()) } else { None })
+            .collect()
+    }
+
     /// Whether it needs the Unity probe. Its backends are all Sentis's, or none is.
     pub fn is_for_sentis(&self) -> bool {
         self.backends.iter().any(|backend| crate::wire::is_sentis(backend))
@@ -75,6 +87,8 @@ pub struct Model {
     pub arms: Vec<Arm>,
     /// Files, folders and globs, in the order given.
     pub inputs: Vec<Named>,
+    /// Whether made-up inputs count as evidence for a requirement on accuracy.
+    pub random_will_do: bool,
     pub keys: TaskKeys,
     pub require: Vec<Requirement>,
     pub place: Place,
@@ -84,6 +98,11 @@ impl Model {
     /// Its name, with its point if it is one of a sweep.
     pub fn label(&self) -> String {
         self.point.label(&self.name)
+    }
+
+    /// The limit of `time_max`, if that is required.
+    pub fn time_max(&self) -> Option<f64> {
+        self.require.iter().find(|one| one.subject == Subject::Time).map(|one| one.limit)
     }
 }
 

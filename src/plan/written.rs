@@ -83,7 +83,7 @@ pub struct Model {
     pub task: Option<String>,
     /// The variant, or the arm (variant@backend), that the others are compared with. Needed with more than one variant.
     pub baseline: Option<String>,
-    /// A file, a glob or a folder, or a list of them, relative to the plan.
+    /// A file, a glob or a folder, or a list of them, relative to the plan. "random" says that made-up inputs will do.
     pub inputs: Option<TextOr<Vec<String>>>,
     /// Bounds that every arm but the baseline must meet. Time, size and memory are ratios to the baseline.
     #[serde(default)]
@@ -126,7 +126,7 @@ pub struct Model {
     pub nms_iou: Option<f64>,
     /// A box, a mask's pixel or an output of one score means yes above this. Default: 0.25 for YOLO, else 0.5.
     pub threshold: Option<f64>,
-    /// The language that is spoken, as a code. Default: "en".
+    /// The language that is spoken, as a code. Default: the one in generation_config.json, else what the baseline detects.
     pub language: Option<String>,
     /// The most tokens to decode. Default: 32 for generation, and the model's limit for speech.
     #[schemars(range(min = 1))]

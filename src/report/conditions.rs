@@ -21,6 +21,8 @@ pub fn describe(measurement: &Measurement) -> Vec<(&'static str, String)> {
         ("verdicts", verdicts(protocol)),
     ];
     rows.splice(2..2, measurement.inputs.iter().map(|used| ("inputs", inputs(used, &measurement.task))));
+    let guesses = measurement.inputs.iter().map(|used| &used.guesses).filter(|guesses| !guesses.is_empty());
+    rows.splice(3..3, guesses.map(|guesses| ("guessed", guesses.join("; "))));
     let adapter = environment
         .adapter
         .iter()
@@ -121,6 +123,7 @@ fn verdicts(protocol: &ProtocolUsed) -> String {
 
 fn arm(arm: &MeasuredArm) -> String {
     let mut parts = arm.sources.clone();
+    parts.extend(arm.commits.iter().map(|commit| format!("commit {commit:.12}")));
     parts.extend(arm.from.iter().map(|from| format!("from {from}")));
     parts.extend(arm.source_hash.iter().map(|hash| format!("source hash {}", hash.short())));
     let quantizer = if is_sentis(&arm.backend) { "Sentis" } else { "benchctl" };

@@ -34,6 +34,7 @@ const WORDINGS: &[Wording] = &[
 pub fn rank(name: &str, figure: Figure) -> usize {
     match (name, figure) {
         ("identical", Figure::Flag(true)) => 0,
+        ("cosine_min", Figure::Unknown) => WORDINGS.len(),
         _ => 1 + WORDINGS.iter().position(|wording| wording.0 == name).unwrap_or(WORDINGS.len()),
     }
 }

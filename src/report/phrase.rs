@@ -48,6 +48,9 @@ pub fn question(measurement: &Measurement) -> String {
 /// Such as `int8 takes 0.42× the time (0.40–0.44) and 0.25× the size; lowest cosine 0.983`.
 pub fn sentence(measurement: &Measurement, arm: &MeasuredArm) -> String {
     let (name, outcome) = (name(measurement, arm), &arm.outcome);
+    if let Some(why) = outcome.why_broken().filter(|_| matches!(outcome.verdict, Verdict::Broken | Verdict::Baseline)) {
+        return format!("{name} is broken: {why}");
+    }
     match outcome.verdict {
         Verdict::Failed => format!("{name} failed: {}", outcome.error.as_deref().unwrap_or("no reason was given")),
         Verdict::Baseline if measurement.arms.len() == 1 => format!("{name} ran alone, so there are no ratios"),
@@ -92,6 +95,17 @@ fn cost(outcome: &Outcome, margin: f64) -> String {
     let Some((low, high)) = ends else {
         return format!("is unresolved: about {ratio} the time (too few replicates for an interval){}", after(" and"));
     };
+    let total = outcome.findings.iter().find_map(|finding| match finding {
+        Finding::TotalDisagrees { total, .. } => Some(number::times(*total)),
+        _ => None,
+    });
+    if let Some(total) = total {
+        let unresolved = if outcome.verdict == Verdict::Unresolved { "is unresolved: it " } else { "" };
+        return format!(
+            "{unresolved}takes {ratio} the time ({low}–{high}) in a typical pass, but {total} over all of them{}",
+            after(", and is")
+        );
+    }
     match outcome.verdict {
         Verdict::Faster => format!("takes {ratio} the time ({low}–{high}){}", after(" and")),
         Verdict::Slower => format!("is slower: it takes {ratio} the time ({low}–{high}){}", after(" and")),
@@ -155,7 +169,7 @@ pub fn details(outcome: &Outcome) -> Vec<(&'static str, String)> {
         details.push(("cold", format!("the first pass takes {cold} as long as a warm one{new_shape}")));
     }
     let label = |check: &Check| if check.holds { "holds" } else { "FAILS" };
-    details.extend(outcome.requirements.iter().map(|check| (label(check), requirement(check))));
+    details.extend(outcome.requirements.iter().map(|check| (label(check), requirement(check, outcome))));
     let own = outcome.findings.iter().filter(|finding| !finding.is_condition());
     details.extend(own.map(|finding| ("finding", self::finding(finding))));
     details
@@ -198,8 +212,12 @@ fn frames(cost: &FrameCost) -> String {
     )
 }
 
-fn requirement(check: &Check) -> String {
+fn requirement(check: &Check, outcome: &Outcome) -> String {
+    let high = outcome.time.and_then(|time| time.high).map(Ratio::get);
     let found = match (check.key.as_str(), check.value.map(|value| number::against(value, check.limit))) {
+        (_, None) if outcome.is_broken() => "nothing holds for a broken arm".into(),
+        (_, None) if outcome.findings.contains(&Finding::BaselineBroken) => "the baseline is broken".into(),
+        ("time_max", Some(value)) if check.value > high => format!("all passes together take {value}"),
         ("time_max", Some(value)) => format!("the interval reaches {value}"),
         ("time_max", None) => "there is no interval to judge it by".into(),
         (_, Some(value)) => format!("measured {value}"),

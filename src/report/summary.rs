@@ -3,10 +3,24 @@
 use super::escape::markdown;
 use super::phrase::{self, Cells};
 use super::{conditions, number};
+use crate::files;
 use crate::ledger::{EntryId, Measurement};
 
 /// The conditions without which a ratio means little.
 const CONDITIONS: [&str; 4] = ["device", "phone", "gpu", "software"];
+
+/// What `--summary` may replace: any Markdown file, or an earlier summary under another name.
+pub const KIND: files::Kind = files::Kind {
+    name: "Markdown",
+    recognise: |path, opening| {
+        let (text, extension) = (String::from_utf8_lossy(opening), path.extension().unwrap_or_default());
+        let is_markdown = ["md", "markdown"].iter().any(|known| extension.eq_ignore_ascii_case(known));
+        let is_summary =
+            text.starts_with(NOT_MEASURED) || (text.starts_with("### ") && text.contains("| Arm | Verdict |"));
+        is_summary || (is_markdown && !text.contains('\0') && !super::is_generated(&text))
+    },
+};
+const NOT_MEASURED: &str = "### Not measured";
 
 /// The arms' table as raw text, its header first, less the columns in which no arm has anything.
 pub(super) fn table(measurement: &Measurement) -> Vec<Vec<String>> {
@@ -21,7 +35,7 @@ pub(super) fn table(measurement: &Measurement) -> Vec<Vec<String>> {
     rows.iter().map(|row| (0..row.len()).filter(used).map(|column| row[column].clone()).collect()).collect()
 }
 
-/// `id` is `None` for a result that was not recorded.
+/// Of a [published](Measurement::published) measurement. `id` is `None` for a result that was not recorded.
 pub fn of(measurement: &Measurement, id: Option<&EntryId>) -> String {
     let mut rows = table(measurement);
     rows.iter_mut().flatten().for_each(|cell| *cell = markdown(cell));
@@ -61,5 +75,5 @@ pub fn of(measurement: &Measurement, id: Option<&EntryId>) -> String {
 /// What stands in a summary for something that gave no measurement, from lines of raw text.
 pub fn failure(lines: &[String]) -> String {
     let items: String = lines.iter().map(|line| format!("- {}\n", markdown(line))).collect();
-    format!("### Not measured\n\n{items}")
+    format!("{NOT_MEASURED}\n\n{items}")
 }

@@ -33,7 +33,8 @@ fn winner(arms: &[&Outcome]) -> Option<usize> {
         }
         _ => false,
     };
-    let ran: Vec<usize> = (0..arms.len()).filter(|&arm| arms[arm].verdict != Verdict::Failed).collect();
+    let ran: Vec<usize> =
+        (0..arms.len()).filter(|&arm| arms[arm].verdict != Verdict::Failed && !arms[arm].is_broken()).collect();
     let wins = |&arm: &usize| ran.len() > 1 && ran.iter().all(|&other| other == arm || beats(arms[arm], arms[other]));
     ran.iter().copied().find(wins)
 }

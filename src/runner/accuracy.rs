@@ -1,13 +1,16 @@
 //! Scores every arm on every input, in passes of their own and a bounded batch at a time.
 
+use std::borrow::Cow;
+
 use anyhow::{Context, Result};
 
 use super::alone::Alone;
 use super::bench::Bench;
 use crate::analysis::{Finding, Tally};
 use crate::progress::Event;
-use crate::task::Lead;
-use crate::wire::{Decode, Hash, Step, Tensors};
+use crate::task::{Lead, wiring};
+use crate::text::Redactable;
+use crate::wire::{Decode, Hash, Step, Tensor, Tensors};
 
 /// The most bytes of inputs and outputs that lie on disk at once, unless one input needs more.
 const BATCH_BYTES: usize = 256 << 20;
@@ -20,6 +23,18 @@ pub struct Accuracy {
     pub tally: Tally,
     /// Why no figure can be trusted: the first NaN, infinity or mismatched shape.
     pub spoiled: Option<Finding>,
+    /// What else was seen in its outputs.
+    pub findings: Vec<Finding>,
+    /// How long each input took here: one pass, not warmed and not interleaved.
+    pub pass_ns: Vec<u64>,
+}
+
+impl Accuracy {
+    fn note(&mut self, finding: Finding) {
+        if !self.findings.contains(&finding) {
+            self.findings.push(finding);
+        }
+    }
 }
 
 fn dump_steps(arm: usize, inputs: &[Hash]) -> Vec<Step> {
@@ -69,10 +84,17 @@ pub fn score(bench: &mut Bench, alone: &[Alone]) -> Result<Vec<Accuracy>> {
             let baseline = bench.outputs(0, leader.file(offset + 1)?)?;
             bench.note_lead(index, &baseline);
             add_baseline(bench, index, &baseline, &mut scores[0])?;
+            scores[0].pass_ns.push(leader.dump_ns(offset + 1));
+            let (own, others) = scores.split_at_mut(1);
             for (arm, answers) in &dumped {
-                if scores[0].spoiled.is_none() && scores[*arm].spoiled.is_none() {
-                    let outputs = bench.outputs(*arm, answers.file(offset + 1)?)?;
-                    add(bench, index, &baseline, &outputs, &mut scores[*arm]);
+                let (outputs, score) = (bench.outputs(*arm, answers.file(offset + 1)?)?, &mut others[*arm - 1]);
+                score.pass_ns.push(answers.dump_ns(offset + 1));
+                // A broken arm must be found whatever else is wrong with it or with the baseline.
+                if !matches!(score.spoiled, Some(Finding::NonFiniteOutput { .. })) {
+                    score.spoiled = non_finite(bench, index, &outputs, Some(&baseline)).or(score.spoiled.take());
+                }
+                if own[0].spoiled.is_none() && score.spoiled.is_none() {
+                    add(bench, *arm, index, &baseline, &outputs, score);
                 }
             }
         }
@@ -84,30 +106,66 @@ pub fn score(bench: &mut Bench, alone: &[Alone]) -> Result<Vec<Accuracy>> {
     Ok(scores)
 }
 
+/// The baseline's outputs, less those that are random. `None`, and `score` is spoiled, if that leaves none.
+fn repeatable<'a>(bench: &Bench, baseline: &'a Tensors, score: &mut Accuracy) -> Option<Cow<'a, Tensors>> {
+    let is_random = |(name, _): &&(String, Tensor)| bench.comparison.random_outputs.contains(name);
+    let mut random =
+        baseline.0.iter().filter(is_random).map(|(name, _)| Finding::RandomOutput { output: name.clone() });
+    let Some(first) = random.next() else { return Some(Cow::Borrowed(baseline)) };
+    random.for_each(|finding| score.note(finding));
+    let rest = Tensors(baseline.0.iter().filter(|output| !is_random(output)).cloned().collect());
+    if rest.0.is_empty() || bench.comparison.task.outputs().is_some() {
+        score.spoiled = Some(first);
+        return None;
+    }
+    score.note(first);
+    Some(Cow::Owned(rest))
+}
+
 /// Outputs that the task cannot read even from the baseline are a mistake in the plan.
 fn add_baseline(bench: &Bench, index: usize, outputs: &Tensors, score: &mut Accuracy) -> Result<()> {
     let model = &bench.comparison.model;
-    score.spoiled = score.spoiled.take().or_else(|| non_finite(bench, index, outputs, true));
-    if score.spoiled.is_none() {
+    score.spoiled = score.spoiled.take().or_else(|| non_finite(bench, index, outputs, None));
+    if score.spoiled.is_none()
+        && let Some(outputs) = repeatable(bench, outputs, score)
+    {
         score.tally.begin(index);
-        let scored = bench.comparison.task.score(index, outputs, outputs, &mut score.tally);
+        let scored = bench.comparison.task.score(index, &outputs, &outputs, &mut score.tally);
         let scored = scored.with_context(|| format!("task `{}` cannot read the baseline's outputs", model.task.name));
         scored.map_err(|error| model.place.key("task").blame(error))?;
     }
     Ok(())
 }
 
-fn add(bench: &Bench, index: usize, baseline: &Tensors, outputs: &Tensors, score: &mut Accuracy) {
-    let task = &bench.comparison.task;
+fn add(bench: &Bench, arm: usize, index: usize, baseline: &Tensors, outputs: &Tensors, score: &mut Accuracy) {
+    let Some(baseline) = repeatable(bench, baseline, score) else { return };
+    let (comparison, input) = (bench.comparison, bench.comparison.name(index));
     score.tally.begin(index);
-    score.spoiled = non_finite(bench, index, outputs, false).or_else(|| {
-        let error = task.score(index, baseline, outputs, &mut score.tally).err()?;
-        Some(Finding::ShapeMismatch { input: task.name(index), detail: format!("{error:#}") })
+    score.spoiled = wiring::out_of_order(&comparison.entrants[arm].caveats, &baseline, outputs).or_else(|| {
+        let detail = format!("{:#}", comparison.task.score(index, &baseline, outputs, &mut score.tally).err()?);
+        let public = detail.replace(&*input, &input.public());
+        Some(Finding::ShapeMismatch { input, detail: Redactable::new(detail, public) })
     });
 }
 
-fn non_finite(bench: &Bench, index: usize, outputs: &Tensors, in_baseline: bool) -> Option<Finding> {
-    let mut floats = outputs.0.iter().filter(|(_, tensor)| tensor.dtype().is_float());
-    let (output, _) = floats.find(|(_, tensor)| !tensor.values().all(f64::is_finite))?;
-    Some(Finding::NonFiniteOutput { output: output.clone(), input: bench.comparison.task.name(index), in_baseline })
+/// The first output that holds NaN or infinity. An arm's counts only where the `baseline` has a finite number.
+fn non_finite(bench: &Bench, index: usize, outputs: &Tensors, baseline: Option<&Tensors>) -> Option<Finding> {
+    let is_finite = |tensor: &Tensor| !tensor.dtype().is_float() || tensor.values().all(f64::is_finite);
+    let is_at_fault = |(name, own): &&(String, Tensor)| {
+        !is_finite(own)
+            && baseline.and_then(|baseline| baseline.get(name)).is_none_or(|theirs| {
+                match theirs.shape() == own.shape() {
+                    true => {
+                        own.values().zip(theirs.values()).any(|(own, theirs)| !own.is_finite() && theirs.is_finite())
+                    }
+                    false => is_finite(theirs),
+                }
+            })
+    };
+    let (output, _) = outputs.0.iter().find(is_at_fault)?;
+    Some(Finding::NonFiniteOutput {
+        output: output.clone(),
+        input: bench.comparison.name(index),
+        in_baseline: baseline.is_none(),
+    })
 }

@@ -31,7 +31,7 @@ pub fn measure(bench: &mut Bench) -> Result<Vec<Alone>> {
     bench.phase("measuring memory");
     let first = bench.stage(bench.comparison.input_of(0))?;
     let largest = bench.stage(bench.comparison.largest)?;
-    let same_size = bench.comparison.inputs.shapes.iter().all(|shape| shape.smallest == shape.largest);
+    let same_size = !bench.comparison.shapes_differ();
     let mut all = vec![Alone::default(); bench.errors.len()];
     for arm in bench.live() {
         bench.progress.emit(Event::Count { done: arm, total: all.len() });

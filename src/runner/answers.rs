@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use crate::device::{Ending, Launch};
+use crate::text::Redactable;
 use crate::wire::{Adapter, Described, Hash, Hello, PacedPass, Phases, Profile, Record, Step, Surveyed};
 
 /// What the agent reported for each step of a job.
@@ -90,6 +91,11 @@ impl Answers {
         self.pick(step, |record| if let Record::Outputs { file, .. } = record { Some(file) } else { None })
     }
 
+    /// How long the pass of a dump took, or 0 if the agent did not say.
+    pub fn dump_ns(&self, step: usize) -> u64 {
+        self.pick(step, |record| if let Record::Outputs { ns, .. } = record { *ns } else { None }).unwrap_or(0)
+    }
+
     /// Resident bytes, now and at the peak.
     pub fn memory(&self, step: usize) -> Result<(u64, u64)> {
         self.pick(step, |record| {
@@ -99,7 +105,7 @@ impl Answers {
 }
 
 /// Sorts a launch's records by step. The message, if any, says why step `done` failed.
-pub fn sort(launch: Launch, steps: &[Step], step_timeout: Duration) -> Result<(Answers, Hello, Option<String>)> {
+pub fn sort(launch: Launch, steps: &[Step], step_timeout: Duration) -> Result<(Answers, Hello, Option<Redactable>)> {
     let too_slow =
         || format!("a load or pass took longer than step_timeout ({})", humantime::format_duration(step_timeout));
     let mut answers = Answers { records: vec![None; steps.len()], done: steps.len(), others: None };
@@ -122,12 +128,15 @@ pub fn sort(launch: Launch, steps: &[Step], step_timeout: Duration) -> Result<(A
             }
         }
     }
-    let failure = failure.or_else(|| match launch.ending {
+    let failure = failure.map(Redactable::from).or_else(|| match launch.ending {
         Ending::Finished => None,
-        Ending::Hung => Some(too_slow()),
+        Ending::Hung => Some(too_slow().into()),
         Ending::Crashed(how) => Some(match launch.log.lines().map(str::trim).rfind(|line| !line.is_empty()) {
-            Some(last) => format!("the agent crashed ({how}) after printing: {last}"),
-            None => format!("the agent crashed ({how})"),
+            Some(last) => Redactable::new(
+                format!("the agent crashed ({how}) after printing: {last}"),
+                format!("the agent crashed ({how})"),
+            ),
+            None => format!("the agent crashed ({how})").into(),
         }),
     });
     match (&failure, turn) {

@@ -12,6 +12,7 @@ use super::{Comparison, built_in};
 use crate::device::Device;
 use crate::progress::Progress;
 use crate::task::Lead;
+use crate::text::Redactable;
 use crate::wire::{Adapter, Decode, Hash, Hello, Job, JobArm, Step, Tensor, Tensors};
 
 /// The error that ends a comparison whose baseline has failed.
@@ -31,14 +32,14 @@ pub struct Bench<'a> {
     pub progress: &'a Progress,
     pub device: &'a mut dyn Device,
     /// Parallel to the arms. An arm with an error takes no further part.
-    pub errors: Vec<Option<String>>,
+    pub errors: Vec<Option<Redactable>>,
     /// From the latest launch.
     pub hello: Hello,
     pub adapter: Option<Adapter>,
     pub log: String,
     pub in_runtime: Duration,
-    /// By input, and by whether it carries the baseline's tokens.
-    staged: HashMap<(usize, bool), Hash>,
+    /// By input, and by how many of the baseline's tokens it carries.
+    staged: HashMap<(usize, usize), Hash>,
     /// The baseline's tokens, for the inputs on which other passes will follow them.
     leads: HashMap<usize, Tensor>,
 }
@@ -77,14 +78,14 @@ impl<'a> Bench<'a> {
             let steps = [Step::Load { arm: 0 }, Step::Dump { arm: 0, input: self.stage_as(input, None)? }];
             let answers = self.run(&steps)?;
             let outputs = self.outputs(0, answers.file(1)?)?;
-            self.note_lead(input, &outputs);
+            self.leads.extend(outputs.get(Decode::TOKENS).map(|tokens| (input, tokens.clone())));
         }
         self.stage_as(input, self.leads.get(&input).cloned())
     }
 
     /// An input, with the tokens to follow if any.
     pub fn stage_as(&mut self, input: usize, follow: Option<Tensor>) -> Result<Hash> {
-        let key = (input, follow.is_some());
+        let key = (input, follow.as_ref().map_or(0, |tokens| tokens.values().len()));
         if let Some(hash) = self.staged.get(&key) {
             return Ok(hash.clone());
         }
@@ -148,7 +149,7 @@ impl<'a> Bench<'a> {
     }
 
     /// Runs a job that only explains a result, so its failure fails no arm and is the inner error.
-    pub fn investigate(&mut self, arms: Vec<JobArm>, steps: &[Step]) -> Result<Result<Answers, String>> {
+    pub fn investigate(&mut self, arms: Vec<JobArm>, steps: &[Step]) -> Result<Result<Answers, Redactable>> {
         let (answers, failure) = self.launch(arms, steps)?;
         let everyones = 0..self.errors.len();
         Ok(failure
@@ -167,7 +168,7 @@ impl<'a> Bench<'a> {
         arms.collect()
     }
 
-    fn launch(&mut self, arms: Vec<JobArm>, steps: &[Step]) -> Result<(Answers, Option<String>)> {
+    fn launch(&mut self, arms: Vec<JobArm>, steps: &[Step]) -> Result<(Answers, Option<Redactable>)> {
         let protocol = &self.comparison.protocol;
         let job = Job { adapter: protocol.adapter.clone(), ..new_job(arms, steps.to_vec(), protocol.pause) };
         let launch = self.device.run(job, protocol.step_timeout)?;
@@ -180,18 +181,20 @@ impl<'a> Bench<'a> {
         Ok((answers, failure))
     }
 
-    pub fn as_written(&self, arm: usize, message: &str) -> String {
+    pub fn as_written(&self, arm: usize, message: &Redactable) -> Redactable {
         let graphs = self.comparison.entrants[arm].graphs.iter().zip(self.comparison.model.arms[arm].files());
-        graphs.fold(message.to_owned(), |message, (graph, named)| as_written(&message, &graph.path, named))
+        graphs.fold(message.clone(), |message, (graph, named)| as_written(&message, &graph.path, named))
     }
 
-    fn explain(&self, arm: usize, step: &Step, message: &str) -> String {
+    fn explain(&self, arm: usize, step: &Step, message: &Redactable) -> Redactable {
         let message = self.as_written(arm, message);
         let same = |hash| self.staged.iter().filter(|(_, staged)| *staged == hash).map(|(&(index, _), _)| index).min();
-        let input = step.input().and_then(same);
-        match (step, input) {
-            (Step::Load { .. }, _) => format!("while loading: {message}"),
-            (_, Some(input)) => format!("on {}: {message}", self.comparison.task.name(input)),
+        let advice = self.comparison.advice_on_sizes().unwrap_or_default();
+        match (step, step.input().and_then(same)) {
+            (Step::Load { .. }, _) => message.map(|message| format!("while loading: {message}")),
+            (_, Some(input)) => {
+                self.comparison.name(input).join(&message, |input, message| format!("on {input}: {message}{advice}"))
+            }
             _ => message,
         }
     }

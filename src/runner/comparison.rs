@@ -1,5 +1,6 @@
 //! One model's comparison, ready to run on any device.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -13,6 +14,7 @@ use crate::ledger::{InputShape, InputsUsed};
 use crate::plan::{Model, Protocol};
 use crate::progress::{Event, Progress};
 use crate::task::Task;
+use crate::text::Redactable;
 use crate::wire::{Hash, JobGraph, Program, Tensors};
 
 /// An arm's files, checked and wired.
@@ -27,10 +29,12 @@ pub struct Entrant {
     pub hash: Option<Hash>,
     /// Of the files that its own were quantized from.
     pub source_hash: Option<Hash>,
+    /// The hub's commits that its files came from.
+    pub commits: Vec<String>,
     /// What a reader of its figures should know, from its settings and wiring.
     pub caveats: Vec<Finding>,
     /// Why it cannot run, if that is known already.
-    pub error: Option<String>,
+    pub error: Option<Redactable>,
 }
 
 /// A model whose pass is one round trip to a GPU and nothing else.
@@ -54,8 +58,11 @@ pub struct Comparison {
     /// The input with the most bytes, which is taken to need the most memory.
     pub largest: usize,
     pub largest_bytes: usize,
+    /// The baseline's outputs that depend on random numbers.
+    pub random_outputs: BTreeSet<String>,
     pub(super) reference: Reference,
-    /// The inputs that replicates take in turn: a random sample, since files are often sorted.
+    /// The inputs that replicates take in turn: a random sample, since files are often sorted. Where inputs differ
+    /// in size, the largest comes second.
     order: Vec<usize>,
 }
 
@@ -70,7 +77,13 @@ impl Comparison {
         progress: &Progress,
     ) -> Result<Self> {
         let count = task.count();
-        let mut inputs = InputsUsed { count, random: task.is_random(), hash: Hash::of(&[]), shapes: Vec::new() };
+        let mut inputs = InputsUsed {
+            count,
+            random: task.is_random(),
+            hash: Hash::of(&[]),
+            shapes: Vec::new(),
+            guesses: Vec::new(),
+        };
         let (mut largest, mut largest_bytes) = (0, 0);
         for index in 0..count {
             progress.check()?;
@@ -83,7 +96,13 @@ impl Comparison {
             }
         }
         let order = rand::seq::index::sample(&mut ChaCha8Rng::seed_from_u64(!seed), count, count.min(MOST_REPLICATES));
+        let mut order = order.into_vec();
+        if inputs.shapes.iter().any(|shape| shape.smallest != shape.largest) && order[0] != largest {
+            order.retain(|&input| input != largest);
+            order.insert(1, largest);
+        }
         Ok(Self {
+            random_outputs: BTreeSet::new(),
             model,
             protocol,
             seed,
@@ -95,8 +114,32 @@ impl Comparison {
             largest,
             largest_bytes,
             reference: Reference::default(),
-            order: order.into_vec(),
+            order,
         })
+    }
+
+    /// An input by its name, and in public by its number.
+    pub fn name(&self, input: usize) -> Redactable {
+        let name = self.task.name(input);
+        if self.inputs.random { name.into() } else { Redactable::new(name, format!("input {}", input + 1)) }
+    }
+
+    pub fn shapes_differ(&self) -> bool {
+        self.inputs.shapes.iter().any(|shape| shape.smallest != shape.largest)
+    }
+
+    /// The sizes that benchctl made up, as `name = size`.
+    pub fn made_up_sizes(&self) -> Vec<&str> {
+        self.inputs.guesses.iter().filter_map(|guess| guess.strip_prefix("dims.")).collect()
+    }
+
+    /// What to add to the error of a pass, which may only be due to those sizes.
+    pub(super) fn advice_on_sizes(&self) -> Option<String> {
+        let sizes = Some(self.made_up_sizes()).filter(|sizes| !sizes.is_empty())?.join(", ");
+        Some(format!(
+            " (benchctl made up the sizes {sizes}. Set them with `dims` or --dim; a model that hears sound chunk by \
+             chunk needs the task `stream`.)"
+        ))
     }
 
     /// Whether replicates may take this input.

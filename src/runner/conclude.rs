@@ -9,8 +9,9 @@ use super::design::LOAD_ALLOWANCE;
 use super::timing::Timing;
 use super::{Comparison, Measured, Occasion, Phase, Sample, built_in, config};
 use crate::analysis::stats::median;
-use crate::analysis::timing::{Look, slow_passes};
+use crate::analysis::timing::{Judgement, Look, slow_passes};
 use crate::analysis::{Clock, Figure, Finding, Outcome, Ratio, Share, Verdict, memory_only_win, require};
+use crate::assets::Source;
 use crate::ledger::{Environment, Loading, MeasuredArm, Measurement, ProtocolUsed};
 use crate::plan::{Bound, Subject};
 use crate::wire::{Hello, Origin};
@@ -29,6 +30,8 @@ struct Evidence<'a> {
     alone: &'a [Alone],
     accuracy: &'a [Accuracy],
     timing: &'a Timing,
+    /// Each arm's time over all inputs, where it contradicts that of a typical one.
+    totals: &'a [Option<Ratio>],
     hello: &'a Hello,
     look: Look,
     live: Vec<usize>,
@@ -41,6 +44,7 @@ pub fn conclude(
     alone: &[Alone],
     accuracy: &[Accuracy],
     timing: Timing,
+    totals: &[Option<Ratio>],
 ) -> Measured {
     let comparison = bench.comparison;
     let Comparison { model, protocol, .. } = comparison;
@@ -51,6 +55,7 @@ pub fn conclude(
         alone,
         accuracy,
         timing: &timing,
+        totals,
         hello: &bench.hello,
         look,
         live: bench.live(),
@@ -82,6 +87,12 @@ pub fn conclude(
             dispatch: comparison.entrants[index].program.dispatch().cloned(),
             options: (!arm.is_sentis()).then(|| arm.options.clone()),
             sources: arm.files().map(|named| named.written.clone()).collect(),
+            paths: arm
+                .files()
+                .map(|named| if let Source::Path(path) = &named.source { Some(path.clone()) } else { None })
+                .collect(),
+            commits: comparison.entrants[index].commits.clone(),
+            folder: None,
             from: arm.from.clone(),
             quantize: arm.quantize,
             source_hash: comparison.entrants[index].source_hash.clone(),
@@ -198,6 +209,12 @@ impl Evidence<'_> {
             outcome.findings.push(self.look.unresolved(judgement.time, *out_of_time, design.error_rate));
         }
         outcome.findings.extend(self.look.disagreement(&judgement));
+        if let Some(total) = self.totals[arm].or_else(|| self.slow_passes_total(arm, &judgement)) {
+            outcome.findings.push(Finding::TotalDisagrees { typical: judgement.time.ratio, total });
+            if self.look.is_contradicted(&judgement, total, None) {
+                outcome.verdict = Verdict::Unresolved;
+            }
+        }
         [outcome.first_token, outcome.next_token] = [0, 1].map(|part| {
             let both = bursts[arm].iter().zip(&bursts[0]);
             let (arm, baseline): (Vec<_>, Vec<_>) =
@@ -219,9 +236,18 @@ impl Evidence<'_> {
         outcome.findings.extend(memory_only_win(outcome, folded));
     }
 
+    /// The ratio of mean passes, if all of its interval contradicts that of the medians.
+    fn slow_passes_total(&self, arm: usize, judgement: &Judgement) -> Option<Ratio> {
+        let means = self.look.by_means(&self.timing.bursts[arm], &self.timing.bursts[0]);
+        let contradicts = |total| self.look.is_contradicted(judgement, total, self.comparison.model.time_max());
+        let is_one_sided =
+            (means.low?.get() > 1.0) == (means.high?.get() > 1.0) || judgement.verdict != Verdict::Equivalent;
+        (is_one_sided && contradicts(means.low?) && contradicts(means.high?)).then_some(means.ratio)
+    }
+
     /// The baseline gets only the figures that rest on the truth, or on no other arm.
     fn add_accuracy(&self, arm: usize, outcome: &mut Outcome) {
-        let Accuracy { tally, spoiled } = &self.accuracy[arm];
+        let Accuracy { tally, spoiled, findings, .. } = &self.accuracy[arm];
         let figures: Vec<(&str, Figure)> = match spoiled {
             Some(_) => self.comparison.model.task.figures.iter().map(|&name| (name, Figure::Unknown)).collect(),
             None => tally.figures().collect(),
@@ -232,11 +258,21 @@ impl Evidence<'_> {
         };
         let shown = figures.into_iter().filter(|(name, _)| applies(name));
         outcome.accuracy = shown.map(|(name, figure)| (name.to_owned(), figure)).collect();
-        outcome.findings.extend(spoiled.clone());
+        outcome.findings.extend(
+            findings
+                .iter()
+                .chain(spoiled)
+                .filter(|finding| arm > 0 || !matches!(finding, Finding::RandomOutput { .. }))
+                .cloned(),
+        );
         if let Some(matches) = tally.mostly_missed().filter(|_| spoiled.is_none()) {
-            let worst_input = self.comparison.task.name(matches.worst_input);
+            let worst_input = self.comparison.name(matches.worst_input);
             outcome.findings.push(Finding::MostlyMissed { missed: matches.missed, of: matches.of, worst_input });
         }
+        let has_no_cosine = outcome.accuracy.get("cosine_min") == Some(&Figure::Unknown);
+        outcome
+            .findings
+            .extend((has_no_cosine && spoiled.is_none() && tally.blank().is_none()).then_some(Finding::NoCosine));
         if let Some(blank) = tally.blank().filter(|_| arm > 0 && spoiled.is_none()) {
             let (inputs, of, what) = (blank.inputs, self.comparison.inputs.count, blank.what.to_owned());
             outcome.findings.push(Finding::NothingToCompare { inputs, of, what });
@@ -250,7 +286,7 @@ impl Evidence<'_> {
                 let extremes = self.accuracy[arm].tally.extremes(figure).filter(|_| check.value.is_some());
                 let worst =
                     extremes.map(|(lowest, highest)| if requirement.bound == Bound::Min { lowest } else { highest });
-                let worst_input = worst.map(|input| self.comparison.task.name(input));
+                let worst_input = worst.map(|input| self.comparison.name(input));
                 outcome.findings.push(Finding::AccuracyLoss { requirement: requirement.key.clone(), worst_input });
             }
             outcome.requirements.push(check);

@@ -1,7 +1,11 @@
-//! Doubts about a variant's session config entries. ONNX Runtime passes over a key or a value that
-//! it does not know, and the arm would then be called equivalent for a setting that never applied.
+//! Checks a variant's session config entries. ONNX Runtime passes over a key or a value that it does not know, and the
+//! arm would then get a verdict for a setting that never applied.
 
-use crate::analysis::Finding;
+use anyhow::{Context, Result};
+
+use crate::assets::Store;
+use crate::plan::Model;
+use crate::plan::document::closest;
 use crate::wire::{Optimization, Options};
 
 /// Keys that take "0" or "1".
@@ -44,19 +48,32 @@ const SETTINGS: &[&str] = &[
     "session.qdq_matmulnbits_block_size",
 ];
 
-/// A key this few edits from a known one is taken for a slip.
-const SLIP_EDITS: usize = 3;
-
-/// These are not errors, since every release of the runtime adds keys.
-pub fn doubts(options: &Options) -> impl Iterator<Item = Finding> {
-    options.config.iter().filter_map(|(key, value)| {
+pub fn check(model: &Model, store: &Store) -> Result<()> {
+    for (arm, (key, value)) in model.arms.iter().flat_map(|arm| arm.options.config.iter().map(move |one| (arm, one))) {
+        let place = model.place.key("variants").key(&arm.variant).key("config").key(key);
         if SWITCHES.contains(&key.as_str()) {
-            return (value != "0" && value != "1").then(|| Finding::UnknownValue { key: key.clone() });
+            let message =
+                format!("`{key}` takes \"0\" or \"1\" (false or true), and ONNX Runtime would ignore {value:?}");
+            place.ensure(value == "0" || value == "1", message)?;
+        } else if !SETTINGS.contains(&key.as_str()) && !is_in_runtime(key, store)? {
+            let advice = match closest(key, &[SWITCHES, SETTINGS].concat()) {
+                _ if key.starts_with("ep.") => "a provider's options go in `providers`".to_owned(),
+                Some(meant) => format!("did you mean `{meant}`?"),
+                None => "check its spelling, and that this version has it".to_owned(),
+            };
+            return Err(place
+                .name()
+                .error(format!("ONNX Runtime has no setting `{key}`, and would ignore it; {advice}")));
         }
-        let near = |known: &&&str| known.ends_with(key.as_str()) || strsim::levenshtein(known, key) <= SLIP_EDITS;
-        let nearest = SWITCHES.iter().chain(SETTINGS).find(near).map(|known| (*known).to_owned());
-        (!SETTINGS.contains(&key.as_str())).then(|| Finding::UnknownSetting { key: key.clone(), nearest })
-    })
+    }
+    Ok(())
+}
+
+/// Every release adds keys, and no call lists them. The library holds each key that it looks up as a C string.
+fn is_in_runtime(key: &str, store: &Store) -> Result<bool> {
+    let path = store.runtime()?;
+    let library = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(key.contains('.') && library.split(|&byte| byte == 0).any(|text| text == key.as_bytes()))
 }
 
 /// Whether ONNX Runtime is sure to compute, at load, what depends on constants alone.

@@ -1,4 +1,4 @@
-//! Tells whether denormal weights are what makes an arm slow, by running it with them flushed to zero.
+//! Tells whether denormal numbers are what makes an arm slow, by running it with them flushed to zero.
 
 use std::time::Duration;
 
@@ -7,8 +7,9 @@ use anyhow::Result;
 use super::Measured;
 use super::bench::Bench;
 use crate::analysis::stats::median;
-use crate::analysis::{Finding, Ratio, Verdict};
+use crate::analysis::{Finding, Outcome, Ratio, Verdict};
 use crate::onnx::{Whole, denormals};
+use crate::text::Redactable;
 use crate::wire::{FLUSH_DENORMALS, Step};
 
 /// The two settings take turns this many times, each turn with about this much time, within these counts of samples.
@@ -18,6 +19,8 @@ const SAMPLES: (u32, u32) = (1, 5);
 
 /// Two loads of one file can differ by 15%, so flushing must do better than that in every round.
 const HELPS: f64 = 0.8;
+/// With the same operators, little else makes an arm this many times slower than another.
+const MUCH_SLOWER: f64 = 2.0;
 
 pub fn add(bench: &mut Bench, measured: &mut Measured, arm: usize) -> Result<()> {
     let described = &bench.comparison.model.arms[arm];
@@ -27,26 +30,41 @@ pub fn add(bench: &mut Bench, measured: &mut Measured, arm: usize) -> Result<()>
         0 => arms.iter().any(|other| other.outcome.verdict == Verdict::Faster),
         _ => arms[arm].outcome.verdict == Verdict::Slower,
     };
-    if !slow || flushes || !described.is_on_cpu() {
+    // ONNX Runtime can flush on x86 alone.
+    if !slow || flushes || !described.is_on_cpu() || bench.hello.machine.arch != "x86_64" {
         return Ok(());
     }
     let finding = examine(bench, measured, arm)?
-        .unwrap_or_else(|error| Some(Finding::NotMeasured { what: "cost of denormal weights".into(), error }));
+        .unwrap_or_else(|error| Some(Finding::NotMeasured { what: "cost of denormal numbers".into(), error }));
     measured.outcome(arm).findings.extend(finding);
     Ok(())
 }
 
-fn examine(bench: &mut Bench, measured: &Measured, arm: usize) -> Result<Result<Option<Finding>, String>> {
+/// Whether it is much slower than an arm that has the same operators.
+fn is_much_slower(measured: &Measured, arm: usize) -> bool {
+    let outcomes = || measured.measurement.arms.iter().map(|arm| &arm.outcome);
+    let time = |outcome: &Outcome| outcome.time.map_or(1.0, |time| time.ratio.get());
+    let own = &measured.measurement.arms[arm].outcome;
+    outcomes().filter(|other| time(own) >= time(other) * MUCH_SLOWER).any(|other| {
+        own.operators.as_ref().zip(other.operators.as_ref()).is_some_and(|(own, other)| own.are_alike(other))
+    })
+}
+
+fn examine(bench: &mut Bench, measured: &Measured, arm: usize) -> Result<Result<Option<Finding>, Redactable>> {
     let mut tensors = Vec::new();
     for graph in &bench.comparison.entrants[arm].graphs {
         bench.progress.check()?;
         match Whole::load(&graph.path) {
             Ok(whole) => tensors.extend(denormals(&whole.model)),
-            Err(error) => return Ok(Err(bench.as_written(arm, &format!("{error:#}")))),
+            Err(error) => return Ok(Err(bench.as_written(arm, &format!("{error:#}").into()))),
         }
     }
     let count = tensors.iter().map(|(_, count)| count).sum();
-    let Some((most_in, _)) = tensors.into_iter().max_by_key(|&(_, count)| count) else { return Ok(Ok(None)) };
+    // Weights can also turn denormal as the runtime folds them, and so can the values in between.
+    if count == 0 && !is_much_slower(measured, arm) {
+        return Ok(Ok(None));
+    }
+    let (most_in, _) = tensors.into_iter().max_by_key(|&(_, count)| count).unwrap_or_default();
 
     let plain = bench.arms().swap_remove(arm);
     let mut flushing = plain.clone();

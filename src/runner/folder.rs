@@ -16,6 +16,8 @@ use crate::report::{escape, html, phrase};
 use crate::workspace::Workspace;
 
 pub const PAGE: &str = "report.html";
+/// Names the inputs, which entries give by number.
+const INPUTS: &str = "inputs.csv";
 
 /// The UTC time and some random characters, so that runs sort by time and never collide.
 pub fn new_run_name(now: jiff::Timestamp) -> String {
@@ -181,11 +183,26 @@ impl RunFolder {
         files::replace(&self.path.join("samples.csv"), &self.samples)
     }
 
-    /// Adds what each arm made of each input to its task's file, such as `transcripts.csv`.
+    /// Lists the inputs, and adds what each arm made of each to its task's file, such as `transcripts.csv`.
     pub fn add_rows(&mut self, comparison: &Comparison, measured: &Measured) -> Result<()> {
         let measurement = &measured.measurement;
         let point = escape::cell(&measurement.point.to_string());
-        let mut changed = BTreeSet::new();
+        let mut changed = BTreeSet::from([INPUTS]);
+        let bytes = self.listings.entry(INPUTS).or_default();
+        let header = bytes.is_empty().then(|| ["model", "device", "number", "name", "point"].map(String::from));
+        let [model, device] = [&measurement.model, &measurement.device].map(|name| escape::cell(name));
+        let row = |input: usize| {
+            [
+                model.clone(),
+                device.clone(),
+                (input + 1).to_string(),
+                escape::cell(&comparison.task.name(input)),
+                point.clone(),
+            ]
+        };
+        let mut writer = csv::Writer::from_writer(bytes);
+        header.into_iter().chain((0..comparison.inputs.count).map(row)).try_for_each(|row| writer.write_record(row))?;
+        drop(writer);
         for (arm, rows) in measurement.arms.iter().zip(&measured.rows) {
             for rows in rows.chunk_by(|a, b| a.listing == b.listing) {
                 let listing = rows[0].listing;

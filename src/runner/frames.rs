@@ -17,6 +17,7 @@ use crate::onnx::proto::ModelProto;
 use crate::onnx::slice::Slicer;
 use crate::onnx::{Layout, Whole};
 use crate::plan::{Frames, Mode, Subject};
+use crate::text::Redactable;
 use crate::wire::{
     DType, Described, Hash, JobArm, JobGraph, Optimization, Options, Pace, PacedPass, Program, Step, WGPU, is_sentis,
 };
@@ -102,11 +103,8 @@ impl Test<'_, '_> {
             .ok_or_else(|| self.not_measured(mode, "the agent reported no frames"))
     }
 
-    /// A finding goes into the ledger, so it does not say where the cache lies on this machine.
-    fn not_measured(&self, mode: Mode, error: &str) -> Finding {
-        let folder = self.bench.comparison.slice_cache.as_ref().map(|folder| folder.display().to_string());
-        let error = folder.map_or_else(|| error.to_owned(), |folder| error.replace(&folder, "slices"));
-        Finding::NotMeasured { what: format!("{mode} frames"), error }
+    fn not_measured(&self, mode: Mode, error: impl Into<Redactable>) -> Finding {
+        Finding::NotMeasured { what: format!("{mode} frames"), error: error.into() }
     }
 
     fn paced(&mut self, arm: &JobArm, mode: Mode, slices: Option<usize>) -> Tried<Vec<PacedPass>> {
@@ -117,7 +115,7 @@ impl Test<'_, '_> {
         ];
         Ok(match self.bench.investigate(vec![arm.clone()], &steps)? {
             Ok(answers) => Ok(answers.frames(2)?.to_vec()),
-            Err(error) => Err(self.not_measured(mode, &error)),
+            Err(error) => Err(self.not_measured(mode, error)),
         })
     }
 
@@ -132,7 +130,12 @@ impl Test<'_, '_> {
         }
         let (sliced, values) = match self.cut(own, count)? {
             Ok(cut) => cut,
-            Err(error) => return Ok(Err(self.not_measured(Mode::Sliced, &format!("{error:#}")))),
+            Err(error) => {
+                return Ok(Err(self.not_measured(
+                    Mode::Sliced,
+                    error.downcast().unwrap_or_else(|error| Redactable::from(format!("{error:#}"))),
+                )));
+            }
         };
         let slices = sliced.graphs.len();
         if slices < 2 {
@@ -142,7 +145,7 @@ impl Test<'_, '_> {
         let dump = |arm| [Step::Load { arm }, Step::Dump { arm, input: self.input.clone() }, Step::Unload { arm }];
         let answers = match self.bench.investigate(vec![own.clone(), sliced.clone()], &[dump(0), dump(1)].concat())? {
             Ok(answers) => answers,
-            Err(error) => return Ok(Err(self.not_measured(Mode::Sliced, &error))),
+            Err(error) => return Ok(Err(self.not_measured(Mode::Sliced, error))),
         };
         let whole = self.bench.outputs(self.arm, answers.file(1)?)?;
         let halves = values.iter().any(|value| matches!(value.dtype, DType::F16 | DType::Bf16));

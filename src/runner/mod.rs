@@ -23,13 +23,14 @@ mod profile;
 mod schedule;
 mod shares;
 mod timing;
+mod totals;
 mod variant;
 
 use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::analysis::{Clock, Outcome, Row};
+use crate::analysis::{Clock, Outcome, Row, broken};
 use crate::clock;
 use crate::device::{Device, Host, LOCAL};
 use crate::ledger::{EntryId, Lever, Measurement};
@@ -101,7 +102,8 @@ pub fn measure(
         let alone = alone::measure(&mut bench)?;
         let accuracy = accuracy::score(&mut bench, &alone)?;
         let timing = timing::run(&mut bench, &alone, clock)?;
-        let mut measured = conclude::conclude(&bench, occasion, &alone, &accuracy, timing);
+        let totals = totals::contradictions(&mut bench, &accuracy, &timing)?;
+        let mut measured = conclude::conclude(&bench, occasion, &alone, &accuracy, timing, &totals);
         profile::add(&mut bench, &mut measured)?;
         shares::add(&mut bench, &mut measured)?;
         frames::add(&mut bench, &mut measured)?;
@@ -109,7 +111,9 @@ pub fn measure(
     };
     let result = match phases() {
         Ok(measured) => Ok(measured),
-        Err(error) if error.is::<BaselineFailed>() => Err(bench.errors.clone()),
+        Err(error) if error.is::<BaselineFailed>() => {
+            Err(bench.errors.iter().map(|error| error.as_deref().map(String::from)).collect())
+        }
         Err(error) => return Err(error),
     };
     Ok(Ended { result, log: bench.log })
@@ -127,6 +131,7 @@ pub fn measure_and_check(
         if device.kind() != LOCAL {
             parity::check(comparison, device, host, measured)?;
         }
+        broken::withdraw_verdicts(measured.measurement.arms.iter_mut().map(|arm| &mut arm.outcome));
         measured.measurement.lever = Lever::of(&measured.measurement);
     }
     Ok(ended)
@@ -136,5 +141,5 @@ pub fn measure_and_check(
 pub fn try_arms(comparison: &Comparison, device: &mut dyn Device, progress: &Progress) -> Result<Vec<Option<String>>> {
     let mut bench = Bench::new(comparison, device, progress);
     accuracy::try_arms(&mut bench)?;
-    Ok(bench.errors)
+    Ok(bench.errors.iter().map(|error| error.as_deref().map(String::from)).collect())
 }

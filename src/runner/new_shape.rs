@@ -28,7 +28,7 @@ pub fn add(bench: &mut Bench, measured: &mut Measured, arms: &[usize]) -> Result
         _ => false,
     };
     let arms: Vec<_> = arms.iter().copied().filter(sees_shapes).collect();
-    if arms.is_empty() || comparison.inputs.shapes.iter().all(|shape| shape.smallest == shape.largest) {
+    if arms.is_empty() || !comparison.shapes_differ() {
         return Ok(());
     }
     let inputs = of_distinct_shapes(comparison)?;

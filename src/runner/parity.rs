@@ -8,9 +8,13 @@ use indexmap::IndexMap;
 
 use super::bench::Bench;
 use super::{Comparison, Measured};
+use crate::analysis::broken::PARITY_GATE;
 use crate::analysis::{Check, Figure, Finding, Fold, Tally, Verdict};
 use crate::device::{Device, Host, Target};
-use crate::task::vectors;
+use crate::task::likeness::{self, Likeness};
+use crate::task::{Lead, vectors};
+use crate::text::Redactable;
+use crate::wire::Decode;
 use crate::wire::{Step, Tensors, WGPU};
 
 /// A wrong kernel shows on almost any input.
@@ -22,11 +26,11 @@ const LEAST_COSINE: f64 = 0.99;
 /// Sentis computes in 32 bits as the host does, so an output that is off by this much is wrong.
 const MOST_ERROR: f64 = 0.05;
 
-/// The requirement that every arm on Sentis has, as the last gate of an import.
-const GATE: &str = "parity_error_max";
+/// Near ties may fall the other way on another processor, but not for most of an integer output's elements.
+const LEAST_EQUAL: f64 = 0.5;
 
 /// One arm's outputs for the first inputs, or why it gave none.
-type Outputs = Result<Vec<Tensors>, String>;
+type Outputs = Result<Vec<Tensors>, Redactable>;
 
 /// The host's outputs for each arm. They are kept, so that a shelf of phones does not start an agent each.
 #[derive(Default)]
@@ -45,7 +49,7 @@ impl Reference {
         let mut arms = bench.arms();
         arms[arm].backend = backend;
         arms[arm].options.provider.clear();
-        Ok(known.entry(arm).or_insert(Arc::new(dump(&mut bench, arms, arm)?)).clone())
+        Ok(known.entry(arm).or_insert(Arc::new(dump(&mut bench, arms, arm, &[])?)).clone())
     }
 }
 
@@ -59,20 +63,27 @@ pub fn check(comparison: &Comparison, device: &mut dyn Device, host: &Host, meas
         }
         let gate = |value: Option<f64>| {
             let holds = value.is_some_and(|error| error <= MOST_ERROR);
-            is_gated.then(|| Check { key: GATE.into(), limit: MOST_ERROR, value, holds })
+            is_gated.then(|| Check { key: PARITY_GATE.into(), limit: MOST_ERROR, value, holds })
         };
         let expected = comparison.reference.of(arm, comparison, host);
         host.progress.check()?;
         let expected = match expected {
             Ok(expected) => expected,
-            Err(error) if is_gated => Arc::new(Err(format!("{error:#}"))),
+            Err(error) if is_gated => Arc::new(Err(format!("{error:#}").into())),
             Err(error) => {
                 host.progress.warn(format!("parity with this machine was not checked: {error:#}"));
                 break;
             }
         };
         let arms = bench.arms();
-        match [&*expected, &dump(&mut bench, arms, arm)?] {
+        match [&*expected, &dump(&mut bench, arms, arm, expected.as_deref().unwrap_or_default())?] {
+            // Every output is random, so there is nothing that the two could agree on.
+            [Ok(expected), Ok(_)]
+                if !comparison.random_outputs.is_empty() && expected.iter().all(|one| one.0.is_empty()) =>
+            {
+                let error = "every output depends on random numbers".into();
+                outcome.findings.push(Finding::NotMeasured { what: "parity with the host".into(), error });
+            }
             [Ok(expected), Ok(found)] => {
                 let (figures, finding) = compare(expected, found);
                 outcome.parity = figures;
@@ -94,17 +105,25 @@ pub fn check(comparison: &Comparison, device: &mut dyn Device, host: &Host, meas
     bench.tidy()
 }
 
-fn dump(bench: &mut Bench, arms: Vec<crate::wire::JobArm>, arm: usize) -> Result<Outputs> {
+/// The outputs that are not random. A decode loop follows the tokens in `host`, so that one near tie changes no other.
+fn dump(bench: &mut Bench, arms: Vec<crate::wire::JobArm>, arm: usize, host: &[Tensors]) -> Result<Outputs> {
+    let comparison = bench.comparison;
     let mut steps = vec![Step::Load { arm }];
-    for replicate in 0..INPUTS.min(bench.comparison.inputs.count) {
-        steps.push(Step::Dump { arm, input: bench.stage_as(bench.comparison.input_of(replicate), None)? });
+    for replicate in 0..INPUTS.min(comparison.inputs.count) {
+        let tokens = host.get(replicate).and_then(|outputs| outputs.get(Decode::TOKENS));
+        let follow = tokens.filter(|_| comparison.task.lead() != Lead::Never).cloned();
+        steps.push(Step::Dump { arm, input: bench.stage_as(comparison.input_of(replicate), follow)? });
     }
-    Ok(match bench.investigate(arms, &steps)? {
-        Ok(answers) => {
-            Ok((1..steps.len()).map(|step| bench.outputs(arm, answers.file(step)?)).collect::<Result<_>>()?)
-        }
-        Err(error) => Err(error),
-    })
+    let answers = match bench.investigate(arms, &steps)? {
+        Ok(answers) => answers,
+        Err(error) => return Ok(Err(error)),
+    };
+    let repeatable = |step| {
+        let mut outputs = bench.outputs(arm, answers.file(step)?)?;
+        outputs.0.retain(|(name, _)| !comparison.random_outputs.contains(name));
+        Ok(outputs)
+    };
+    (1..steps.len()).map(repeatable).collect::<Result<_>>().map(Ok)
 }
 
 /// The largest difference in any output, as a share of the value, or of 1 for a value below that: one output may hold
@@ -129,32 +148,33 @@ fn worst_error(host: &[Tensors], device: &[Tensors], rough: bool) -> Option<f64>
 }
 
 fn compare(host: &[Tensors], device: &[Tensors]) -> (IndexMap<String, Figure>, Option<Finding>) {
-    let mut tally = Tally::default();
+    let mismatch = |detail: String| Some(Finding::ParityMismatch { detail });
+    let (mut tally, mut integers, mut lone) = (Tally::default(), IndexMap::<&String, Vec<f64>>::new(), None);
     for (host, device) in host.iter().zip(device) {
         for (name, _) in &host.0 {
             let (host, device) = match vectors::pair(name, host, device) {
                 Ok(pair) => pair,
-                Err(error) => return (IndexMap::new(), Some(Finding::ParityMismatch { detail: error.to_string() })),
+                Err(error) => return (IndexMap::new(), mismatch(error.to_string())),
             };
             if host.values().zip(device.values()).any(|(host, device)| host.is_finite() != device.is_finite()) {
-                return (
-                    IndexMap::new(),
-                    Some(Finding::ParityMismatch {
-                        detail: format!("`{name}` holds NaN or infinity on one side only"),
-                    }),
-                );
+                return (IndexMap::new(), mismatch(format!("`{name}` holds NaN or infinity on one side only")));
             }
             tally.add("max_abs_diff", Fold::Max, vectors::max_abs_diff(host, device));
-            tally.add("cosine_min", Fold::Min, vectors::cosine(host.values(), device.values()));
+            match likeness::of(host, device) {
+                Likeness::Cosine(equal) if !host.dtype().is_float() => integers.entry(name).or_default().push(equal),
+                Likeness::Cosine(cosine) => tally.add("cosine_min", Fold::Min, cosine),
+                Likeness::Lone { agrees: false } if host.values().all(f64::is_finite) => lone = Some(name),
+                Likeness::Lone { .. } | Likeness::Blank => {}
+            }
         }
     }
     let figures: IndexMap<String, Figure> = tally.figures().map(|(name, figure)| (name.to_owned(), figure)).collect();
     let cosine = figures.get("cosine_min").and_then(|figure| figure.get()).filter(|&cosine| cosine < LEAST_COSINE);
-    (
-        figures,
-        cosine
-            .map(|cosine| Finding::ParityMismatch { detail: format!("the lowest cosine between them is {cosine:.4}") }),
-    )
+    let unequal = integers.iter().find(|(_, equal)| equal.iter().sum::<f64>() < LEAST_EQUAL * equal.len() as f64);
+    let detail = (cosine.map(|cosine| format!("the lowest cosine between them is {cosine:.4}")))
+        .or(unequal.map(|(name, _)| format!("most of the integers in `{name}` differ")))
+        .or(lone.map(|name| format!("a single number in `{name}` differs")));
+    (figures, detail.and_then(mismatch))
 }
 
 #[cfg(test)]

@@ -33,6 +33,7 @@ impl Prepared {
 /// A mistake in the plan or the inputs is an `Err`. A damaged model file fails only its own arm.
 pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, progress: &Progress) -> Result<Prepared> {
     progress.phase(format!("{}: reading the models", model.label()));
+    config::check(model, store)?;
     let mut variants = Vec::new();
     for arm in &model.arms {
         variants.push(match model.task.is_kernel() {
@@ -42,7 +43,7 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
         progress.check()?;
     }
     let Some(Ok(baseline)) = variants.first() else {
-        let errors = variants.into_iter().map(Result::err).collect();
+        let errors = variants.into_iter().map(|files| Some(files.err()?.to_string())).collect();
         return Ok(Prepared { comparison: Err(errors), defaults: Vec::new(), guessed: None, stamps: Vec::new() });
     };
 
@@ -72,14 +73,16 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
     setup.warnings.iter().for_each(|warning| progress.warn(format!("{}: {warning}", model.label())));
     let mut comparison = Comparison::new(model.clone(), protocol.clone(), seed, task, Vec::new(), progress)?;
 
+    (comparison.inputs.guesses, comparison.random_outputs) = (setup.guesses, baseline.random.clone());
     let tensors: Vec<String> = comparison.inputs.shapes.iter().map(|shape| shape.name.clone()).collect();
     for (arm, files) in model.arms.iter().zip(&variants) {
-        let wired = files.as_ref().map_err(String::clone).and_then(|files| {
+        let wired = files.as_ref().map_err(Clone::clone).and_then(|files| {
             let wiring = comparison
                 .task
                 .wire(&files.signatures(arm), baseline, &tensors)
                 .map_err(|error| format!("{error:#}"))?;
-            built_in::refusal(arm, &wiring.program).map_or_else(|| Ok(entrant(model, arm, files, wiring)), Err)
+            built_in::refusal(arm, &wiring.program)
+                .map_or_else(|| Ok(entrant(model, arm, files, wiring)), |why| Err(why.into()))
         });
         comparison.entrants.push(wired.unwrap_or_else(|error| Entrant { error: Some(error), ..Entrant::default() }));
     }
@@ -133,7 +136,8 @@ fn entrant(model: &Model, arm: &Arm, files: &Files, wiring: Wiring) -> Entrant {
         bytes: files.stamps().map(|stamp| stamp.was.bytes()).sum(),
         hash: Some(Hash::combine(files.0.iter().map(|file| &file.hash))),
         source_hash: files.1.clone(),
-        caveats: wiring.caveats.into_iter().chain(config::doubts(&arm.options)).collect(),
+        commits: Vec::new(),
+        caveats: wiring.caveats,
         error: None,
     }
 }

@@ -28,10 +28,9 @@ pub fn add(bench: &mut Bench, measured: &mut Measured) -> Result<()> {
     // Sentis gives no time for a layer, which leaves nothing to find on its CPU backend.
     let is_opaque = |arm: &Arm| arm.is_sentis() && arm.is_on_cpu();
     bench.phase("finding where the time goes");
-    for &arm in arms.iter().filter(|&&arm| !is_opaque(&comparison.model.arms[arm])) {
-        profile(bench, measured, arm)?;
-        denormals::add(bench, measured, arm)?;
-    }
+    let profiled: Vec<usize> = arms.iter().copied().filter(|&arm| !is_opaque(&comparison.model.arms[arm])).collect();
+    profiled.iter().try_for_each(|&arm| profile(bench, measured, arm))?;
+    profiled.iter().try_for_each(|&arm| denormals::add(bench, measured, arm))?;
     if let Some(baseline) = measured.outcome(0).operators.clone() {
         arms.iter().for_each(|&arm| Operators::explain(measured.outcome(arm), &baseline));
     }
@@ -74,7 +73,7 @@ fn profile(bench: &mut Bench, measured: &mut Measured, arm: usize) -> Result<()>
                 outcome.findings.extend(fallback.heavy().filter(|_| described.is_sentis()));
                 outcome.findings.extend(fallback.finding().filter(|_| !described.is_on_cpu()));
             }
-            Err(error) => outcome.findings.push(failed(format!("{error:#}"))),
+            Err(error) => outcome.findings.push(failed(format!("{error:#}").into())),
         }
     }
     Ok(())

@@ -12,6 +12,7 @@ use crate::plan::{Arm, Model, Named};
 use crate::progress::Progress;
 use crate::task::kernel::Shader;
 use crate::task::wiring::Signatures;
+use crate::text::Redactable;
 use crate::wire::{Hash, Kernel};
 
 /// A file as it was before it was read.
@@ -55,7 +56,7 @@ pub struct Files(pub Vec<Checked>, pub Option<Hash>);
 impl Files {
     /// A file that cannot be had is a mistake in the plan, and the outer error. One that is damaged
     /// fails only its own arm, and is the inner one.
-    pub fn read(arm: &Arm, store: &Store, progress: &Progress) -> Result<Result<Self, String>> {
+    pub fn read(arm: &Arm, store: &Store, progress: &Progress) -> Result<Result<Self, Redactable>> {
         let (mut files, mut sources) = (Vec::new(), Vec::new());
         for named in arm.files() {
             let path = store.fetch(&named.source).map_err(|error| named.place.blame(error))?;
@@ -69,7 +70,7 @@ impl Files {
                     },
                 );
             }
-            files.push(file.map_err(|error| as_written(&format!("{error:#}"), &path, named)));
+            files.push(file.map_err(|error| as_written(&format!("{error:#}").into(), &path, named)));
         }
         let source_hash = arm.quantize.map(|_| Hash::combine(&sources));
         Ok(files.into_iter().collect::<Result<_, _>>().map(|files| Self(files, source_hash)))
@@ -135,11 +136,25 @@ fn fetch_external(graph: &Graph, source: &Source, store: &Store) -> Result<Vec<S
     Ok(external)
 }
 
-/// An arm's error goes into the ledger, so it names the file as the plan does, not by where it lies on this machine.
-pub fn as_written(message: &str, path: &Path, named: &Named) -> String {
-    let message = message.replace(&*path.to_string_lossy(), &named.written);
-    match path.parent().filter(|folder| folder.is_absolute() && folder.parent().is_some()) {
-        Some(folder) => message.replace(&format!("{}{}", folder.display(), std::path::MAIN_SEPARATOR), ""),
-        None => message,
-    }
+/// Calls the file at `path` as the plan does, and in public by its own name alone.
+pub fn as_written(message: &Redactable, path: &Path, named: &Named) -> Redactable {
+    let folder = path.parent().filter(|folder| folder.is_absolute() && folder.parent().is_some());
+    let rename = |message: &str, name: &str| {
+        // The plan's name may itself be the path, so the folder is taken out of the rest alone.
+        let parts = message
+            .split(&*path.to_string_lossy())
+            .map(|part| match folder {
+                Some(folder) => part.replace(&format!("{}{}", folder.display(), std::path::MAIN_SEPARATOR), ""),
+                None => part.to_owned(),
+            })
+            .collect::<Vec<_>>();
+        parts.join(name)
+    };
+    let file_name = named.written.rsplit(['/', '\\']).next().unwrap_or_default();
+    let beside = named.written.strip_suffix(file_name).filter(|folder| folder.contains(".."));
+    let public = |message: &str| {
+        let message = rename(message, file_name);
+        beside.map_or(message.clone(), |folder| message.replace(folder, ""))
+    };
+    message.map_each(|whole| rename(whole, &named.written), public)
 }

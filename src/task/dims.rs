@@ -1,10 +1,11 @@
 //! Sizes for the dimensions that a model leaves free.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
 
+use super::Setup;
 use crate::onnx::{Dim, Port};
 
 /// A size that most models accept, guessed from the dimension's name and else from its position.
@@ -58,6 +59,8 @@ pub struct Sizes {
     given: BTreeMap<String, usize>,
     /// By the arrays that the model is given.
     followed: BTreeMap<String, usize>,
+    /// The defaults that another arm's fixed shape gave.
+    fixed_elsewhere: BTreeSet<String>,
 }
 
 impl Sizes {
@@ -75,7 +78,7 @@ impl Sizes {
                 None => bail!("the model has no free dimension `{unknown}`: all its input shapes are fixed"),
             }
         }
-        Ok(Self { sizes, given: given.clone(), followed: BTreeMap::new() })
+        Ok(Self { sizes, given: given.clone(), followed: BTreeMap::new(), fixed_elsewhere: BTreeSet::new() })
     }
 
     fn chosen(&self, name: &str) -> Option<usize> {
@@ -98,11 +101,28 @@ impl Sizes {
         Ok(())
     }
 
-    /// The sizes that nothing gave, as `dims.name = size`, but for those that files will give to the ports `read`.
-    pub fn defaults(&self, read: &[Port]) -> Vec<String> {
+    /// Where `port` leaves a size free and another arm's `counterpart` fixes it, that is the default. The first arm decides.
+    pub fn prefer(&mut self, port: &Port, counterpart: &Port) {
+        let Some((own, theirs)) = port.shape.as_ref().zip(counterpart.shape.as_ref()) else { return };
+        for (axis, (own, theirs)) in own.iter().zip(theirs).enumerate().filter(|_| own.len() == theirs.len()) {
+            if let (Some(name), &Dim::Fixed(size)) = (key(port, axis, own), theirs)
+                && self.fixed_elsewhere.insert(name.clone())
+            {
+                self.sizes.insert(name, size);
+            }
+        }
+    }
+
+    /// Notes the sizes that nothing gave, as `dims.name = size`, but for those that files will give to the ports `read`.
+    pub fn note_defaults(&self, read: &[Port], setup: &mut Setup) {
         let read = free(read);
-        let left = self.sizes.iter().filter(|(name, _)| self.chosen(name).is_none() && !read.contains_key(*name));
-        left.map(|(name, size)| format!("dims.{name} = {size}")).collect()
+        for (name, size) in
+            self.sizes.iter().filter(|(name, _)| self.chosen(name).is_none() && !read.contains_key(*name))
+        {
+            let setting = format!("dims.{name} = {size}");
+            setup.guesses.extend((!self.fixed_elsewhere.contains(name)).then(|| setting.clone()));
+            setup.defaults.push(setting);
+        }
     }
 
     /// The shape of one of the inputs that these sizes were chosen for.

@@ -17,6 +17,7 @@ pub mod inputs;
 mod items;
 pub mod kernel;
 mod labels;
+pub mod likeness;
 pub mod masks;
 mod mel;
 mod random;
@@ -84,7 +85,7 @@ pub trait Task: Send + Sync {
     /// How many inputs there are: at least one.
     fn count(&self) -> usize;
 
-    /// Names an input for the ledger, so by file and line and never by its content.
+    /// Names an input for the terminal and the run's folder, by file and line.
     fn name(&self, index: usize) -> String;
 
     /// The same tensors every time, with the same names for every input.

@@ -7,7 +7,9 @@ use rand_chacha::ChaCha8Rng;
 use super::arrays::{self, Set};
 use super::dims::Sizes;
 use super::feed::{self, Constant};
+use super::likeness::{self, Likeness};
 use super::random::Recipe;
+use super::wiring;
 use super::{Kind, Setup, Task, fit, vectors};
 use crate::analysis::{Fold, Tally};
 use crate::onnx::Port;
@@ -57,15 +59,21 @@ pub fn open(setup: &mut Setup, inputs: &[Port], outputs: &[Port]) -> Result<Box<
         sizes.follow(port, value.shape()).map_err(at_dims)?;
     }
 
+    // A variant that was exported at one size can only be compared at that size.
+    for other in &setup.others {
+        for (theirs, own) in wiring::counterparts(&other.inputs, inputs) {
+            sizes.prefer(own, theirs);
+        }
+    }
     let origin = if model.inputs.is_empty() {
         let recipes = open.iter().map(|port| Recipe::new(port, &sizes)).collect::<Result<Vec<_>>>()?;
-        setup.defaults.extend(sizes.defaults(&[]));
+        sizes.note_defaults(&[], setup);
         setup.defaults.extend(recipes.iter().map(|recipe| format!("input {} = {}", recipe.name, recipe.describe())));
         Origin::Random { recipes, seed: setup.seed }
     } else {
         let sets = arrays::sets(setup, &open, &fed, outputs);
         let sets = sets.and_then(|sets| check_truth(&sets, &mut setup.warnings).map(|()| sets));
-        setup.defaults.extend(sizes.defaults(&open));
+        sizes.note_defaults(&open, setup);
         Origin::Files(sets.map_err(|error| model.place.key("inputs").blame(error))?)
     };
     let task = Plain { open, constants, sizes, origin };
@@ -74,6 +82,14 @@ pub fn open(setup: &mut Setup, inputs: &[Port], outputs: &[Port]) -> Result<Box<
             task.has_truth(),
             "there is no truth to compare with: `inputs` must name test_data_set_* folders that hold output_N.pb",
         )?;
+    }
+    let on_accuracy = model.require.iter().find(|requirement| matches!(requirement.subject, Subject::Figure(_)));
+    if let Some(requirement) = on_accuracy.filter(|_| task.is_random() && !model.random_will_do) {
+        return Err(model.place.key("require").key(&requirement.key).name().error(format!(
+            "`{}` would be judged on made-up inputs, which say little of real ones; give the model `inputs`, or add \
+             inputs = \"random\" if made-up ones will do",
+            requirement.key
+        )));
     }
     Ok(Box::new(task))
 }
@@ -135,9 +151,9 @@ impl Task for Plain {
         compare(baseline, arm, tally)?;
         let Origin::Files(sets) = &self.origin else { return Ok(()) };
         let truth = sets[index].truth()?;
-        for (name, _) in &truth.0 {
-            let (stored, own) = vectors::pair(name, &truth, arm)
-                .with_context(|| format!("they differ from those stored in {}", sets[index].label))?;
+        for (name, _) in truth.0.iter().filter(|(name, _)| baseline.get(name).is_some()) {
+            let (stored, own) =
+                vectors::pair(name, &truth, arm).with_context(|| "they differ from those stored with the input")?;
             tally.add(
                 TRUTH,
                 Fold::Max,
@@ -158,18 +174,23 @@ impl Task for Plain {
 
 fn compare(baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {
     ensure!(!baseline.0.is_empty(), "the model has no numeric output to compare");
-    let (mut directed, mut identical) = (false, true);
+    let (mut has_values, mut identical) = (false, true);
     for (name, _) in &baseline.0 {
         let (baseline, arm) = vectors::pair(name, baseline, arm)?;
-        let cosine = vectors::cosine(baseline.values(), arm.values());
-        tally.add("max_abs_diff", Fold::Max, vectors::max_abs_diff(baseline, arm));
-        tally.add("cosine_min", Fold::Min, cosine);
-        directed |= cosine.is_some();
-        identical &= same(baseline, arm);
+        let (likeness, largest) = (likeness::of(baseline, arm), vectors::max_abs_diff(baseline, arm));
+        tally.add("max_abs_diff", Fold::Max, largest);
+        match likeness {
+            Likeness::Cosine(cosine) => tally.add("cosine_min", Fold::Min, cosine),
+            // A NaN makes the figure unknown: the other outputs' cosine would hide this difference.
+            Likeness::Lone { agrees: false } => tally.add("cosine_min", Fold::Min, f64::NAN),
+            Likeness::Lone { agrees: true } | Likeness::Blank => tally.add("cosine_min", Fold::Min, None),
+        }
+        has_values |= likeness != Likeness::Blank;
+        identical &= largest.is_none_or(|largest| largest == 0.0);
     }
     let empty = baseline.byte_len() == 0 && identical;
     tally.add("identical", Fold::All, (!empty).then_some(f64::from(u8::from(identical))));
-    if !directed {
+    if !has_values {
         tally.note_blank("only zeros or empty outputs");
     }
     Ok(())
@@ -177,8 +198,4 @@ fn compare(baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {
 
 fn is_finite(tensor: &Tensor) -> bool {
     tensor.values().all(f64::is_finite)
-}
-
-fn same(a: &Tensor, b: &Tensor) -> bool {
-    if a.dtype() == b.dtype() && !a.dtype().is_float() { a.bytes() == b.bytes() } else { a.values().eq(b.values()) }
 }

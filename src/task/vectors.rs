@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
+use crate::wire::DType;
 use crate::wire::{Tensor, Tensors};
 
 /// One output of both arms, checked to have one shape.
@@ -31,9 +32,26 @@ pub fn is_probability(value: f64) -> bool {
     (-0.01..=1.01).contains(&value)
 }
 
+/// How far apart each pair of elements is. Integers are subtracted as such, since a float cannot hold all 64 bits.
+pub fn differences<'a>(a: &'a Tensor, b: &'a Tensor) -> impl Iterator<Item = f64> + 'a {
+    let whole = |tensor: &Tensor, at: usize, value: f64| {
+        let bytes = || tensor.bytes().as_chunks().0[at];
+        match tensor.dtype() {
+            DType::I64 => i128::from(i64::from_le_bytes(bytes())),
+            DType::U64 => i128::from(u64::from_le_bytes(bytes())),
+            _ => value as i128,
+        }
+    };
+    let are_integers = !a.dtype().is_float() && !b.dtype().is_float();
+    a.values().zip(b.values()).enumerate().map(move |(at, (x, y))| match are_integers {
+        true => whole(a, at, x).abs_diff(whole(b, at, y)) as f64,
+        false => (x - y).abs(),
+    })
+}
+
 /// `None` for empty tensors.
 pub fn max_abs_diff(a: &Tensor, b: &Tensor) -> Option<f64> {
-    a.values().zip(b.values()).map(|(a, b)| (a - b).abs()).reduce(f64::max)
+    differences(a, b).reduce(f64::max)
 }
 
 #[cfg(test)]

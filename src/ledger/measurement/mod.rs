@@ -1,11 +1,16 @@
 //! What an entry records about one comparison. Measured figures are [`Outcome`]s, which hold
 //! ratios only; all else here is a setting or a description.
 
+mod publish;
+
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::Outcome;
 use crate::onnx::Quantization;
 use crate::plan::Point;
+use crate::text::is_absolute;
 use crate::wire::{Adapter, DType, Dispatch, Hash, Machine, Options, Origin};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -60,6 +65,16 @@ pub struct MeasuredArm {
     pub options: Option<Options>,
     /// The variant's files as the plan named them.
     pub sources: Vec<String>,
+    /// Where each of those lies on this machine, unless it is on the hub. Never stored.
+    #[serde(skip)]
+    pub paths: Vec<Option<PathBuf>>,
+    /// The hub's commit of each repository that its files came from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub commits: Vec<String>,
+    /// For the baseline of `compare`, which has no plan to tell one model.onnx from another: the folder that it lay in,
+    /// from the workspace's root, or a hash of it if it lay elsewhere. Absent for the root itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
     /// The variant whose files and options this one started from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
@@ -78,11 +93,36 @@ pub struct MeasuredArm {
 }
 
 impl MeasuredArm {
+    /// The value of `folder`, for one that is named from the workspace's root unless it lies elsewhere.
+    pub fn name_folder(folder: &str) -> Option<String> {
+        match folder.trim_end_matches('/') {
+            "" | "." => None,
+            folder if is_absolute(folder) => Some(format!("…/{}", Hash::of(folder.as_bytes()).short())),
+            folder => Some(folder.to_owned()),
+        }
+    }
+
     /// An arm that is known only by its name in a log.
     pub fn logged(outcome: Outcome) -> Self {
         let (variant, backend, sources) = (outcome.name.clone(), String::new(), Vec::new());
-        let (options, dispatch, from, quantize, source_hash, hash, dropped) = Default::default();
-        Self { outcome, variant, backend, options, dispatch, sources, from, quantize, source_hash, hash, dropped }
+        let (options, dispatch, from, quantize, source_hash, hash, dropped, paths, commits, folder) =
+            Default::default();
+        Self {
+            outcome,
+            variant,
+            backend,
+            options,
+            dispatch,
+            sources,
+            from,
+            quantize,
+            source_hash,
+            hash,
+            dropped,
+            paths,
+            commits,
+            folder,
+        }
     }
 }
 
@@ -142,6 +182,9 @@ pub struct InputsUsed {
     /// Of the tensors that the model was given.
     pub hash: Hash,
     pub shapes: Vec<InputShape>,
+    /// The settings that neither the plan nor the model's own files gave, and that the figures rest on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub guesses: Vec<String>,
 }
 
 /// The range of shapes that one of the model's inputs took.
