@@ -317,7 +317,8 @@ impl Finding {
                 total.get()
             ),
             Self::LinesLeftOut { count, first } => format!(
-                "Line {first} of the log{} matched the pattern but named no arm that took turns, and was left out.",
+                "Line {first} of the log{} looked like a timing, but was cut short or was no pass of an arm that took \
+                 turns, and was left out.",
                 if *count > 1 { format!(", and {} more,", count - 1) } else { String::new() }
             ),
             Self::SlowPasses { tail, other, other_tail } => format!(
@@ -444,7 +445,8 @@ impl Finding {
                  percent. Trust a small difference only from a log of 10 launches."
             ),
             Self::UnresolvedLog { too_few_digits: true, .. } => {
-                "The times are printed with too few digits to show a difference within the margin. Log more decimals."
+                "The times come in steps too coarse to show a difference within the margin. Log more decimals, from a \
+                 finer clock."
                     .into()
             }
             Self::UnresolvedLog { replicates, .. } => format!(

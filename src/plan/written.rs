@@ -119,9 +119,9 @@ pub struct Model {
     pub label_offset: Option<i64>,
     /// How images become tensors: a table, or the name of a preprocessor_config.json.
     pub image: Option<TextOr<Table<ImageKeys>>>,
-    /// How a detector's outputs hold its boxes. Default: guessed from their names and shapes.
+    /// How a detector's outputs hold its boxes. Default: what the model's files, shapes and values show.
     pub boxes: Option<Boxes>,
-    /// For "yolov8": a box is dropped if its IoU with a better one of its class is over this. Default: 0.7.
+    /// For "yolov5", "yolov8" and "yolox": a box is dropped if its IoU with a better one of its class is over this. Default: 0.7.
     #[schemars(extend("exclusiveMinimum" = 0, "exclusiveMaximum" = 1))]
     pub nms_iou: Option<f64>,
     /// A box, a mask's pixel or an output of one score means yes above this. Default: 0.25 for YOLO, else 0.5.
