@@ -9,7 +9,7 @@ use super::wiring::{Signatures, Wiring};
 use super::{Kind, Lead, Setup, TRANSCRIPTS, Task, text};
 use crate::analysis::{Cell, Fold, Tally};
 use crate::onnx::Signature;
-use crate::wire::{DType, Decode, Rules, Tensor, Tensors};
+use crate::wire::{Decode, Rules, Tensors};
 
 pub static KIND: Kind = Kind {
     name: "generation",
@@ -25,25 +25,45 @@ const DEFAULT_MAX_TOKENS: usize = 32;
 struct Generation {
     prompts: Vec<TextItem>,
     tokenizer: Tokenizer,
+    /// The token that every prompt must begin with, where the tokenizer's config says so.
+    first: Option<u32>,
     rules: Rules,
     /// The most tokens that the model can attend to, where its config says.
     context: Option<usize>,
 }
 
 fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
+    let one_column = "a prompt is one text, so `column` takes one name here";
+    setup.model.place.key("column").ensure(setup.model.keys.pair_column.is_none(), one_column)?;
     let files = setup.files(&["txt", "csv", "tsv"], "a text file with one prompt a line, or a CSV file")?;
     let prompts = inputs::texts(&files, setup.model.keys.column.as_deref(), None)?;
     let (mut tokenizer, source) = text::open_tokenizer(setup)?;
     tokenizer.with_truncation(None).map_err(|error| anyhow!("{source}: {error}"))?;
     let configs = Configs::read(setup, &source)?;
-    let mut stop = configs.tokens("eos_token_id");
+    let own = setup.read_json(&source.sibling("tokenizer_config.json"))?.unwrap_or_default();
+    let special = |key: &str| tokenizer.token_to_id(own[key].as_str().or(own[key]["content"].as_str())?);
+    let mut stop = configs.tokens("eos_token_id")?;
+    if stop.is_empty() {
+        stop.extend(special("eos_token"));
+    }
     if stop.is_empty() {
         stop.extend(["<|endoftext|>", "</s>", "<eos>"].iter().find_map(|token| tokenizer.token_to_id(token)));
+        setup.guess(format!("stop tokens = {stop:?}"));
+    } else {
+        setup.defaults.push(format!("stop tokens = {stop:?}"));
     }
-    setup.defaults.push(format!("stop tokens = {stop:?}"));
+    let mut first = None;
+    if own["add_bos_token"] == true {
+        let token = special("bos_token").or(configs.tokens("bos_token_id")?.first().copied());
+        let token =
+            token.context("tokenizer_config.json sets `add_bos_token`, but no file says which token that is")?;
+        setup.defaults.push(format!("first token = {token}"));
+        first = Some(token);
+    }
     let max_tokens = setup.fill("max_tokens", setup.model.keys.max_tokens, DEFAULT_MAX_TOKENS);
-    let context = configs.number("max_position_embeddings").or(configs.number("n_positions"));
-    Ok(Box::new(Generation { prompts, tokenizer, rules: Rules { stop, max_tokens, ..Rules::default() }, context }))
+    let context = configs.number("max_position_embeddings")?.or(configs.number("n_positions")?);
+    let rules = configs.rules(setup, stop, max_tokens)?;
+    Ok(Box::new(Generation { prompts, tokenizer, first, rules, context }))
 }
 
 impl Task for Generation {
@@ -58,16 +78,17 @@ impl Task for Generation {
     fn input(&self, index: usize) -> Result<Tensors> {
         let encoding = self.tokenizer.encode(self.prompts[index].text.as_str(), true);
         let encoding = encoding.map_err(|error| anyhow!("cannot tokenize it: {error}"))?;
-        let (length, more) = (encoding.len(), self.rules.max_tokens);
-        ensure!(length > 0, "it gives no tokens");
+        ensure!(!encoding.is_empty(), "it gives no tokens");
+        let missing = self.first.filter(|first| encoding.get_ids().first() != Some(first));
+        let prompt = [missing.as_slice(), encoding.get_ids()].concat();
+        let (length, more) = (prompt.len(), self.rules.max_tokens);
         if let Some(context) = self.context {
             ensure!(
                 length + more <= context + 1,
                 "its {length} tokens and max_tokens = {more} are over the model's {context}"
             );
         }
-        let prompt = Tensor::from_values(DType::I64, vec![length], encoding.get_ids().iter().map(|&id| id.into()))?;
-        Ok(Tensors(vec![(Decode::PROMPT.into(), prompt)]))
+        Ok(Tensors(vec![(Decode::PROMPT.into(), decoder::token_list(&prompt)?)]))
     }
 
     fn wire(&self, arm: &Signatures, _baseline: &Signature, _tensors: &[String]) -> Result<Wiring> {

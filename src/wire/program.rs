@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Tensors;
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Program {
@@ -68,12 +70,26 @@ impl Decode {
     pub const PROMPT: &str = "prompt";
     /// Input: what the encoder takes. Each row is a window that is decoded by itself, in turn.
     pub const FEATURES: &str = "features";
-    /// Optional input: tokens to go on with in place of the arm's own choices.
+    /// Optional input: the tokens of all languages. The likeliest to follow the prompt's first token, in the first
+    /// window, is put after that token. This is no part of a pass.
+    pub const LANGUAGES: &str = "languages";
+    /// Optional input: tokens to go on with in place of the arm's own choices. With [`Self::LANGUAGES`] the first is
+    /// the language, and it may be the only one.
     pub const FOLLOW: &str = "follow";
-    /// Output: the arm's own choice at each step, the stop token included.
+    /// Output, with [`Self::LANGUAGES`]: the language that was detected or given.
+    pub const LANGUAGE: &str = "language";
+    /// Output: the language if there is one, then the arm's own choice at each step, the stop token included.
     pub const TOKENS: &str = "tokens";
-    /// Output: the logit of each choice, or NaN where any logit of that step was.
+    /// Output: the logit of each choice, or NaN where any logit of that step was NaN or +∞.
     pub const LOGITS: &str = "logits";
+    /// Output: the most logits of one step that were −∞, among the tokens that are not suppressed.
+    pub const MASKED: &str = "logits_at_minus_infinity";
+
+    /// A model may rule tokens out with −∞, so that is a fault only in an arm that does so more than the baseline.
+    pub fn has_more_infinities(arm: &Tensors, baseline: &Tensors) -> bool {
+        let masked = |outputs: &Tensors| outputs.get(Self::MASKED)?.values().next();
+        masked(arm).zip(masked(baseline)).is_some_and(|(arm, baseline)| arm > baseline)
+    }
 }
 
 /// Which tokens may be chosen, and when a window ends.
@@ -84,6 +100,15 @@ pub struct Rules {
     /// Suppressed at the first step too.
     pub suppress_first: Vec<u32>,
     pub max_tokens: usize,
+    /// No stop token is chosen before this many others.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min_tokens: Option<usize>,
+    /// The logit of a token that is in the text already is divided by this, or multiplied where it is negative.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repetition_penalty: Option<f32>,
+    /// No run of this many tokens may come twice.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub no_repeat: Option<usize>,
 }
 
 /// How to run the decoder for one token.

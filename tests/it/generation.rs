@@ -54,6 +54,15 @@ fn decoder(next: [usize; 8], form: Form, logit: f64) -> Vec<u8> {
         .bytes()
 }
 
+/// Gives these logits at every step.
+fn constant(logits: [f64; 8]) -> Vec<u8> {
+    (Builder::new().input("input_ids", I64, "batch, length"))
+        .initializer("always", &tensor(F32, &[1, 1, 8], logits))
+        .node("Identity", &["always"], &["logits"])
+        .output("logits", F32, "1, 1, 8")
+        .bytes()
+}
+
 fn scratch(prompts: &str) -> Option<Scratch> {
     let scratch = with_runtime()?;
     let vocab: serde_json::Map<_, _> = WORDS.iter().zip(0..).map(|(word, id)| ((*word).into(), json!(id))).collect();
@@ -130,6 +139,80 @@ fn a_prompt_too_long_for_the_model_is_named_before_anything_runs() {
 }
 
 #[test]
+fn the_models_own_rules_of_decoding_are_followed_or_refused() {
+    let Some(scratch) = scratch("a\n") else { return };
+    // Left alone, it says "a" for ever. Every other token's logit is 0, and the first of those is the stop token.
+    let variants = [("m", decoder([1; 8], Form::Cached, 1.0))];
+    let run = |config: &str| {
+        scratch.write("generation_config.json", config);
+        run(&scratch, "max_tokens = 3", &variants, "")
+    };
+    for (config, text) in [
+        (r#"{ "do_sample": true, "repetition_penalty": 1.0, "min_length": 0, "bad_words_ids": [] }"#, "a a a"),
+        (r#"{ "eos_token_id": [7, 1] }"#, "a"),
+        (r#"{ "eos_token_id": 1, "min_new_tokens": 2 }"#, "</s> </s> a"),
+        (r#"{ "suppress_tokens": [0], "begin_suppress_tokens": [1] }"#, "b a a"),
+        (r#"{ "bad_words_ids": [[1]] }"#, "</s>"),
+        (r#"{ "no_repeat_ngram_size": 2 }"#, "a </s>"),
+    ] {
+        assert_eq!(run(config).exits(0).arm("m")["accuracy"]["transcripts"], json!([text]), "{config}");
+    }
+    run(r#"{ "sequence_bias": [[[1], -9.0]] }"#).exits(2).says("generation_config.json sets `sequence_bias`");
+    run(r#"{ "eos_token_id": "</s>" }"#).exits(2).says("in `eos_token_id` is not a token's id");
+}
+
+#[test]
+fn a_repetition_penalty_lowers_the_tokens_that_are_in_the_text() {
+    let Some(scratch) = scratch("a\n") else { return };
+    scratch.write("generation_config.json", r#"{ "repetition_penalty": 2.0 }"#);
+    let ran = run(&scratch, "max_tokens = 3", &[("m", constant([-9.0, 4.0, 3.0, 2.5, 0.0, 0.0, 0.0, 0.0]))], "");
+    assert_eq!(ran.exits(0).arm("m")["accuracy"]["transcripts"], json!(["b c a"]));
+}
+
+#[test]
+fn the_tokenizers_config_gives_the_first_and_the_last_token() {
+    let Some(scratch) = scratch("a\n") else { return };
+    let variants = [("m", decoder(NEXT, Form::Cached, 1.0))];
+    run(&scratch, "", &variants, "").exits(0).says("stop tokens = [0] (a guess)");
+    scratch.write(
+        "tokenizer_config.json",
+        r#"{ "add_bos_token": true, "bos_token": { "content": "a" }, "eos_token": "g" }"#,
+    );
+    // "d" follows a sum of 3, which is "a b", and "g" the sums of 6 alone.
+    scratch.write("prompts.txt", "b\na b\ne\n");
+    let ran = run(&scratch, "max_tokens = 2", &variants, "").exits(0);
+    assert_eq!(ran.arm("m")["accuracy"]["transcripts"], json!(["d e", "d e", "g"]));
+}
+
+#[test]
+fn a_logit_that_is_not_finite_is_seen_though_its_token_is_not_chosen() {
+    let Some(scratch) = scratch("a\n") else { return };
+    scratch.write("generation_config.json", r#"{ "suppress_tokens": [7] }"#);
+    let with = |sixth, seventh| constant([0.0, 1.0, 0.0, 0.0, 0.0, f64::NEG_INFINITY, sixth, seventh]);
+    let variants = [
+        ("masks", with(0.0, 0.0)),
+        ("same", with(0.5, f64::NEG_INFINITY)),
+        ("nan", with(0.0, f64::NAN)),
+        ("over", with(0.0, f64::INFINITY)),
+        ("under", with(f64::NEG_INFINITY, 0.0)),
+    ];
+    let ran = run(&scratch, "max_tokens = 2\nrequire.top1_agreement_min = 1", &variants, "").exits(1);
+    assert_eq!(ran.arm("same")["accuracy"]["top1_agreement"], 1.0);
+    for name in ["nan", "over", "under"] {
+        assert!(finding(&ran.arm(name), "non-finite-output").is_some(), "{}", ran.arm(name));
+    }
+}
+
+#[test]
+fn a_pair_of_columns_is_no_prompt() {
+    let Some(scratch) = scratch("") else { return };
+    scratch.write("pairs.csv", "query,passage\na,b\n");
+    let keys = "task = 'generation'\ninputs = 'pairs.csv'\ncolumn = ['query', 'passage']";
+    let plan = scratch.model("m", keys, &[("m", decoder(NEXT, Form::Cached, 1.0))]);
+    scratch.run_plan(&plan).exits(2).says("`column` takes one name");
+}
+
+#[test]
 fn on_a_gpu_the_cache_has_its_share_and_may_stay_there() {
     let Some((mut scratch, gpu)) = scratch("a\nb c\n").zip(with_gpu()) else { return };
     scratch.env = gpu.env;
@@ -141,6 +224,11 @@ fn on_a_gpu_the_cache_has_its_share_and_may_stay_there() {
     let ran = scratch.run(&["run", "plan.toml", "--json"]).exits(0);
     let (host, stays) = (ran.arm("host@webgpu"), ran.arm("stays@webgpu"));
     assert!(host["accuracy"]["top1_agreement"] == 1.0 && stays["accuracy"]["top1_agreement"] == 1.0, "{stays}");
-    assert!(number(&host["shares"]["kv_cache"]) > 0.0 && finding(&host, "kv-round-trip").is_some(), "{host}");
-    assert!(stays["shares"].is_object() && finding(&stays, "kv-round-trip").is_none(), "{stays}");
+    // On a noisy machine the shares can miss an ordinary pass, and are then withheld.
+    let withheld = |arm: &serde_json::Value| finding(arm, "shares-do-not-add-up").is_some();
+    assert!(
+        withheld(&host) || number(&host["shares"]["kv_cache"]) > 0.0 && finding(&host, "kv-round-trip").is_some(),
+        "{host}"
+    );
+    assert!((withheld(&stays) || stays["shares"].is_object()) && finding(&stays, "kv-round-trip").is_none(), "{stays}");
 }

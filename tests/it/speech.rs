@@ -60,6 +60,10 @@ fn whisper_hears_both_clips_exactly_and_a_deaf_variant_fails() {
     );
     let run = ran.result()["run"].as_str().unwrap().to_owned();
     assert!(scratch.read(&format!("reports/runs/{run}/transcripts.csv")).contains(&words));
+    let languages = scratch.read(&format!("reports/runs/{run}/languages.csv"));
+    let detected: Vec<_> =
+        languages.lines().skip(1).map(|line| line.split(',').nth(4).unwrap().trim_matches('"')).collect();
+    assert_eq!(detected, ["en"; 4]);
 }
 
 #[test]
@@ -89,7 +93,7 @@ fn a_bad_recording_or_language_is_named_before_anything_runs() {
     scratch.write("clips/1.wav", clip("1.wav"));
     scratch.run_plan(&plan("language = \"klingon\"", "")).exits(2).says("no language `klingon`").says("plan.toml:");
     scratch.run_plan(&plan("", "half = \"decoder.onnx\"\n")).exits(2).says("is { encoder =");
-    scratch.write("clips/2.wav", "ID3 and then an MP3");
-    let ran = scratch.run_plan(&plan("", "")).exits(2).says("2.wav: it is not a WAV file");
+    scratch.write("clips/2.wav", "<html>Not found</html>");
+    let ran = scratch.run_plan(&plan("", "")).exits(2).says("2.wav: it is not a WAV, FLAC, MP3 or Ogg Vorbis file");
     assert!(!ran.stderr.contains("measuring"));
 }

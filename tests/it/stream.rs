@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::support::graphs::{Attr, Builder, tensor};
 use crate::support::{Scratch, finding, number, with_runtime};
 
-fn write_wav(home: &Scratch, name: &str, samples: impl IntoIterator<Item = i16>) {
+pub fn write_wav(home: &Scratch, name: &str, samples: impl IntoIterator<Item = i16>) {
     let sample_format = hound::SampleFormat::Int;
     let spec = hound::WavSpec { channels: 1, sample_rate: 16_000, bits_per_sample: 16, sample_format };
     let mut writer = hound::WavWriter::create(home.path(name), spec).unwrap();
@@ -21,7 +21,7 @@ fn with_clip() -> Option<Scratch> {
 }
 
 /// `y` is the state `h` plus all samples of `audio`. The next state is the value named `kept`.
-fn summing(audio: &str, kept: &str) -> Builder {
+pub fn summing(audio: &str, kept: &str) -> Builder {
     (Builder::new().input("h", F32, "batch, 1").input("audio", F32, audio))
         .node("ReduceSum", &["audio"], &["heard"])
         .node("Add", &["h", "heard"], &["y"])
@@ -52,7 +52,9 @@ fn state_and_context_are_carried_and_a_variant_that_forgets_fails() {
     let keys = "inputs = 'clip.wav'\nchunk = 4\nrequire = { decision_agreement_min = 0.9 }";
     let ran = home.run_plan(&plan(&home, keys, &variants)).exits(1);
     let defaults = ran.result()["defaults"].take();
-    for default in ["context = 2", r#"state = { hn = "h" }"#, r#"output = "y""#, "threshold = 0.5", "rate = 16000"] {
+    for default in
+        ["context = 2", r#"state = { hn = "h" }"#, r#"output = "y""#, "threshold = 0.5", "rate = 16000 (a guess)"]
+    {
         assert!(defaults.as_array().unwrap().contains(&json!(default)), "{defaults}");
     }
     // In 32nds, the baseline gives 4, 10, 16, 22 and 28, and without its state 4, 6, 6, 6 and 6.

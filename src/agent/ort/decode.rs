@@ -1,6 +1,6 @@
 //! A pass that is a whole greedy decode loop, with its key-value cache.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,12 +10,14 @@ use ort::value::DynValue;
 
 use super::Graph;
 use crate::agent::{Loaded, Split};
-use crate::wire::{DType, Decode, Phases, Stage, Supply, Tensor, Tensors};
+use crate::wire::{DType, Decode, Phases, Rules, Stage, Supply, Tensor, Tensors};
 
 pub struct Decoder {
     /// One value for each window, or a single `None` without an encoder.
     windows: Vec<Option<DynValue>>,
     prompt: Vec<u32>,
+    /// Where the input left it open.
+    language: Option<u32>,
     follow: Option<Vec<u32>>,
     split: Split,
     program: Decode,
@@ -31,29 +33,52 @@ struct State {
     cache: HashMap<String, DynValue>,
 }
 
+impl State {
+    fn new(graphs: &mut [Graph], program: &Decode, window: Option<&DynValue>, prompt: &[u32]) -> Result<Self> {
+        let encoded = program.encoder.zip(window).map(|(graph, features)| encode(&mut graphs[graph], features));
+        Ok(Self { tokens: prompt.to_vec(), cached: 0, encoded: encoded.transpose()?, cache: HashMap::new() })
+    }
+}
+
 impl Decoder {
     pub fn new(graphs: Vec<Graph>, program: Decode) -> Result<Self> {
         let last = program.first.graph.max(program.later.graph).max(program.encoder.unwrap_or(0));
         ensure!(last < graphs.len(), "the job's decode loop names a graph that the arm lacks");
-        Ok(Self { windows: Vec::new(), prompt: Vec::new(), follow: None, split: Split::default(), program, graphs })
+        Ok(Self {
+            windows: Vec::new(),
+            prompt: Vec::new(),
+            language: None,
+            follow: None,
+            split: Split::default(),
+            program,
+            graphs,
+        })
     }
 
-    /// Gives each step's own choice, with its logit.
-    fn decode(&mut self) -> Result<Vec<(u32, f32)>> {
+    /// The likeliest of `languages` to follow the prompt's first token.
+    fn detect(&mut self, languages: &[u32]) -> Result<u32> {
+        let Self { windows, prompt, program, graphs, .. } = self;
+        let mut state = State::new(graphs, program, windows.first().and_then(Option::as_ref), &prompt[..1])?;
+        let logits = step(&mut graphs[program.first.graph], &program.first, &program.later, &mut state)?;
+        let own = languages.iter().map(|&token| logits.get(token as usize).copied()).collect::<Option<Vec<_>>>();
+        let own = own.context("the decoder has fewer logits than its tokenizer has tokens")?;
+        languages.get(highest(&own).0 as usize).copied().context("the input lists no language")
+    }
+
+    /// Gives each step's own choice, with its logit. `inspect` sees each step's logits as the model gave them.
+    fn decode(&mut self, mut inspect: impl FnMut(&[f32])) -> Result<Vec<(u32, f32)>> {
         let start = Instant::now();
         let Self { windows, prompt, follow, program, graphs, .. } = self;
         let rules = &program.rules;
         let (mut chosen, mut first) = (Vec::new(), None);
         for window in windows.iter() {
-            let encoded =
-                program.encoder.zip(window.as_ref()).map(|(graph, features)| encode(&mut graphs[graph], features));
-            let mut state =
-                State { tokens: prompt.clone(), cached: 0, encoded: encoded.transpose()?, cache: HashMap::new() };
+            let mut state = State::new(graphs, program, window.as_ref(), prompt)?;
             for count in 0..rules.max_tokens {
                 let stage = if count == 0 { &program.first } else { &program.later };
                 let mut logits = step(&mut graphs[stage.graph], stage, &program.later, &mut state)?;
-                let suppressed = rules.suppress.iter().chain(if count == 0 { &rules.suppress_first[..] } else { &[] });
-                let choice = choose(&mut logits, suppressed);
+                inspect(&logits);
+                apply(rules, &state.tokens, count, &mut logits);
+                let choice = highest(&logits);
                 let next = match follow {
                     Some(follow) => *follow.get(chosen.len()).context("the tokens to follow end too soon")?,
                     None => choice.0,
@@ -134,13 +159,28 @@ fn last_row(logits: &DynValue) -> Result<Vec<f32>> {
     Ok(row)
 }
 
-/// The first of the highest logits that are not suppressed.
-fn choose<'a>(logits: &mut [f32], suppressed: impl Iterator<Item = &'a u32>) -> (u32, f32) {
-    for &token in suppressed {
+/// Lowers the logits of what the rules discourage after `tokens`, of which the model chose the last `count`.
+fn apply(rules: &Rules, tokens: &[u32], count: usize, logits: &mut [f32]) {
+    if let Some(penalty) = rules.repetition_penalty {
+        for &token in tokens.iter().collect::<HashSet<_>>() {
+            if let Some(logit) = logits.get_mut(token as usize) {
+                *logit = if *logit < 0.0 { *logit * penalty } else { *logit / penalty };
+            }
+        }
+    }
+    let first = if count == 0 { &rules.suppress_first[..] } else { &[] };
+    let early = if count < rules.min_tokens.unwrap_or(0) { &rules.stop[..] } else { &[] };
+    let runs = rules.no_repeat.filter(|&length| length > 0).into_iter().flat_map(|length| tokens.windows(length));
+    let repeats = runs.filter_map(|run| run.split_last().filter(|(_, start)| tokens.ends_with(start)));
+    for &token in rules.suppress.iter().chain(first).chain(early).chain(repeats.map(|(last, _)| last)) {
         if let Some(logit) = logits.get_mut(token as usize) {
             *logit = f32::NEG_INFINITY;
         }
     }
+}
+
+/// The first of the highest logits.
+fn highest(logits: &[f32]) -> (u32, f32) {
     let mut best = (0, f32::NEG_INFINITY);
     for (token, &logit) in logits.iter().enumerate() {
         if logit > best.1 || logit.is_nan() {
@@ -153,7 +193,7 @@ fn choose<'a>(logits: &mut [f32], suppressed: impl Iterator<Item = &'a u32>) -> 
 impl Loaded for Decoder {
     fn feed(&mut self, input: &Tensors) -> Result<()> {
         let tokens = |name| input.get(name).map(|tensor| tensor.values().map(|token| token as u32).collect::<Vec<_>>());
-        self.prompt = tokens(Decode::PROMPT).context("the input has no prompt")?;
+        self.prompt = tokens(Decode::PROMPT).filter(|prompt| !prompt.is_empty()).context("the input has no prompt")?;
         self.follow = tokens(Decode::FOLLOW);
         self.windows = vec![None];
         if let Some(encoder) = self.program.encoder.map(|graph| &self.graphs[graph]) {
@@ -162,11 +202,19 @@ impl Loaded for Decoder {
             self.windows =
                 features.rows()?.iter().map(|row| encoder.value(name, row).map(Some)).collect::<Result<_>>()?;
         }
+        self.language = None;
+        if let Some(languages) = tokens(Decode::LANGUAGES) {
+            let follow = self.follow.take().unwrap_or_default();
+            let language = follow.first().map_or_else(|| self.detect(&languages), |&given| Ok(given))?;
+            self.follow = (follow.len() > 1).then(|| follow[1..].to_vec());
+            self.prompt.insert(1, language);
+            self.language = Some(language);
+        }
         Ok(())
     }
 
     fn pass(&mut self) -> Result<()> {
-        self.decode().map(drop)
+        self.decode(|_| {}).map(drop)
     }
 
     fn split(&self) -> Option<Split> {
@@ -178,10 +226,25 @@ impl Loaded for Decoder {
     }
 
     fn outputs(&mut self) -> Result<Tensors> {
-        let chosen = self.decode()?;
-        let shape = vec![chosen.len()];
-        let tokens = Tensor::from_values(DType::I64, shape.clone(), chosen.iter().map(|&(token, _)| token.into()))?;
-        let logits = Tensor::from_values(DType::F32, shape, chosen.iter().map(|&(_, logit)| logit.into()))?;
-        Ok(Tensors(vec![(Decode::TOKENS.into(), tokens), (Decode::LOGITS.into(), logits)]))
+        let suppressed: HashSet<usize> = self.program.rules.suppress.iter().map(|&token| token as usize).collect();
+        let (mut broken, mut masked) = (Vec::new(), 0);
+        let chosen = self.decode(|logits| {
+            broken.push(logits.iter().any(|&logit| logit.is_nan() || logit == f32::INFINITY));
+            let lowest = logits.iter().enumerate().filter(|&(_, &logit)| logit == f32::NEG_INFINITY);
+            masked = masked.max(lowest.filter(|(token, _)| !suppressed.contains(token)).count());
+        })?;
+        let list = |dtype, values: Vec<f64>| Tensor::from_values(dtype, vec![values.len()], values);
+        let tokens = self.language.into_iter().chain(chosen.iter().map(|&(token, _)| token));
+        let logits =
+            chosen.iter().zip(broken).map(|(&(_, logit), broken)| if broken { f64::NAN } else { logit.into() });
+        let mut outputs = vec![
+            (Decode::TOKENS.into(), list(DType::I64, tokens.map(f64::from).collect())?),
+            (Decode::LOGITS.into(), list(DType::F32, logits.collect())?),
+            (Decode::MASKED.into(), list(DType::I64, vec![masked as f64])?),
+        ];
+        if let Some(language) = self.language {
+            outputs.push((Decode::LANGUAGE.into(), list(DType::I64, vec![language.into()])?));
+        }
+        Ok(Tensors(outputs))
     }
 }

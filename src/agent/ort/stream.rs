@@ -72,9 +72,10 @@ impl Loaded for Streamer {
     fn feed(&mut self, input: &Tensors) -> Result<()> {
         self.windows.clear();
         let program = &self.program;
-        let rows = input.get(&program.windows).context("the input has no sound")?.rows()?;
-        for row in rows {
-            let window = Tensor::from_bytes(row.dtype(), program.shape.clone(), row.bytes().to_vec())?;
+        let sound = input.get(&program.windows).context("the input has no sound")?;
+        let each = Tensor::byte_len(sound.dtype(), &program.shape)?;
+        for row in sound.bytes().chunks(each.max(1)) {
+            let window = Tensor::from_bytes(sound.dtype(), program.shape.clone(), row.to_vec())?;
             self.windows.push(self.graph.value(&program.input, &window)?);
         }
         let sources = self.graph.inputs().map(|name| Ok((name.to_owned(), self.source(name, input)?)));

@@ -12,6 +12,9 @@ use crate::wire::{DType, Tensor};
 const RATE: u32 = 16_000;
 const RATE_NAMES: &[&str] = &["sr", "sample_rate", "sampling_rate"];
 const AUDIO_NAMES: &[&str] = &["input", "x", "audio", "wav", "waveform", "pcm", "samples", "signal", "chunk", "frame"];
+/// Words for what is computed from sound.
+const FEATURE_NAMES: &[&str] =
+    &["fbank", "feat", "feats", "features", "logmel", "mel", "mfcc", "spec", "spectrogram", "spectrum", "stft"];
 /// Words by which the names of a state's input and output differ.
 const DIRECTIONS: &[&str] = &["in", "out", "input", "output", "new", "next", "prev", "past", "present"];
 
@@ -38,17 +41,14 @@ impl Layout {
         let mut state = model.keys.state.clone().unwrap_or_default();
         check_state(setup, &state, &open)?;
         open.retain(|port| !state.values().any(|input| *input == port.name));
-        let floats = || open.iter().copied().filter(|port| port.dtype.is_some_and(DType::is_float));
-        let audio = floats().find(|port| AUDIO_NAMES.contains(&port.name.to_lowercase().as_str())).or(floats().next());
-        let audio = audio.with_context(|| {
-            format!("no float input is left for the sound; the model takes {}", fit::listed(&signature.inputs))
-        })?;
+        let audio = sound_input(setup, &open)?;
         open.retain(|port| port.name != audio.name);
-        setup.defaults.push(format!("input {} = the sound", audio.name));
         if model.keys.state.is_none() {
-            state = guess_state(&mut open, signature, model.keys.output.as_deref());
+            state = pair_by_name(&mut open, signature);
+            let by_shape = pair_by_shape(&mut open, signature, &state, model.keys.output.as_deref());
+            state.extend(by_shape.clone());
             let pairs: Vec<String> = state.iter().map(|(output, input)| format!("{output} = {input:?}")).collect();
-            setup.defaults.push(format!("state = {{ {} }}", pairs.join(", ")));
+            note(setup, format!("state = {{ {} }}", pairs.join(", ")), by_shape.is_some());
         }
         if let Some(port) = open.first() {
             let (name, outputs) = (&port.name, fit::listed(&signature.outputs));
@@ -63,7 +63,14 @@ impl Layout {
 
         let stateless =
             signature.outputs.iter().map(|port| port.name.as_str()).filter(|name| !state.contains_key(*name));
-        let output = setup.output(&stateless.collect::<Vec<_>>())?.name.clone();
+        let stateless: Vec<&str> = stateless.collect();
+        let output = match stateless[..] {
+            [first, _, ..] if model.keys.output.is_none() => {
+                setup.guess(format!("output = {first:?}"));
+                first.to_owned()
+            }
+            _ => setup.output(&stateless)?.name.clone(),
+        };
         let (chunk, context) = lengths(setup, audio, rate)?;
         window_shape(audio, context + chunk).map_err(|error| model.place.key("chunk").blame(error))?;
         let constants = constants.iter().map(|constant| Ok((constant.port.name.clone(), constant.tensor(at_rest)?)));
@@ -72,21 +79,53 @@ impl Layout {
     }
 }
 
+fn note(setup: &mut Setup, setting: String, is_guess: bool) {
+    if is_guess { setup.guess(setting) } else { setup.defaults.push(setting) }
+}
+
+fn words(port: &Port) -> Vec<String> {
+    port.name.to_lowercase().split(|c: char| !c.is_alphanumeric()).map(String::from).collect()
+}
+
+/// The float input that is named as sound, else the first that is not named as state.
+fn sound_input<'a>(setup: &mut Setup, open: &[&'a Port]) -> Result<&'a Port> {
+    let floats: Vec<&Port> = open.iter().copied().filter(|port| port.dtype.is_some_and(DType::is_float)).collect();
+    let named = floats.iter().find(|port| AUDIO_NAMES.contains(&port.name.to_lowercase().as_str()));
+    let is_sound = |word: &String| AUDIO_NAMES.contains(&word.as_str()) && !DIRECTIONS.contains(&word.as_str());
+    let mut unpaired = floats.clone();
+    pair_by_name(&mut unpaired, setup.baseline);
+    // A filter's `pcm_in` and `pcm_out` are named as state is.
+    let alike = unpaired.iter().chain(&floats).find(|port| words(port).iter().any(is_sound));
+    let audio = *named.or(alike).or(unpaired.first()).or(floats.first()).with_context(|| {
+        format!("no float input is left for the sound; the model takes {}", fit::listed(&setup.baseline.inputs))
+    })?;
+    setup.model.place.key("task").ensure(
+        !words(audio).iter().any(|word| FEATURE_NAMES.contains(&word.as_str())),
+        format!("`{audio}` takes features, and task `stream` gives samples; give them as .npy files to task `tensors`"),
+    )?;
+    note(setup, format!("input {} = the sound", audio.name), named.is_none() && floats.len() > 1);
+    Ok(audio)
+}
+
 /// The rate of the sound, which a model that asks for it is also told.
 fn rate(setup: &mut Setup, constants: &mut Vec<Constant>) -> Result<u32> {
     let is_rate = |port: &Port| RATE_NAMES.contains(&port.name.to_lowercase().as_str());
     let (written, place) = (setup.model.keys.rate, &setup.model.place);
-    let mut default = RATE;
+    let mut stated = None;
     if let Some(Constant { port, value }) = constants.iter().find(|constant| is_rate(&constant.port)) {
         let (fed, place) = (value.values().next().unwrap_or(0.0), place.key("feed").key(&port.name));
-        default = fed as u32;
+        let default = *stated.insert(fed as u32);
         place.ensure(audio::RATES.contains(&default), format!("{fed} is not a sample rate in Hz"))?;
         place.ensure(
             written.is_none_or(|rate| rate == default),
             "this differs from `rate`, so the model would be told one rate and hear another; remove one of the two",
         )?;
     }
-    let rate = setup.fill("rate", written, default);
+    let rate = written.or(stated).unwrap_or(RATE);
+    if written.is_none() {
+        // A model that is told the rate needs no particular one.
+        note(setup, format!("rate = {rate}"), stated.is_none() && !setup.baseline.inputs.iter().any(is_rate));
+    }
     let signatures = std::iter::once(setup.baseline).chain(setup.others.iter().copied());
     for port in signatures.flat_map(|signature| &signature.inputs).filter(|port| is_rate(port)) {
         if constants.iter().all(|constant| constant.port.name != port.name) {
@@ -112,13 +151,10 @@ fn check_state(setup: &Setup, state: &IndexMap<String, String>, open: &[&Port]) 
     Ok(())
 }
 
-/// Pairs outputs with `open` inputs, which it removes: by name, as `stateN` with `state` or `h_out` with `h_in`, and
-/// then the last input with the last output that is not scored.
-fn guess_state(open: &mut Vec<&Port>, signature: &Signature, scored: Option<&str>) -> IndexMap<String, String> {
-    let root = |port: &Port| -> String {
-        let name = port.name.to_lowercase();
-        name.split(|c: char| !c.is_alphanumeric()).filter(|word| !DIRECTIONS.contains(word)).collect()
-    };
+/// Pairs outputs with `open` inputs, which it removes: `stateN` with `state`, or `h_out` with `h_in`.
+fn pair_by_name(open: &mut Vec<&Port>, signature: &Signature) -> IndexMap<String, String> {
+    let root =
+        |port: &Port| words(port).into_iter().filter(|word| !DIRECTIONS.contains(&word.as_str())).collect::<String>();
     let mut spare: Vec<&Port> = signature.outputs.iter().collect();
     let mut state = IndexMap::new();
     open.retain(|input| {
@@ -128,16 +164,26 @@ fn guess_state(open: &mut Vec<&Port>, signature: &Signature, scored: Option<&str
         state.extend(found.map(|at| (spare.remove(at).name.clone(), input.name.clone())));
         found.is_none()
     });
-    let scored = scored.or(spare.first().map(|port| port.name.as_str()));
-    spare.retain(|port| Some(port.name.as_str()) != scored);
-    if let ([input], [output]) = (&open[..], &spare[..])
-        && input.dtype == output.dtype
-        && at_rest(input).is_ok_and(|shape| fit::shape(output, &shape).is_ok())
-    {
-        state.insert(output.name.clone(), input.name.clone());
-        open.clear();
-    }
     state
+}
+
+/// Pairs the last `open` input, which it removes, with the only output of its type and shape. Two outputs must be left,
+/// so that the other is the one to score.
+fn pair_by_shape(
+    open: &mut Vec<&Port>,
+    signature: &Signature,
+    state: &IndexMap<String, String>,
+    scored: Option<&str>,
+) -> Option<(String, String)> {
+    let spare: Vec<&Port> = signature.outputs.iter().filter(|port| !state.contains_key(&port.name)).collect();
+    let (&[input], [_, _]) = (&open[..], &spare[..]) else { return None };
+    let shape = at_rest(input).ok()?;
+    let fits = |port: &&Port| port.dtype == input.dtype && fit::shape(port, &shape).is_ok();
+    let fitting: Vec<&Port> =
+        spare.into_iter().filter(fits).filter(|port| Some(port.name.as_str()) != scored).collect();
+    let [output] = fitting[..] else { return None };
+    open.clear();
+    Some((output.name.clone(), input.name.clone()))
 }
 
 /// The chunk and the context of Silero VAD since version 5, whose signature does not give them.
@@ -160,7 +206,11 @@ fn lengths(setup: &mut Setup, audio: &Port, rate: u32) -> Result<(usize, usize)>
         audio.shape.iter().flatten().find_map(|dim| if let Dim::Fixed(size @ 2..) = dim { Some(*size) } else { None });
     let usual = silero(setup.baseline, rate);
     let left_over = fixed.zip(keys.chunk).map(|(window, chunk)| window.saturating_sub(chunk));
-    let context = setup.fill("context", keys.context, left_over.or(usual.map(|(_, context)| context)).unwrap_or(0));
+    let known = left_over.or(usual.map(|(_, context)| context));
+    let context = keys.context.or(known).unwrap_or(0);
+    if keys.context.is_none() {
+        note(setup, format!("context = {context}"), known.is_none());
+    }
     let guess = fixed.map(|window| window.saturating_sub(context).max(1)).or(usual.map(|(chunk, _)| chunk));
     let chunk = keys.chunk.or(guess).ok_or_else(|| {
         place.error(format!(

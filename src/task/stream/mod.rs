@@ -27,13 +27,15 @@ struct Stream {
     clips: Vec<InputFile>,
     layout: Layout,
     threshold: f64,
+    /// The default threshold means something only for probabilities.
+    needs_probabilities: bool,
 }
 
 fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
-    let clips = setup.files(audio::EXTENSIONS, "WAV files")?;
+    let clips = audio::list(setup, "")?;
     let layout = Layout::choose(setup)?;
     let threshold = setup.fill("threshold", setup.model.keys.threshold, 0.5);
-    Ok(Box::new(Stream { clips, layout, threshold }))
+    Ok(Box::new(Stream { clips, layout, threshold, needs_probabilities: setup.model.keys.threshold.is_none() }))
 }
 
 impl Task for Stream {
@@ -51,8 +53,16 @@ impl Task for Stream {
         let (length, chunks) = (samples.len(), samples.len() / chunk);
         ensure!(chunks > 0, "it has {length} samples at {rate} Hz, less than one chunk of {chunk}");
         ensure!(chunks <= MAX_CHUNKS, "it has {chunks} chunks, over the limit of {MAX_CHUNKS}; split it");
-        let padded = [vec![0.0; context], samples].concat();
-        let values = padded.windows(context + chunk).step_by(chunk).flatten().map(|&sample| f64::from(sample));
+        ensure!(
+            chunks.saturating_mul(context + chunk) <= audio::MOST_VALUES,
+            "its {chunks} chunks, each with its context, are over the limit of {} samples; split it",
+            audio::MOST_VALUES
+        );
+        let values = (1..=chunks).flat_map(|number| {
+            let end = number * chunk;
+            let heard = &samples[end.saturating_sub(context + chunk)..end];
+            std::iter::repeat_n(0.0, context + chunk - heard.len()).chain(heard.iter().map(|&sample| f64::from(sample)))
+        });
         let windows = Tensor::from_values(DType::F32, vec![chunks, context + chunk], values)?;
         Ok(Tensors([(self.layout.audio.clone(), windows)].into_iter().chain(self.layout.constants.clone()).collect()))
     }
@@ -95,15 +105,28 @@ impl Task for Stream {
         ensure!(!expected.is_empty(), "`{}` is empty", self.layout.output);
         let chunks = baseline.shape().first().copied().unwrap_or(1);
         let each = expected.len() / chunks;
-        let positives = decided.chunks(each).filter(|chunk| chunk.contains(&true)).count() as f64;
+        let mut positives = decided.chunks(each).filter(|chunk| chunk.contains(&true)).count() as f64;
 
         tally.add("max_abs_diff", Fold::Max, vectors::max_abs_diff(baseline, arm));
-        if expected.contains(&true) {
-            let agreed = expected.chunks(each).zip(decided.chunks(each)).filter(|(a, b)| a == b).count();
-            tally.add_part("decision_agreement", agreed as f64, chunks as f64);
+        if self.needs_probabilities && !baseline.values().all(vectors::is_probability) {
+            // NaN leaves a figure unknown, whatever the other recordings add.
+            tally.add_part("decision_agreement", f64::NAN, chunks as f64);
+            tally.note_blank("values that are not probabilities, and need a `threshold` of their own,");
+            positives = f64::NAN;
         } else {
-            tally.add_part("decision_agreement", 0.0, positives);
-            tally.note_blank("no value over the threshold");
+            let agreed = expected.chunks(each).zip(decided.chunks(each)).filter(|(a, b)| a == b).count();
+            // Where the baseline's decision never changes, an arm that hears nothing agrees with it too.
+            let changes = expected.chunks(each).any(|chunk| chunk != &expected[..each]);
+            // A recording of one chunk has no change to show.
+            if changes || (chunks == 1 && expected.contains(&true)) {
+                tally.add_part("decision_agreement", agreed as f64, chunks as f64);
+            } else {
+                tally.add_part("decision_agreement", 0.0, (chunks - agreed) as f64);
+                tally.note_blank(match expected.contains(&true) {
+                    true => "the same decision for every chunk",
+                    false => "no value over the threshold",
+                });
+            }
         }
         tally.add("chunks", Fold::Count, chunks as f64);
         tally.add("positives", Fold::Count, positives);

@@ -1,13 +1,14 @@
 //! Wires an exported decoder, merged or not, into a decode loop, going by the names of its inputs.
 
+mod configs;
+
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Setup;
 use super::wiring::{Ports, Signatures, Wiring};
 use crate::analysis::Finding;
-use crate::assets::Source;
 use crate::onnx::{Dim, Port, Signature};
-use crate::wire::{Decode, Program, Rules, Stage, Supply, Tensors};
+use crate::wire::{DType, Decode, Program, Rules, Stage, Supply, Tensor, Tensors};
+pub use configs::Configs;
 
 pub fn wire(arm: &Signatures, rules: &Rules) -> Result<Wiring> {
     let mut wiring = Wiring { graphs: vec![Ports::default()], ..Wiring::default() };
@@ -91,31 +92,11 @@ fn cache(port: &Port, first: &Signature) -> Result<Supply> {
     Ok(Supply::Cache { output: output.clone(), empty: dims.iter().enumerate().map(size).collect(), once })
 }
 
-/// A model's `generation_config.json` and `config.json`, from beside its tokenizer.
-pub struct Configs(Vec<serde_json::Value>);
-
-impl Configs {
-    pub fn read(setup: &Setup, tokenizer: &Source) -> Result<Self> {
-        let read = ["generation_config.json", "config.json"].map(|name| setup.read_json(&tokenizer.sibling(name)));
-        Ok(Self(read.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?))
-    }
-
-    pub fn get(&self, key: &str) -> Option<&serde_json::Value> {
-        self.0.iter().map(|config| &config[key]).find(|value| !value.is_null())
-    }
-
-    pub fn number(&self, key: &str) -> Option<usize> {
-        self.get(key)?.as_u64().map(|number| number as usize)
-    }
-
-    /// One token or a list of them.
-    pub fn tokens(&self, key: &str) -> Vec<u32> {
-        let values = self.get(key).map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
-        values.unwrap_or_default().iter().filter_map(|token| u32::try_from(token.as_u64()?).ok()).collect()
-    }
-}
-
 /// The tokens that an arm chose.
 pub fn tokens(outputs: &Tensors) -> Result<Vec<u32>> {
     Ok(outputs.get(Decode::TOKENS).context("it gave no tokens")?.values().map(|token| token as u32).collect())
+}
+
+pub fn token_list(tokens: &[u32]) -> Result<Tensor> {
+    Tensor::from_values(DType::I64, vec![tokens.len()], tokens.iter().map(|&token| token.into()))
 }
