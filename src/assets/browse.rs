@@ -11,8 +11,9 @@ use serde_json::Value;
 use ureq::http::Uri;
 
 use super::http::{self, Client, Method, Reply};
-use super::hub_cache::Cache;
+use super::hub_cache::{Cache, is_commit};
 use super::ranges::Ranges;
+use super::retry::persist;
 use super::settings::Settings;
 use super::source::DEFAULT_REVISION;
 use super::{HubFile, HubPlace, refusal};
@@ -63,7 +64,7 @@ struct Listed {
 
 impl<'a> Browser<'a> {
     pub(super) fn new(settings: &'a Settings, progress: &'a Progress) -> Result<Self> {
-        Ok(Self { client: Client::new(settings, progress)?, settings, progress })
+        Ok(Self { client: Client::new(settings, settings.patience, progress)?, settings, progress })
     }
 
     pub fn place(&self, text: &str) -> Result<Option<HubPlace>> {
@@ -124,9 +125,8 @@ impl<'a> Browser<'a> {
 
     /// A small file, which is not kept.
     pub fn read(&self, file: &HubFile, limit: usize) -> Result<Vec<u8>> {
-        let reply = self.get(file.address(&self.settings.endpoint, &file.revision)?)?;
-        ensure!(reply.status == 200, refusal::explain(&reply, &file.repo, &file.revision, self.settings));
-        reply.body(limit, self.progress)
+        let refusal = |reply: &Reply| refusal::explain(reply, &file.repo, &file.revision, self.settings);
+        Ok(self.get(file.address(&self.settings.endpoint, &file.revision)?, limit, refusal)?.1)
     }
 
     /// A file of this length, of which only the parts that are read are fetched.
@@ -137,7 +137,7 @@ impl<'a> Browser<'a> {
     /// The file in the cache, if that holds it: at this commit, where one is given.
     pub fn cached(&self, file: &HubFile, commit: Option<&str>) -> Option<PathBuf> {
         let cache = Cache::new(&self.settings.hub_cache, file);
-        cache.file().filter(|_| commit.is_none_or(|commit| cache.commit().as_deref() == Some(commit)))
+        cache.file(&commit.map_or_else(|| cache.commit(), |commit| is_commit(commit).then(|| commit.to_owned()))?)
     }
 
     fn api(&self, rest: &str) -> Result<Uri> {
@@ -145,9 +145,14 @@ impl<'a> Browser<'a> {
             .context("the name does not make a web address")
     }
 
-    fn get(&self, address: Uri) -> Result<Reply> {
+    fn get(&self, address: Uri, limit: usize, refusal: impl Fn(&Reply) -> Error) -> Result<(Reply, Vec<u8>)> {
         ensure!(!self.settings.offline, "HF_HUB_OFFLINE forbids asking the hub; unset that for one run");
-        self.client.request(Method::GetFrom(0), address, |_| false)
+        persist(self.settings, self.progress, || {
+            let reply = self.client.request(Method::GetFrom(0), address.clone(), |_| false)?;
+            ensure!(reply.status == 200, refusal(&reply));
+            let body = reply.body(limit, self.progress)?;
+            Ok((reply, body))
+        })
     }
 
     fn refusal(&self, reply: &Reply, place: &HubPlace) -> Error {
@@ -156,9 +161,8 @@ impl<'a> Browser<'a> {
 
     /// One answer, and the address of the next if there are more.
     fn page<T: DeserializeOwned>(&self, address: Uri, refusal: impl Fn(&Reply) -> Error) -> Result<(T, Option<Uri>)> {
-        let reply = self.get(address)?;
-        ensure!(reply.status == 200, refusal(&reply));
-        let page = serde_json::from_slice(&reply.body(MAX_ANSWER_BYTES, self.progress)?).map_err(|error| {
+        let (reply, body) = self.get(address, MAX_ANSWER_BYTES, refusal)?;
+        let page = serde_json::from_slice(&body).map_err(|error| {
             anyhow!("the answer is not a model hub's ({error}); check HF_ENDPOINT, and whether you must sign in")
         })?;
         let links = reply.last("link").into_iter().flat_map(|links| links.split('<'));

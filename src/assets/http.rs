@@ -10,10 +10,11 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use ureq::http::{HeaderMap, HeaderValue, Response, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::unversioned::transport::DefaultConnector;
-use ureq::{Agent, Body};
+use ureq::{Agent, Body, Timeout};
 
 use super::resolver::Remembering;
-use super::settings::Settings;
+use super::retry::Transient;
+use super::settings::{Settings, Token};
 use crate::progress::Progress;
 
 /// How soon a wait notices Ctrl-C.
@@ -38,7 +39,8 @@ pub struct Client<'a> {
     agent: Agent,
     endpoint: Uri,
     authorization: Option<HeaderValue>,
-    settings: &'a Settings,
+    /// The longest silence from a server.
+    patience: Duration,
     progress: &'a Progress,
 }
 
@@ -70,7 +72,9 @@ impl Reply {
     pub fn body(&self, limit: usize, progress: &Progress) -> Result<Vec<u8>> {
         let mut body = Vec::new();
         while let Some(chunk) = self.next_chunk(progress)? {
-            body.extend(chunk.map_err(|error| anyhow!("the answer was cut short ({error}); run again"))?);
+            body.extend(
+                chunk.map_err(|error| Transient::new(format!("the answer was cut short ({error})"), "run again"))?,
+            );
             ensure!(body.len() <= limit, "the answer is longer than {limit} bytes; check HF_ENDPOINT and your proxy");
         }
         Ok(body)
@@ -78,15 +82,16 @@ impl Reply {
 }
 
 impl<'a> Client<'a> {
-    pub fn new(settings: &'a Settings, progress: &'a Progress) -> Result<Self> {
-        let endpoint = web_address(&settings.endpoint).with_context(|| {
-            format!("HF_ENDPOINT is `{}`; set it to an address that starts with https://", settings.endpoint)
-        })?;
-        let authorization = (settings.token.as_ref())
-            .map(|token| HeaderValue::try_from(format!("Bearer {token}")))
-            .transpose()
-            .map_err(|_| anyhow!("the hub token holds a character that no token has; copy it into HF_TOKEN again"))?;
-        let patience = Some(settings.patience);
+    pub fn new(settings: &Settings, patience: Duration, progress: &'a Progress) -> Result<Self> {
+        // Its value is not shown, since an address can hold a password.
+        let endpoint = web_address(&settings.endpoint)
+            .context("HF_ENDPOINT is not a web address; set it to one that starts with https://")?;
+        let authorization = match &settings.token {
+            Token::Usable(token) => Some(HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| {
+                anyhow!("the hub token holds a character that no token has; copy it into HF_TOKEN again")
+            })?),
+            Token::Missing | Token::Withheld(_) => None,
+        };
         let config = Agent::config_builder()
             // One for each file that a scan reads at once.
             .max_idle_connections_per_host(8)
@@ -96,13 +101,13 @@ impl<'a> Client<'a> {
             .accept_encoding("identity")
             // Bundled root certificates fail behind a company's proxy.
             .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
-            .timeout_resolve(patience)
-            .timeout_connect(patience)
-            .timeout_per_write(patience)
-            .timeout_per_read(patience)
+            .timeout_resolve(Some(patience))
+            .timeout_connect(Some(patience))
+            .timeout_per_write(Some(patience))
+            .timeout_per_read(Some(patience))
             .build();
         let agent = Agent::with_parts(config, DefaultConnector::default(), Remembering::default());
-        Ok(Self { agent, endpoint, authorization, settings, progress })
+        Ok(Self { agent, endpoint, authorization, patience, progress })
     }
 
     /// Follows redirects until there are no more, or until the reply so far is `enough`.
@@ -155,14 +160,25 @@ impl<'a> Client<'a> {
     }
 
     fn unreachable(&self, address: &Uri, error: &ureq::Error) -> anyhow::Error {
+        use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
         let host = host(address);
-        if matches!(error, ureq::Error::Timeout(_)) {
-            let seconds = self.settings.patience.as_secs_f64();
-            anyhow!("{host} did not answer for {seconds} s; check the network, or raise HF_HUB_DOWNLOAD_TIMEOUT")
-        } else if error.to_string().to_lowercase().contains("certificate") {
-            anyhow!("the certificate of {host} is not trusted ({error}); add your proxy's to the system's certificates")
-        } else {
-            anyhow!("cannot reach {host} ({error}); check the network, HTTPS_PROXY and HF_ENDPOINT")
+        let silent = format!("{host} did not answer for {} s", self.patience.as_secs_f64());
+        let be_patient = "check the network, or raise HF_HUB_DOWNLOAD_TIMEOUT";
+        let (lost, advice) =
+            (format!("cannot reach {host} ({error})"), "check the network, HTTPS_PROXY and HF_ENDPOINT");
+        // A host that takes no connection is not tried again, so that a machine with no network soon says so.
+        match error {
+            ureq::Error::Timeout(Timeout::Resolve | Timeout::Connect) => anyhow!("{silent}; {be_patient}"),
+            ureq::Error::Timeout(_) => Transient::new(silent, be_patient).into(),
+            ureq::Error::Io(error)
+                if matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof) =>
+            {
+                Transient::new(lost, advice).into()
+            }
+            _ if error.to_string().to_lowercase().contains("certificate") => anyhow!(
+                "the certificate of {host} is not trusted ({error}); add your proxy's to the system's certificates"
+            ),
+            _ => anyhow!("{lost}; {advice}"),
         }
     }
 }
@@ -240,15 +256,30 @@ fn same_origin(a: &Uri, b: &Uri) -> bool {
     a.scheme() == b.scheme() && host(a).eq_ignore_ascii_case(host(b)) && a.port_u16() == b.port_u16()
 }
 
+/// Whether what is sent there is encrypted, or never leaves this machine.
+pub fn is_private(address: &Uri) -> bool {
+    address.scheme_str() == Some("https") || is_loopback(address)
+}
+
 /// To a proxy, such an address would mean the proxy's own machine.
 fn is_loopback(address: &Uri) -> bool {
     let host = host(address).trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+    host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_encryption_or_this_machine_is_private() {
+        let private = |text| is_private(&web_address(text).unwrap());
+        assert!(
+            ["https://hub.test", "HTTPS://hub.test", "http://localhost:80", "http://[::1]"].into_iter().all(private)
+        );
+        let open = ["http://hub.test", "http://10.0.0.1", "http://localhost.hub.test", "http://127.0.0.1@hub.test"];
+        assert!(!open.into_iter().any(private));
+    }
 
     #[test]
     fn redirects_resolve_and_keep_encryption() {

@@ -28,7 +28,7 @@ impl<'a> Cache<'a> {
         Self { folder: root.join(format!("models--{}", name.repo.replace('/', "--"))), name }
     }
 
-    pub fn reference(&self) -> PathBuf {
+    fn reference(&self) -> PathBuf {
         under(self.folder.join("refs"), &self.name.revision)
     }
 
@@ -52,20 +52,21 @@ impl<'a> Cache<'a> {
         under(self.folder.join(".no_exist").join(commit), &self.name.file)
     }
 
-    pub fn file(&self) -> Option<PathBuf> {
-        let path = Some(self.snapshot(&self.commit()?)).filter(|path| path.is_file())?;
+    pub fn file(&self, commit: &str) -> Option<PathBuf> {
+        let path = Some(self.snapshot(commit)).filter(|path| path.is_file())?;
         // A read-only cache stays as it is, and still serves every model that is one file.
         keep_blob_in_repository(&path).ok();
         Some(path)
     }
 
-    pub fn is_known_absent(&self) -> bool {
-        self.commit().is_some_and(|commit| self.absence(&commit).is_file())
+    pub fn is_known_absent(&self, commit: &str) -> bool {
+        self.absence(commit).is_file()
     }
 
     pub fn record_absence(&self, commit: &str) -> Result<()> {
         files::replace(&self.absence(commit), &[])?;
-        self.record_commit(commit)
+        // Python calls a repository without this folder corrupt.
+        files::create_folder(&self.folder.join("snapshots").join(commit))
     }
 
     /// Gives a whole blob its name in the snapshot.
@@ -81,14 +82,15 @@ impl<'a> Cache<'a> {
             put(&path, |new| fs::hard_link(&real, new).or_else(|_| fs::copy(&real, new).map(drop)))
                 .map_err(|error| files::write_error(&path, error))?;
         }
-        self.record_commit(commit)?;
-        Ok(self.file().unwrap_or(path))
+        Ok(self.file(commit).unwrap_or(path))
     }
 
-    fn record_commit(&self, commit: &str) -> Result<()> {
-        // Python calls a repository without this folder corrupt.
-        files::create_folder(&self.folder.join("snapshots").join(commit))?;
-        if self.commit().is_none() { files::replace(&self.reference(), commit.as_bytes()) } else { Ok(()) }
+    /// Makes the revision stand for this commit, in runs that cannot ask the hub.
+    pub fn record_commit(&self, commit: &str) -> Result<()> {
+        if self.commit().as_deref() == Some(commit) {
+            return Ok(());
+        }
+        files::replace(&self.reference(), commit.as_bytes())
     }
 }
 

@@ -11,6 +11,8 @@ mod place;
 mod ranges;
 mod refusal;
 mod resolver;
+mod retry;
+mod revisions;
 mod runtime;
 mod settings;
 mod source;

@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 use ureq::http::Uri;
 
 use super::http::{Client, Method};
+use super::retry::{Transient, persist};
 use super::settings::Settings;
 use super::{HubFile, refusal};
 use crate::progress::Progress;
@@ -43,7 +44,9 @@ impl<'a> Ranges<'a> {
     ) -> Result<Self> {
         let (address, held) = (file.address(&settings.endpoint, &file.revision)?, (0, Vec::new()));
         // The hub's file host signs an address for the very range that was asked for, so none is asked for here.
-        let reply = client.request(Method::Head, address.clone(), |reply| reply.first("x-linked-size").is_some())?;
+        let reply = persist(settings, progress, || {
+            client.request(Method::Head, address.clone(), |reply| reply.first("x-linked-size").is_some())
+        })?;
         let direct = Some(reply.address).filter(|direct| reply.status < 400 && *direct != address);
         let (at, etag, failure, fetched_bytes) = (0, None, None, 0);
         Ok(Self { client, settings, progress, file, address, direct, length, at, held, etag, failure, fetched_bytes })
@@ -74,7 +77,7 @@ impl<'a> Ranges<'a> {
         let etag = reply.last("etag").map(str::to_owned);
         ensure!(self.fetched_bytes == 0 || etag == self.etag, "it changed while it was read; run again");
         let body = reply.body(count as usize, self.progress)?;
-        ensure!(body.len() as u64 == count, "the answer was cut short; run again");
+        ensure!(body.len() as u64 == count, Transient::new("the answer was cut short", "run again"));
         self.fetched_bytes += count;
         (self.etag, self.held) = (etag, (first, body));
         Ok(())
@@ -87,7 +90,8 @@ impl Read for Ranges<'_> {
             return Ok(0);
         }
         if self.failure.is_none() && !(self.held.0..self.held_end()).contains(&self.at) {
-            self.failure = self.fetch().err().map(|error| format!("{error:#}"));
+            self.failure =
+                persist(self.settings, self.progress, || self.fetch()).err().map(|error| format!("{error:#}"));
         }
         if let Some(failure) = &self.failure {
             return Err(io::Error::other(failure.clone()));

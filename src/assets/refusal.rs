@@ -1,18 +1,24 @@
 //! What the hub's refusals mean, and what to do about each.
 
+use std::time::Duration;
+
 use anyhow::{Error, anyhow};
 
 use super::http::Reply;
-use super::settings::Settings;
+use super::retry::Transient;
+use super::settings::{Settings, Token};
 
 pub fn explain(reply: &Reply, repo: &str, revision: &str, settings: &Settings) -> Error {
     let status = reply.status;
+    if let (401 | 403, Token::Withheld(why)) = (status, &settings.token) {
+        return anyhow!("{repo} is private, gated or missing ({status}), and your token was not sent: {why}");
+    }
     match (status, reply.last("x-error-code")) {
         (_, Some("GatedRepo")) => anyhow!(
             "{repo} is gated ({status}); accept its terms on its hub page, and set HF_TOKEN to that account's token"
         ),
         (_, Some("RevisionNotFound")) => anyhow!("{repo} has no revision `{revision}` ({status}); check it"),
-        (401, _) if settings.token.is_none() => {
+        (401, _) if matches!(settings.token, Token::Missing) => {
             anyhow!("{repo} is private or does not exist (401); check its name, or set HF_TOKEN")
         }
         (401, _) => anyhow!("the hub refused the token for {repo} (401); check the name, or renew HF_TOKEN"),
@@ -25,16 +31,30 @@ pub fn explain(reply: &Reply, repo: &str, revision: &str, settings: &Settings) -
 
 /// For a refusal that is about no repository.
 pub fn general(reply: &Reply) -> Error {
-    match reply.status {
-        status @ (401 | 403) => anyhow!("the hub refused the request ({status}); set or renew HF_TOKEN"),
-        429 => {
-            // The hub's own header reads `"api";r=0;t=55`.
-            let reset = || reply.last("ratelimit")?.split(';').find_map(|part| part.trim().strip_prefix("t="));
-            let wait = reply.last("retry-after").or_else(reset).and_then(|seconds| seconds.parse::<u32>().ok());
-            let wait = wait.map_or("a few minutes".into(), |seconds| format!("{seconds} s"));
-            anyhow!("the hub has had too many requests (429); run again in {wait}. HF_TOKEN raises the limit")
-        }
-        status @ 500.. => anyhow!("the hub is failing ({status}); run again later"),
-        status => anyhow!("the hub answered with status {status}; check HF_ENDPOINT and your proxy"),
-    }
+    let asked = asked_wait(reply);
+    let again =
+        |unless: &str| asked.map_or(format!("run again {unless}"), |wait| format!("run again in {} s", wait.as_secs()));
+    let failure = match reply.status {
+        status @ (401 | 403) => return anyhow!("the hub refused the request ({status}); set or renew HF_TOKEN"),
+        408 => Transient::new("the hub timed out (408)", again("later")),
+        429 => Transient::new(
+            "the hub has had too many requests (429)",
+            again("in a few minutes") + ". HF_TOKEN raises the limit",
+        ),
+        status @ 500.. => Transient::new(format!("the hub is failing ({status})"), again("later")),
+        status => return anyhow!("the hub answered with status {status}; check HF_ENDPOINT and your proxy"),
+    };
+    failure.lasting(asked).into()
+}
+
+/// The hub's own header reads `"api";r=0;t=55`: the requests that remain, and the seconds until there are more.
+fn asked_wait(reply: &Reply) -> Option<Duration> {
+    let seconds = |text: &str| text.trim().parse::<u32>().ok();
+    let until_reset = |limit: &str| {
+        let value = |key| limit.split(';').find_map(|part| seconds(part.trim().strip_prefix(key)?));
+        value("t=").filter(|_| reply.status == 429 && value("r=") == Some(0))
+    };
+    let limits = reply.last("ratelimit").into_iter().flat_map(|limits| limits.split(','));
+    let longest = limits.filter_map(until_reset).chain(reply.last("retry-after").and_then(seconds)).max();
+    longest.map(|seconds| Duration::from_secs(seconds.into()))
 }

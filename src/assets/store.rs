@@ -8,15 +8,18 @@ use anyhow::Result;
 
 use super::hashes::Hashes;
 use super::hub::Hub;
+use super::revisions::Revisions;
 use super::settings::Settings;
 use super::{Browser, Source, local, runtime};
 use crate::progress::Progress;
 use crate::wire::{Hash, Libraries, WEBGPU, WGPU};
 
+/// It and its clones hold each repository of the hub at one commit, so a command makes one.
 #[derive(Clone)]
 pub struct Store {
     settings: Arc<Settings>,
     hashes: Arc<Hashes>,
+    revisions: Arc<Revisions>,
     progress: Progress,
 }
 
@@ -28,7 +31,12 @@ impl Store {
 
     /// As [`Store::new`], with `variable` in place of the process's environment.
     pub fn with_environment(progress: Progress, variable: impl Fn(&str) -> Option<OsString>) -> Result<Self> {
-        Ok(Self { settings: Arc::new(Settings::read(variable)?), hashes: Arc::default(), progress })
+        Ok(Self {
+            settings: Arc::new(Settings::read(variable)?),
+            hashes: Arc::default(),
+            revisions: Arc::default(),
+            progress,
+        })
     }
 
     /// A readable file on this machine. A hub file's path may be a link, and must be used as it
@@ -36,7 +44,7 @@ impl Store {
     pub fn fetch(&self, source: &Source) -> Result<PathBuf> {
         match source {
             Source::Path(path) => local::require(path),
-            Source::Hub(file) => Hub::new(&self.settings, &self.progress, file)?.require(),
+            Source::Hub(file) => Hub::new(&self.settings, &self.progress, &self.revisions, file)?.require(),
         }
     }
 
@@ -44,7 +52,15 @@ impl Store {
     pub fn fetch_optional(&self, source: &Source) -> Result<Option<PathBuf>> {
         match source {
             Source::Path(path) => local::find(path),
-            Source::Hub(file) => Hub::new(&self.settings, &self.progress, file)?.find(),
+            Source::Hub(file) => Hub::new(&self.settings, &self.progress, &self.revisions, file)?.find(),
+        }
+    }
+
+    /// The commit that a hub file came from, once it has been fetched. `None` for a path.
+    pub fn commit(&self, source: &Source) -> Option<String> {
+        match source {
+            Source::Path(_) => None,
+            Source::Hub(file) => self.revisions.commit(file),
         }
     }
 
@@ -81,7 +97,9 @@ impl Store {
     /// arms will fail, and the others can still run.
     pub fn libraries(&self, backends: &[String]) -> Result<Libraries> {
         let runtime = backends.iter().any(|backend| backend != WGPU).then(|| self.runtime()).transpose()?;
-        let webgpu = backends.iter().any(|backend| backend == WEBGPU).then(|| self.webgpu()).transpose();
+        // On Windows, kernels are compiled with the DXC that comes with the provider.
+        let needs_provider = |backend: &String| backend == WEBGPU || cfg!(windows) && backend == WGPU;
+        let webgpu = backends.iter().any(needs_provider).then(|| self.webgpu()).transpose();
         self.progress.check()?;
         let webgpu =
             webgpu.inspect_err(|error| self.progress.warn(format!("cannot fetch the WebGPU provider: {error:#}")));

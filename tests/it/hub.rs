@@ -15,8 +15,8 @@ use tokio_util::sync::CancellationToken;
 use crate::support::mock::{Mock, head};
 use crate::support::{self, Scratch};
 
-const OLD: &str = "1111111111111111111111111111111111111111";
-const NEW: &str = "2222222222222222222222222222222222222222";
+pub const OLD: &str = "1111111111111111111111111111111111111111";
+pub const NEW: &str = "2222222222222222222222222222222222222222";
 const BODY: &[u8] = b"the weights of a small model";
 const MODEL: &str = "hf:org/repo/onnx/model.onnx";
 
@@ -37,14 +37,16 @@ impl Mock {
         let variable = |name: &str| match name {
             "HF_HOME" => Some(home.root().into()),
             "HF_ENDPOINT" => Some(format!("{}/", self.address).into()),
-            _ => variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.into()),
+            _ => (variables.iter().chain(&[("BENCHCTL_HUB_MAX_WAIT", "0")]))
+                .find(|(key, _)| *key == name)
+                .map(|(_, value)| value.into()),
         };
         Store::with_environment(progress, variable).unwrap()
     }
 }
 
 /// Promises `content`, and sends `sent`.
-fn file(request: &str, commit: &str, content: &[u8], sent: &[u8]) -> Vec<u8> {
+pub fn file(request: &str, commit: &str, content: &[u8], sent: &[u8]) -> Vec<u8> {
     let (hash, length) = (Hash::of(content), content.len());
     let head = head(200, &format!("x-repo-commit: {commit}\r\netag: \"{hash}\"\r\ncontent-length: {length}\r\n"));
     if request.starts_with("HEAD") { head } else { [&head, sent].concat() }
@@ -64,7 +66,7 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
 }
 
 #[test]
-fn a_file_is_cached_in_the_standard_layout_and_then_needs_no_network() {
+fn a_file_is_cached_in_the_standard_layout_and_then_only_its_branch_is_asked_about() {
     let (home, mock) = (Scratch::new(), Mock::start(|request| file(request, OLD, BODY, BODY)));
     let events = Arc::new(Mutex::new(Vec::new()));
     let seen = events.clone();
@@ -81,10 +83,11 @@ fn a_file_is_cached_in_the_standard_layout_and_then_needs_no_network() {
     assert_eq!(events.lock().unwrap().last(), Some(&done));
     assert!(mock.take_requests()[0].starts_with("HEAD /org/repo/resolve/main/onnx/model.onnx "));
 
-    for name in [MODEL, &format!("hf:org/repo@{OLD}/onnx/model.onnx")] {
-        assert_eq!(mock.store(&home, &[]).fetch(&source(name)).unwrap(), path);
+    for (name, requests) in [(MODEL, 1), (&format!("hf:org/repo@{OLD}/onnx/model.onnx"), 0)] {
+        let store = mock.store(&home, &[]);
+        assert_eq!([(); 2].map(|()| store.fetch(&source(name)).unwrap()), [path.clone(), path.clone()]);
+        assert_eq!((mock.take_requests().len(), store.commit(&source(name)).as_deref()), (requests, Some(OLD)));
     }
-    assert_eq!(mock.take_requests(), [""; 0]);
 }
 
 #[test]
@@ -163,6 +166,8 @@ fn each_refusal_has_its_own_message() {
         (404, "x-error-code: RepoNotFound\r\n", "", "no repository org/repo"),
         (404, "x-error-code: RevisionNotFound\r\n", "", "no revision `main`"),
         (429, "retry-after: 30\r\n", "", "run again in 30 s"),
+        (429, "ratelimit: \"api\";r=0;t=55\r\n", "", "run again in 55 s"),
+        (408, "", "", "timed out (408)"),
         (503, "", "", "the hub is failing"),
         (200, "content-type: text/html\r\n", "", "not from a model hub"),
         (302, "location: /again\r\n", "", "redirects without end"),
@@ -188,8 +193,9 @@ fn offline_asks_nobody() {
 #[test]
 fn absence_is_remembered() {
     let (home, mock) = (Scratch::new(), Mock::start(|_| head(404, &format!("x-repo-commit: {OLD}\r\n"))));
+    let store = mock.store(&home, &[]);
     for requests in [1, 0] {
-        assert_eq!(mock.store(&home, &[]).fetch_optional(&source(MODEL)).unwrap(), None);
+        assert_eq!(store.fetch_optional(&source(MODEL)).unwrap(), None);
         assert_eq!(mock.take_requests().len(), requests);
     }
     assert_eq!(home.read(&format!("hub/models--org--repo/.no_exist/{OLD}/onnx/model.onnx")), "");
@@ -204,17 +210,111 @@ fn a_sibling_cannot_leave_its_repository() {
     assert_eq!(mock.take_requests(), [""; 0]);
 }
 
+/// A hub whose branch is at the commit in `at`. Each file holds its commit.
+fn moving(at: &Arc<Mutex<&'static str>>) -> Mock {
+    let at = at.clone();
+    Mock::start(move |request| {
+        let commit = [OLD, NEW].into_iter().find(|commit| request.contains(commit)).unwrap_or(*at.lock().unwrap());
+        file(request, commit, commit.as_bytes(), commit.as_bytes())
+    })
+}
+
+fn content(store: &Store, name: &str) -> String {
+    fs::read_to_string(store.fetch(&source(name)).unwrap()).unwrap()
+}
+
 #[test]
-fn files_come_from_the_cached_commit_until_its_reference_is_deleted() {
-    let mock = Mock::start(|request| {
-        if request.contains(OLD) { file(request, OLD, b"old", b"old") } else { file(request, NEW, b"new", b"new") }
-    });
+fn a_command_keeps_to_one_commit_and_the_next_follows_the_branch() {
+    let (home, at) = (Scratch::new(), Arc::new(Mutex::new(OLD)));
+    let (mock, config) = (moving(&at), "hf:org/repo/config.json");
+    let first = mock.store(&home, &[]);
+    assert_eq!(content(&first, MODEL), OLD);
+    *at.lock().unwrap() = NEW;
+    assert_eq!([content(&first.clone(), config), content(&first, MODEL)], [OLD; 2]);
+
+    let second = mock.store(&home, &[]);
+    assert_eq!([content(&second, MODEL), content(&second, config)], [NEW; 2]);
+    assert_eq!([first, second].map(|store| store.commit(&source(MODEL)).unwrap()), [OLD, NEW]);
+    assert_eq!(content(&mock.store(&home, &[("HF_HUB_OFFLINE", "1")]), MODEL), NEW);
+}
+
+#[test]
+fn a_hub_that_cannot_say_is_asked_once_and_the_cache_is_used() {
     let home = Scratch::new();
-    let reference = home.write("hub/models--org--repo/refs/main", OLD);
-    let content = || fs::read_to_string(mock.store(&home, &[]).fetch(&source(MODEL)).unwrap()).unwrap();
-    assert_eq!(content(), "old");
-    fs::remove_file(reference).unwrap();
-    assert_eq!(content(), "new");
+    let names = [MODEL, "hf:org/other/model.onnx"];
+    let store = Mock::start(|request| file(request, OLD, BODY, BODY)).store(&home, &[]);
+    names.iter().for_each(|name| _ = content(&store, name));
+
+    let silent = Mock::start_raw(|_, stream| _ = std::io::copy(stream, &mut std::io::sink()));
+    let refusing = [401, 404, 429, 503].map(|status| (Mock::start(move |_| head(status, "")), 2));
+    for (mock, requests) in refusing.into_iter().chain([(silent, 1), (Mock::start(|_| Vec::new()), 1)]) {
+        let store = mock.store(&home, &[("BENCHCTL_HUB_MAX_WAIT", "600"), ("HF_HUB_ETAG_TIMEOUT", "3")]);
+        for name in names.iter().chain(&names) {
+            assert_eq!((content(&store, name).as_bytes(), store.commit(&source(name)).as_deref()), (BODY, Some(OLD)));
+        }
+        assert_eq!(mock.take_requests().len(), requests);
+    }
+}
+
+#[test]
+fn what_has_gone_from_the_hub_or_cannot_be_fetched_anew_is_not_taken_from_the_cache() {
+    let home = Scratch::new();
+    content(&Mock::start(|request| file(request, OLD, BODY, BODY)).store(&home, &[]), MODEL);
+    for (mock, message) in [
+        (Mock::start(|_| head(404, &format!("x-repo-commit: {NEW}\r\n"))), "not on the hub"),
+        (Mock::start(|_| head(404, "x-error-code: RevisionNotFound\r\n")), "no revision `main`"),
+        (Mock::start(|request| file(request, NEW, b"newer", b"")), "cut at 0 of 5 bytes"),
+    ] {
+        let said = failure(&mock.store(&home, &[]), MODEL);
+        assert!(said.contains(message), "{said}");
+        assert_eq!(home.read("hub/models--org--repo/refs/main"), OLD);
+    }
+}
+
+/// Notes each wait that is announced, and stops at the `last`.
+fn hearing_waits(last: usize) -> (Progress, Arc<Mutex<Vec<String>>>) {
+    let (stop, waits) = (CancellationToken::new(), Arc::new(Mutex::new(Vec::new())));
+    let heard = waits.clone();
+    let progress = Progress::new(stop.clone(), move |event| {
+        if let Event::Phase(words) = event {
+            let mut heard = heard.lock().unwrap();
+            heard.push(words.rsplit_once("trying again in ").unwrap().1.to_owned());
+            if heard.len() == last {
+                stop.cancel();
+            }
+        }
+    });
+    (progress, waits)
+}
+
+#[test]
+fn a_failure_that_passes_is_waited_out_with_waits_that_grow() {
+    let count = AtomicUsize::new(0);
+    let mock = Mock::start_raw(move |request, stream| match count.fetch_add(1, Ordering::Relaxed) {
+        0 => _ = stream.write_all(&head(408, "")),
+        1 => _ = stream.write_all(&head(502, "")),
+        3 => _ = stream.write_all(&head(429, "ratelimit: \"resolvers\";r=0;t=1\r\n")),
+        4 => {
+            stream.write_all(&file(request, OLD, BODY, &[])).unwrap();
+            std::io::copy(stream, &mut std::io::sink()).ok();
+        }
+        _ => _ = stream.write_all(&file(request, OLD, BODY, BODY)),
+    });
+    let (home, (progress, waits)) = (Scratch::new(), hearing_waits(0));
+    let store = mock.store_with(progress, &home, &[("BENCHCTL_HUB_MAX_WAIT", "9"), ("HF_HUB_DOWNLOAD_TIMEOUT", "3")]);
+    assert_eq!(content(&store, MODEL).as_bytes(), BODY);
+    assert_eq!(*waits.lock().unwrap(), ["1 s", "2 s", "2 s", "2 s"]);
+}
+
+#[test]
+fn a_wait_keeps_within_its_bound_and_ctrl_c_ends_it() {
+    let (home, mock) = (Scratch::new(), Mock::start(|_| head(429, "retry-after: 3000\r\n")));
+    assert!(failure(&mock.store(&home, &[("BENCHCTL_HUB_MAX_WAIT", "")]), MODEL).contains("run again in 3000 s"));
+    assert_eq!(mock.take_requests().len(), 1);
+
+    let (progress, waits) = hearing_waits(1);
+    let error = mock.store_with(progress, &home, &[("BENCHCTL_HUB_MAX_WAIT", "4000")]).fetch(&source(MODEL));
+    assert!(error.unwrap_err().is::<Interrupted>() && *waits.lock().unwrap() == ["3001 s"]);
 }
 
 #[test]
