@@ -87,7 +87,10 @@ fn inspect(listed: Listed, server: Server, host: &Host) -> Found {
         problem,
     };
     if found.problem.is_none() {
-        match session::read_properties(&adb).and_then(|properties| Ok((properties, session::read_health(&adb)?))) {
+        match session::tidy(&adb)
+            .and_then(|()| session::read_properties(&adb))
+            .and_then(|properties| Ok((properties, session::read_health(&adb)?)))
+        {
             Ok((properties, health)) => {
                 (found.phone, found.health, found.emulator) =
                     (Some(properties.phone()), Some(health), properties.is_emulator())

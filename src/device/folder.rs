@@ -1,7 +1,9 @@
 //! The host's copy of a job's folder: the job, its inputs, and the files that the agent leaves.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
@@ -9,17 +11,68 @@ use tempfile::TempDir;
 use crate::files::{create_folder, write_error};
 use crate::wire::{Hash, Job, Tensors};
 
-/// Deleted when dropped.
-pub struct JobFolder(TempDir);
+const PREFIX: &str = "benchctl-job-";
+/// A file that is locked for as long as its folder is in use. It also shows that benchctl made the folder.
+const IN_USE: &str = "benchctl.lock";
+
+/// It holds the user's inputs, so nobody else may read it. It is deleted when dropped, or by the
+/// next run if this process is killed.
+pub struct JobFolder {
+    /// Before the folder, so that it is closed first.
+    _lock: File,
+    folder: TempDir,
+}
+
+fn live() -> MutexGuard<'static, Vec<PathBuf>> {
+    static LIVE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    LIVE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// For a process that is about to exit without dropping its devices.
+pub fn remove_job_folders() {
+    live().drain(..).for_each(|folder| _ = fs::remove_dir_all(folder));
+}
+
+fn remove_abandoned() {
+    let entries = fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten();
+    for folder in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX)) {
+        let lock = folder.path().join(IN_USE);
+        if lock.is_file() && File::open(lock).is_ok_and(|lock| lock.try_lock().is_ok()) {
+            fs::remove_dir_all(folder.path()).ok();
+        }
+    }
+}
+
+impl Drop for JobFolder {
+    fn drop(&mut self) {
+        live().retain(|folder| folder != self.path());
+    }
+}
 
 impl JobFolder {
     pub fn new() -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("benchctl-job-").tempdir();
-        Ok(Self(folder.map_err(|error| write_error(&std::env::temp_dir(), error))?))
+        static FIRST: Once = Once::new();
+        FIRST.call_once(remove_abandoned);
+        Self::create().map_err(|error| write_error(&std::env::temp_dir(), error))
+    }
+
+    fn create() -> io::Result<Self> {
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = builder.prefix(PREFIX).tempdir()?;
+        // It gets its name once it is locked, or another run could take the folder for abandoned.
+        let unnamed = folder.path().join("lock.new");
+        let lock = File::create(&unnamed)?;
+        if lock.try_lock().is_ok() {
+            fs::rename(unnamed, folder.path().join(IN_USE))?;
+        }
+        live().push(folder.path().to_owned());
+        Ok(Self { _lock: lock, folder })
     }
 
     pub fn path(&self) -> &Path {
-        self.0.path()
+        self.folder.path()
     }
 
     fn write(&self, name: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {

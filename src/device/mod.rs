@@ -19,8 +19,9 @@ use crate::analysis::Finding;
 use crate::ledger::Phone;
 use crate::wire::{Hash, Job, Record, Tensors};
 pub use android::app::App;
+pub use folder::remove_job_folders;
 pub use local::Local;
-pub use open::{Host, LOCAL, Opened, Target, files};
+pub use open::{Host, LOCAL, Opened, Target, files, published_name};
 
 /// Runs jobs. An `Err` from any method means that the device itself is unusable; what one arm does
 /// wrong is reported in a [`Launch`].
@@ -44,6 +45,11 @@ pub trait Device {
 
     fn phone(&self) -> Option<Phone> {
         None
+    }
+
+    /// The serial or address by which adb knows a phone. It must not reach an entry.
+    fn serial(&mut self) -> Option<String> {
+        self.as_app().map(|app| app.session.adb.serial.clone())
     }
 
     /// Called before each batch of replicates. It may wait for the device to be fit, which does not count as timing.

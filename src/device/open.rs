@@ -35,7 +35,7 @@ pub enum Target {
 }
 
 pub struct Opened {
-    /// For entries, so never a serial.
+    /// The device file's name, else the phone's model.
     pub name: String,
     pub device: Box<dyn Device>,
 }
@@ -60,6 +60,19 @@ fn stem(path: &Path) -> String {
 pub fn slug(model: &str) -> String {
     let words: Vec<_> = model.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     if words.is_empty() { "phone".into() } else { words.join("-").to_lowercase() }
+}
+
+/// What an entry may call a device that the user calls `name`: the phone's model, where `name` holds its serial or address.
+pub fn published_name(name: &str, device: &mut dyn Device) -> String {
+    match device.serial().is_some_and(|serial| gives_away(name, &serial)) {
+        true => slug(&device.phone().map(|phone| phone.model).unwrap_or_default()),
+        false => name.to_owned(),
+    }
+}
+
+/// A file's name cannot hold all of `192.168.1.5:5555`, so the port and the punctuation do not count.
+fn gives_away(name: &str, serial: &str) -> bool {
+    slug(name).contains(&slug(serial.rsplit_once(':').map_or(serial, |(host, _)| host)))
 }
 
 impl Target {
@@ -141,8 +154,8 @@ impl Target {
         let local = || -> Result<Box<dyn Device>> {
             Ok(Box::new(Local::new(host.store.libraries(backends)?, host.progress.clone(), host.tokio.clone())?))
         };
-        Ok(match self {
-            Self::Local => Opened { name: LOCAL.into(), device: local()? },
+        let (name, device) = match self {
+            Self::Local => (LOCAL.to_owned(), local()?),
             Self::File { name, file } => {
                 let device = match &file.kind {
                     Kind::Local => local()?,
@@ -150,12 +163,24 @@ impl Target {
                     Kind::Player(file) => Box::new(Player::new(file, host)?),
                     Kind::App(file) => Box::new(App::open(file, host).map_err(|error| self.blame(error))?),
                 };
-                Opened { name: name.clone(), device }
+                (name.clone(), device)
             }
             Self::Serial(serial) => {
-                let device = android(&AndroidFile::for_serial(serial))?;
-                Opened { name: slug(&device.phone().map(|phone| phone.model).unwrap_or_default()), device }
+                let mut device = android(&AndroidFile::for_serial(serial))?;
+                (published_name(serial, &mut *device), device)
             }
-        })
+        };
+        Ok(Opened { name, device })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_gives_a_serial_away_however_it_is_spelt() {
+        assert!(gives_away("lab-r58m12abc", "R58M12ABC") && gives_away("192_168_1_5", "192.168.1.5:5555"));
+        assert!(gives_away("[fe80::1]:5555", "[fe80::1]:5555") && !gives_away("pixel-8", "192.168.1.8:5555"));
     }
 }

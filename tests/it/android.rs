@@ -7,13 +7,13 @@ use serde_json::json;
 use crate::support::rig::{SERIALS, fault, shell, steer, wait_until, with_rig};
 use crate::support::{QUICK, Ran, Scratch, finding, graphs, number, with_hub};
 
-const HOME: &str = "/data/local/tmp/benchctl";
+pub const HOME: &str = "/data/local/tmp/benchctl";
 
 fn run_on(scratch: &Scratch, device: &str) -> Ran {
     scratch.run(&["run", "plan.toml", "--json", "--device", device])
 }
 
-fn two_adds(scratch: &Scratch) -> String {
+pub fn two_adds(scratch: &Scratch) -> String {
     let plan = QUICK.to_owned() + &scratch.model("m", "", &[("a", graphs::add(1.0)), ("b", graphs::add(1.0))]);
     scratch.write("plan.toml", &plan);
     plan
@@ -26,7 +26,7 @@ fn agent_runs(device: usize) -> bool {
 }
 
 /// Starts a run whose first model is soon recorded and whose second takes minutes, and waits for the second's agent.
-fn in_mid_run(scratch: &Scratch, device: &str) -> Child {
+pub fn in_mid_run(scratch: &Scratch, device: &str) -> Child {
     let quick = scratch.model("first", "", &[("a", graphs::add(1.0))]);
     let slow = scratch.model("second", "dims = { batch = 8192 }", &[("c", graphs::matmul_chain(100, 512))]);
     scratch.write("plan.toml", format!("[protocol]\nwarmup = 100\n{quick}{slow}"));
@@ -36,8 +36,16 @@ fn in_mid_run(scratch: &Scratch, device: &str) -> Child {
     child
 }
 
-fn ended(child: Child) -> Ran {
+pub fn ended(child: Child) -> Ran {
     Ran::from(child.wait_with_output().unwrap())
+}
+
+/// Every file of benchctl's on the first phone that is not in a folder of its cache, as programs and models are.
+pub fn left_behind() -> String {
+    shell(
+        0,
+        &format!("find {HOME} /sdcard/Android/data/*/files/benchctl -type f | grep -Ev '/(cache|in)/[0-9a-f]{{64}}/'"),
+    )
 }
 
 fn wait_until_released() {
@@ -45,6 +53,7 @@ fn wait_until_released() {
     assert!(
         shell(0, "cat /data/local/tmp/rig/power_calls").ends_with("true\nset-fixed-performance-mode-enabled false")
     );
+    assert_eq!(left_behind(), "");
     assert!(!shell(0, "ps -A -o ARGS").contains("benchctl agent"));
 }
 
@@ -154,7 +163,7 @@ fn a_wrong_agent_or_a_full_phone_is_refused_and_the_cache_stays_bounded() {
 
     scratch.device("one", 0, "cache_mb = 1");
     let unused = format!("{HOME}/cache/{}", "0".repeat(64));
-    shell(0, &format!("echo x >{unused}"));
+    shell(0, &format!("mkdir {unused} && echo x >{unused}/model"));
     run_on(&scratch, "one").exits(0);
     assert_eq!(shell(0, &format!("ls {unused} 2>/dev/null")), "");
 

@@ -1,4 +1,5 @@
 //! The files on a phone, kept by content so that each is pushed once, within a limit.
+//! Inputs stay for one run only: `hold.sh` removes them.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;

@@ -1,6 +1,8 @@
 #!/bin/sh
 # Holds a phone for one run (benchctl-hold), until its input closes. It runs on the phone, so what it
-# changes is put back even if the host is killed or the cable is pulled.
+# changes is put back even if the host is killed or the cable is pulled. With `only_tidy` set, it
+# only cleans up after an earlier run that could not.
+[ -z "${only_tidy:-}" ] || [ -d /data/local/tmp/benchctl ] || exit
 mkdir -p /data/local/tmp/benchctl && cd /data/local/tmp/benchctl || exit 1
 is_running() { grep -q "$2" "/proc/${1:-none}/cmdline" 2>/dev/null; }
 
@@ -12,15 +14,22 @@ ln -s $$ lock || [ -L lock ] || exit 1
 [ -z "$holder" ] || sleep 0.3
 if [ "$(readlink lock)" != $$ ]; then echo busy; exit; fi
 
-end_agent() {
+# Ends what a run started, and removes the user's inputs and all that was made from them.
+end_run() {
   agent=$(cat agent.pid 2>/dev/null)
   if is_running "$agent" benchctl; then kill -9 "$agent"; fi
   [ ! -s app ] || am force-stop "$(cat app)" </dev/null >/dev/null
   rm -rf job agent.pid app cache/*.part
-}
+  # Inputs are a cache's plain files. Its folders, which are programs and models, stay.
+  find cache -maxdepth 1 -type f -exec rm -f {} +
+  for job in /sdcard/Android/data/*/files/benchctl; do
+    rm -rf "$job/job.json" "$job/records.log" "$job/out" "$job"/in/*.part
+    find "$job/in" -maxdepth 1 -type f -exec rm -f {} +
+  done
+} 2>/dev/null
 release() {
   trap '' HUP TERM INT
-  end_agent
+  end_run
   [ -z "$fixed" ] || cmd power set-fixed-performance-mode-enabled false
   [ ! -s awake ] || settings put global stay_on_while_plugged_in "$(cat awake)"
   rm -f awake lock
@@ -28,7 +37,8 @@ release() {
 trap '' PIPE
 trap exit HUP TERM INT
 trap release EXIT
-end_agent
+end_run
+[ -z "${only_tidy:-}" ] || exit
 
 # The old setting is kept in a file, in case the phone restarts during the run.
 [ -s awake ] || settings get global stay_on_while_plugged_in 2>/dev/null </dev/null | sed 's/^null$/0/' | grep '^[0-9]' >awake

@@ -156,6 +156,10 @@ impl Device for Android {
         Some(self.session.phone.clone())
     }
 
+    fn serial(&mut self) -> Option<String> {
+        Some(self.session.adb.serial.clone())
+    }
+
     fn before_batch(&mut self) -> Result<()> {
         self.session.before_batch()
     }

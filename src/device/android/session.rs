@@ -75,6 +75,16 @@ pub fn read_health(adb: &Adb) -> Result<Health> {
     Ok(Health::parse(&adb.try_run(health::COMMAND)?.stdout))
 }
 
+fn hold_script(only_tidy: bool) -> String {
+    // A checkout on Windows may have given the script other line ends.
+    format!("only_tidy={}\n{}", if only_tidy { "1" } else { "" }, include_str!("hold.sh").replace('\r', ""))
+}
+
+/// Cleans up after a run that lost the phone, unless another is using it.
+pub fn tidy(adb: &Adb) -> Result<()> {
+    adb.try_run(&hold_script(true)).map(drop)
+}
+
 impl Session {
     /// Waits up to the device's timeout for another run to let go of the phone.
     pub fn open(reach: &Reach, host: &Host) -> Result<Self> {
@@ -82,8 +92,7 @@ impl Session {
         let properties = read_properties(&adb)?;
         let start = Instant::now();
         let (hold, said) = loop {
-            // A checkout on Windows may have given the script other line ends.
-            let mut hold = adb.start(&include_str!("hold.sh").replace('\r', ""))?;
+            let mut hold = adb.start(&hold_script(false))?;
             let said = adb.wait(hold.line())?.unwrap_or_default();
             match said.split_whitespace().next() {
                 Some("held") => break (hold, said),

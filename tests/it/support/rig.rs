@@ -25,8 +25,9 @@ pub fn extra(name: &str) -> Option<PathBuf> {
 /// folder with the device files `one` and `two`. There is no network inside, so fetch files before this.
 #[track_caller]
 pub fn with_rig() -> Option<Scratch> {
-    let scratch = with_runtime()?;
+    let mut scratch = with_runtime()?;
     if std::env::var_os("ANDROID_RIG_STATE").is_some() {
+        scratch.env.push(("HF_HUB_OFFLINE".into(), "1".into()));
         scratch.device("one", 0, "");
         scratch.device("two", 1, "");
         return Some(scratch);
