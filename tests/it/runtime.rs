@@ -135,3 +135,35 @@ mod stand_ins {
         assert_eq!(in_cache(&home), [""; 0]);
     }
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn each_arm_flushes_denormals_or_not_whichever_came_first() {
+    use benchctl::wire::DType::F32;
+
+    use crate::support::graphs::{Builder, tensor};
+    use crate::support::{number, with_runtime};
+
+    let Some(scratch) = with_runtime() else { return };
+    // Gives 1 through a denormal number, or 0 where that is flushed.
+    let model = Builder::new()
+        .input("x", F32, "256, 1024")
+        .initializer("small", &tensor(F32, &[1], [1e-20]))
+        .node("Equal", &["x", "x"], &["true"])
+        .node("Where", &["true", "small", "x"], &["smalls"])
+        .node("Mul", &["smalls", "small"], &["denormal"])
+        .node("Div", &["denormal", "small"], &["back"])
+        .node("Div", &["back", "small"], &["y"])
+        .output("y", F32, "256, 1024");
+    scratch.write("m.onnx", model.bytes());
+    for first in [true, false] {
+        let variants = [("first", first), ("other", !first), ("same", first)].map(|(name, flush)| {
+            format!("{name} = {{ path = 'm.onnx', optimization = 'none', threads = 2, flush_denormals = {flush} }}\n")
+        });
+        let plan = "protocol.time_limit = '1ms'\n[models.m]\nbaseline = 'first'\n[models.m.variants]\n";
+        scratch.write("plan.toml", plan.to_owned() + &variants.concat());
+        let ran = scratch.run(&["run", "plan.toml", "--json", "--no-record"]).exits(0);
+        let difference = |arm| number(&ran.arm(arm)["accuracy"]["max_abs_diff"]);
+        assert!((difference("other") - 1.0).abs() < 1e-3 && difference("same") == 0.0, "{}", ran.stdout);
+    }
+}

@@ -8,7 +8,8 @@ use ort::session::{HasSelectedOutputs, OutputSelector, RunOptions, Session, Sess
 use ort::value::DynValue;
 
 use super::bound::{Bound, Cache, Meter, Named};
-use super::{Providers, Trace, denormals, plain, values};
+use super::denormals::{CAN_FLUSH, Flushing};
+use super::{Providers, Trace, plain, values};
 use crate::wire::{
     DType, FLUSH_DENORMALS, Feed, JobArm, JobGraph, Optimization, Residence, Tensor, Tensors, is_on_cpu,
 };
@@ -91,7 +92,12 @@ impl Graph {
             builder = trace.configure(builder)?;
         }
         let flush_denormals = config.get(FLUSH_DENORMALS).is_some_and(|value| value == "1");
-        denormals::flush(flush_denormals);
+        ensure!(
+            CAN_FLUSH || !flush_denormals,
+            "ONNX Runtime ignores `flush_denormals` on {}; it works only on x86",
+            std::env::consts::ARCH
+        );
+        let _flushing = Flushing::set(flush_denormals);
         let (mut builder, memory) = providers.attach(builder, arm)?;
         // By path, or external data is not found.
         let session = builder.commit_from_file(&graph.path).map_err(plain)?;
@@ -160,7 +166,7 @@ impl Graph {
         if let Some(trace) = &self.trace {
             trace.before_run(&mut self.session)?;
         }
-        denormals::flush(self.flush_denormals);
+        let _flushing = Flushing::set(self.flush_denormals);
         if let Some(bound) = &mut self.bound
             && let Some(outputs) = bound.run(&mut self.session, inputs, &self.outputs)?
         {
