@@ -47,7 +47,6 @@ manifest=$(manifest_in "$cache" || system_manifest || fetch) ||
   fail "install Mesa $oldest_mesa or later (mesa-vulkan-drivers), or micromamba, which can fetch it"
 
 export VK_ICD_FILENAMES=$manifest VK_DRIVER_FILES=$manifest
-export ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER=1
 # Or a cold pass would find its shaders compiled by an earlier run.
 export MESA_SHADER_CACHE_DISABLE=true
 exec "$@"

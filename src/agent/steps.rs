@@ -10,10 +10,13 @@ use super::gpu::floors;
 use super::memory::Meter;
 use super::{Backend, Loaded, Profiling, frames};
 use crate::clock::Clock;
-use crate::wire::{Burst, Hash, Job, Record, Step, Tensors};
+use crate::wire::{Burst, Hash, Job, Phases, Record, Step, Tensors};
 
 /// Hashing this much takes about a millisecond, and reaches past a core's own cache as a model does.
 const PROBE_BYTES: usize = 2 << 20;
+
+/// How many ordinary passes, and then fenced ones, are kept from each block of them.
+const BLOCK: usize = 4;
 
 /// The agent's way to the host.
 pub trait Link {
@@ -83,13 +86,7 @@ impl Follower<'_> {
             }
             Step::Phases { arm, ref input, passes } => {
                 let loaded = fed(&mut self.slots, self.link, arm, input)?;
-                let mut pair = || {
-                    let ((), ordinary) = stopwatch.time(self.link, || loaded.pass())?;
-                    Ok(stopwatch.time(self.link, || loaded.phases())?.0.map(|phases| (ordinary, phases)))
-                };
-                // The first fenced pass sets up what later ones reuse.
-                let pairs = (0..=passes).map_while(|_| pair().transpose()).collect::<Result<Vec<_>>>()?;
-                Record::Phases { step, passes: pairs.into_iter().skip(1).collect() }
+                Record::Phases { step, passes: stopwatch.phases(self.link, loaded, passes as usize)? }
             }
             Step::Frames { arm, ref input, pace, worker, .. } => {
                 let loaded = fed(&mut self.slots, self.link, arm, input)?;
@@ -168,6 +165,24 @@ impl Stopwatch<'_> {
         let elapsed = self.clock.now() - start;
         link.busy_since(None);
         Ok((result?, elapsed.as_nanos() as u64))
+    }
+
+    /// Ordinary passes, each with a fenced one from the block after its own. Empty where passes cannot be fenced.
+    ///
+    /// The two kinds use memory differently, so a pass that follows one of the other kind faults in
+    /// new pages. Each block's first pass is dropped for that.
+    fn phases(&self, link: &dyn Link, loaded: &mut dyn Loaded, count: usize) -> Result<Vec<(u64, Phases)>> {
+        let mut pairs = Vec::with_capacity(count);
+        // The first fenced pass sets up what later ones reuse.
+        let can_fence = self.time(link, || loaded.phases())?.0.is_some();
+        while can_fence && pairs.len() < count {
+            let block = 0..=BLOCK.min(count - pairs.len());
+            let ordinary = block.clone().map(|_| Ok(self.time(link, || loaded.pass())?.1));
+            let ordinary = ordinary.collect::<Result<Vec<_>>>()?;
+            let fenced = block.map(|_| self.time(link, || loaded.phases())?.0.context("a pass was not fenced"));
+            pairs.extend(ordinary.into_iter().zip(fenced.collect::<Result<Vec<_>>>()?).skip(1));
+        }
+        Ok(pairs)
     }
 
     /// Nothing is written or allocated between the samples of one step.

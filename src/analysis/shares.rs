@@ -6,7 +6,7 @@ use super::stats::median;
 use super::{Finding, Share};
 use crate::wire::Phases;
 
-/// Phases that miss an ordinary pass by more than this do not describe it.
+/// Phases that miss an ordinary pass by more than this do not describe it, and give no shares.
 const ADDS_UP: f64 = 0.1;
 
 /// Each share is also a ceiling: the most that removing its phase could save.
@@ -41,23 +41,30 @@ impl Shares {
         }
     }
 
-    /// From ordinary passes, each with the fenced pass that ran beside it.
-    pub fn of(samples: &[(u64, Phases)]) -> Option<Self> {
+    /// From ordinary passes, each with a fenced pass that ran near it. The error says why there are none.
+    pub fn of(samples: &[(u64, Phases)]) -> Result<Self, Finding> {
         let typical = |pick: &dyn Fn(&Phases) -> Option<u64>| {
             let fractions =
                 samples.iter().map(|(ordinary, phases)| Some(pick(phases)? as f64 / (*ordinary).max(1) as f64));
             fractions.collect::<Option<Vec<f64>>>().filter(|all| !all.is_empty()).map(median)
         };
-        let upload = typical(&|phases| Some(phases.upload))?;
-        let compute = typical(&|phases| Some(phases.compute))?;
-        let readback = typical(&|phases| Some(phases.readback))?;
+        let upload = typical(&|phases| Some(phases.upload));
+        let compute = typical(&|phases| Some(phases.compute));
+        let readback = typical(&|phases| Some(phases.readback));
+        let (Some(upload), Some(compute), Some(readback)) = (upload, compute, readback) else {
+            return Err(Finding::TransfersHidden);
+        };
         let sum = upload + compute + readback;
+        let remainder = 1.0 - sum;
+        if remainder.abs() > ADDS_UP {
+            return Err(Finding::SharesDoNotAddUp { remainder });
+        }
         let share = |part| Share::of(part, sum.max(1.0));
-        Some(Self {
+        Ok(Self {
             upload: share(upload),
             compute: share(compute),
             readback: share(readback),
-            remainder: Some(1.0 - sum),
+            remainder: Some(remainder),
             timestamps: typical(&|phases| phases.timestamps).map(share),
             kv_cache: typical(&|phases| phases.kv_cache).map(share),
         })
@@ -71,9 +78,6 @@ impl Shares {
     pub fn findings(&self, compute_is_pure: bool) -> Vec<Finding> {
         let (compute, transfer) = (self.compute, self.transfer());
         let mut findings = Vec::new();
-        if let Some(remainder) = self.remainder.filter(|remainder| remainder.abs() > ADDS_UP) {
-            findings.push(Finding::SharesDoNotAddUp { remainder });
-        }
         if transfer.get() > 0.5 {
             findings.push(Finding::TransferBound { upload: self.upload, readback: self.readback });
         } else if compute_is_pure && compute.get() >= 2.0 / 3.0 {
@@ -88,14 +92,14 @@ impl Shares {
 mod tests {
     use super::*;
 
-    fn shares(ordinary: u64, [upload, compute, readback]: [u64; 3]) -> Shares {
+    fn shares(ordinary: u64, [upload, compute, readback]: [u64; 3]) -> Result<Shares, Finding> {
         let phases = Phases { upload, compute, readback, timestamps: None, kv_cache: None };
         let stray = Phases { upload: 1 << 40, ..phases };
-        Shares::of(&[(ordinary, phases), (ordinary, stray), (ordinary, phases)]).unwrap()
+        Shares::of(&[(ordinary, phases), (ordinary, stray), (ordinary, phases)])
     }
 
-    fn codes(shares: Shares, pure: bool) -> Vec<String> {
-        shares.findings(pure).iter().map(Finding::code).collect()
+    fn codes(shares: Result<Shares, Finding>, pure: bool) -> Vec<String> {
+        shares.unwrap().findings(pure).iter().map(Finding::code).collect()
     }
 
     #[test]
@@ -107,10 +111,16 @@ mod tests {
     }
 
     #[test]
-    fn phases_that_miss_the_ordinary_pass_say_so_and_never_pass_the_whole() {
-        let (short, long) = (shares(128, [16, 32, 16]), shares(64, [32, 64, 32]));
-        assert_eq!((short.compute.get(), short.remainder), (0.25, Some(0.5)));
-        assert_eq!((long.compute.get(), long.remainder), (0.5, Some(-1.0)));
-        assert_eq!([codes(short, true), codes(long, true)], [["shares-do-not-add-up"]; 2]);
+    fn phases_that_miss_the_ordinary_pass_give_no_shares() {
+        assert_eq!(shares(128, [16, 32, 64]), Err(Finding::SharesDoNotAddUp { remainder: 0.125 }));
+        assert_eq!(shares(128, [16, 64, 64]), Err(Finding::SharesDoNotAddUp { remainder: -0.125 }));
+        assert_eq!(Shares::of(&[]), Err(Finding::TransfersHidden));
+    }
+
+    #[test]
+    fn phases_that_nearly_add_up_never_pass_the_whole() {
+        let (short, long) = (shares(128, [24, 32, 64]).unwrap(), shares(128, [4, 68, 64]).unwrap());
+        assert_eq!((short.compute.get(), short.remainder), (0.25, Some(0.0625)));
+        assert_eq!((long.compute.get(), long.remainder), (0.5, Some(-0.0625)));
     }
 }

@@ -12,7 +12,7 @@ use crate::wire::{JobArm, Step};
 
 /// About this much time goes to one arm's shares, within these counts of passes.
 const EFFORT: Duration = Duration::from_secs(2);
-const PASSES: (u32, u32) = (3, 101);
+const PASSES: (u32, u32) = (4, 100);
 
 /// A pass within this many empty round trips is mostly the round trip.
 const NEAR_THE_FLOOR: f64 = 3.0;
@@ -24,6 +24,9 @@ pub fn add(bench: &mut Bench, measured: &mut Measured) -> Result<()> {
     for arm in bench.live() {
         if bench.comparison.model.arms[arm].is_on_cpu() {
             measured.outcome(arm).shares = Some(Shares::without_transfer());
+            continue;
+        }
+        if measured.outcome(arm).findings.iter().any(|finding| matches!(finding, Finding::NotOnGpu { .. })) {
             continue;
         }
         bench.phase("separating compute from transfer");
@@ -38,14 +41,15 @@ pub fn add(bench: &mut Bench, measured: &mut Measured) -> Result<()> {
         let answers = bench.investigate(bench.arms(), &steps)?;
         let outcome = measured.outcome(arm);
         match answers {
-            Ok(answers) => {
-                outcome.shares = Shares::of(answers.phases(2)?);
-                let blurred = |finding: &Finding| matches!(&*finding.code(), "cpu-ping-pong" | "not-on-gpu");
-                let pure = floor.is_none() && !outcome.findings.iter().any(blurred);
-                outcome
-                    .findings
-                    .extend(outcome.shares.map_or(vec![Finding::TransfersHidden], |shares| shares.findings(pure)));
-            }
+            Ok(answers) => match Shares::of(answers.phases(2)?) {
+                Ok(shares) => {
+                    let blurred = |finding: &Finding| matches!(finding, Finding::CpuPingPong { .. });
+                    let pure = floor.is_none() && !outcome.findings.iter().any(blurred);
+                    outcome.findings.extend(shares.findings(pure));
+                    outcome.shares = Some(shares);
+                }
+                Err(why) => outcome.findings.push(why),
+            },
             Err(error) => outcome.findings.push(Finding::NotMeasured { what: "shares".into(), error }),
         }
         outcome.findings.extend(floor.map(|floors| Finding::TooSmallForGpu { floors }));

@@ -41,6 +41,9 @@ pub struct Adapter {
     pub api: String,
     /// Whether it is a program on the CPU that stands in for a GPU.
     pub software: bool,
+    /// `dxc` or `fxc`, for WGSL kernels on Direct3D 12.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compiler: Option<String>,
 }
 
 /// The nanoseconds of one pass that was fenced after each phase.

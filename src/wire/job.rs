@@ -92,7 +92,7 @@ pub enum Step {
         timed: u32,
         batch: u32,
     },
-    /// Runs `passes` ordinary passes, each followed by one that is fenced after each phase.
+    /// Runs `passes` ordinary passes, and as many that are fenced after each phase, in turns.
     Phases {
         arm: usize,
         input: Hash,

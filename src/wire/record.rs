@@ -23,7 +23,7 @@ pub enum Record {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         adapter: Option<Adapter>,
     },
-    /// Each ordinary pass's nanoseconds, with the fenced pass after it. Empty where the backend hides its transfers.
+    /// Each ordinary pass's nanoseconds, with a fenced pass soon after it. Empty where the backend hides its transfers.
     Phases {
         step: usize,
         passes: Vec<(u64, Phases)>,

@@ -1,6 +1,7 @@
 //! The backend `webgpu`, on the software driver: structure and rules, never speed.
 
 use benchctl::wire::DType::F32;
+use serde_json::Value;
 
 use crate::support::graphs::{self, Builder};
 use crate::support::{Ran, Scratch, finding, number, with_gpu, with_hub};
@@ -10,6 +11,22 @@ const BOTH: &str = "backends = [\"cpu\", \"webgpu\"]\n";
 fn run(scratch: &Scratch, top: &str, model: &str) -> Ran {
     scratch.write("plan.toml", format!("{top}[protocol]\nmargin = 0.5\ntime_limit = \"3s\"\n{model}"));
     scratch.run(&["run", "plan.toml", "--json"])
+}
+
+/// An arm's shares, which must be within 10% of an ordinary pass. `None` where they missed it, as on a busy machine,
+/// and then the arm must say so.
+#[track_caller]
+pub fn shares(arm: &Value) -> Option<&Value> {
+    let (shares, missed) = (arm.get("shares"), finding(arm, "shares-do-not-add-up"));
+    match (shares, missed) {
+        (Some(shares), None) => assert!(number(&shares["remainder"]).abs() <= 0.1, "{arm}"),
+        (None, Some(missed)) => {
+            assert!(number(&missed["remainder"]).abs() > 0.1, "{arm}");
+            assert!(finding(arm, "transfer-bound").is_none() && finding(arm, "compute-bound").is_none(), "{arm}");
+        }
+        _ => panic!("it must have shares or say why not: {arm}"),
+    }
+    shares
 }
 
 #[test]
@@ -23,12 +40,12 @@ fn a_gpu_arm_agrees_with_the_cpu_and_its_entry_names_the_adapter() {
     assert!(gpu.get("memory_ratio").is_none());
 
     assert_eq!((number(&cpu["shares"]["compute"]), number(&cpu["shares"]["readback"])), (1.0, 0.0));
-    let [upload, compute, readback, remainder] =
-        ["upload", "compute", "readback", "remainder"].map(|key| number(&gpu["shares"][key]));
-    assert!(
-        compute > 0.0 && readback > 0.0 && (upload + compute + readback + remainder.max(0.0) - 1.0).abs() < 1e-9,
-        "{gpu}"
-    );
+    if let Some(shares) = shares(&gpu) {
+        let [upload, compute, readback, remainder] =
+            ["upload", "compute", "readback", "remainder"].map(|key| number(&shares[key]));
+        let whole = upload + compute + readback + remainder.max(0.0);
+        assert!(compute > 0.0 && readback > 0.0 && (whole - 1.0).abs() < 1e-9, "{gpu}");
+    }
 
     let adapter = &scratch.entries()[0]["environment"]["adapter"];
     assert!(
@@ -82,7 +99,8 @@ fn several_outputs_and_an_empty_one_come_back_from_the_gpu() {
         .output("none", F32, "0, 5")
         .output("shape", benchctl::wire::DType::I64, "2");
     let gpu = run(&scratch, BOTH, &scratch.model("m", "", &[("many", model.bytes())])).exits(0).arm("many@webgpu");
-    assert!(gpu["accuracy"]["identical"] == true && gpu["shares"].is_object(), "{gpu}");
+    assert!(gpu["accuracy"]["identical"] == true, "{gpu}");
+    shares(&gpu);
 }
 
 #[test]
@@ -92,7 +110,8 @@ fn minilm_on_the_gpu_agrees_with_the_cpu_and_does_not_ping_pong() {
     let model = format!("[models.m]\ndims = {{ sequence_length = 6 }}\nvariants.fp32 = \"{MINILM}\"\n");
     scratch.write("plan.toml", format!("{BOTH}protocol.time_limit = \"1ms\"\n{model}"));
     let gpu = scratch.run(&["run", "plan.toml", "--json"]).exits(0).arm("fp32@webgpu");
-    assert!(number(&gpu["accuracy"]["max_abs_diff"]) < 1e-4 && gpu["shares"].is_object(), "{gpu}");
+    assert!(number(&gpu["accuracy"]["max_abs_diff"]) < 1e-4, "{gpu}");
+    shares(&gpu);
     assert!(gpu["fallback"]["round_trips"] == 0 && number(&gpu["fallback"]["nodes"]["WebGpu"]) > 50.0, "{gpu}");
     assert!(finding(&gpu, "cpu-ping-pong").is_none() && finding(&gpu, "not-on-gpu").is_none(), "{gpu}");
 }

@@ -1,7 +1,9 @@
 //! Finds this machine's adapters, and chooses the one that a plan asks for.
 
+use std::path::Path;
+
 use anyhow::{Result, bail};
-use wgpu::{AdapterInfo, Backends, DeviceType, Instance, InstanceDescriptor};
+use wgpu::{AdapterInfo, Backends, DeviceType, Dx12Compiler, Instance, InstanceDescriptor};
 
 use crate::wire::Adapter;
 
@@ -10,13 +12,34 @@ pub const LOW_POWER: &str = "low-power";
 
 /// Each GPU once, through the API that WebGPU uses on this system.
 pub fn all() -> Vec<wgpu::Adapter> {
+    compiling_with(Dx12Compiler::Auto)
+}
+
+/// The same, and on Windows the name of their shader compiler. That is DXC wherever it loads, since FXC lacks
+/// f16 and subgroups. wgpu's own choice between the two cannot be read back.
+pub fn for_kernels(webgpu_provider: Option<&Path>) -> (Vec<wgpu::Adapter>, Option<&'static str>) {
+    const DXC: &str = "dxcompiler.dll";
+    if !cfg!(windows) {
+        return (all(), None);
+    }
+    let bundled = webgpu_provider.map(|provider| provider.with_file_name(DXC).to_string_lossy().into_owned());
+    let paths = bundled.into_iter().chain([DXC.to_owned()]);
+    // A compiler that does not load leaves no adapter.
+    match paths.map(|dxc_path| compiling_with(Dx12Compiler::DynamicDxc { dxc_path })).find(|found| !found.is_empty()) {
+        Some(found) => (found, Some("dxc")),
+        None => (compiling_with(Dx12Compiler::Fxc), Some("fxc")),
+    }
+}
+
+fn compiling_with(compiler: Dx12Compiler) -> Vec<wgpu::Adapter> {
     let backends = match std::env::consts::OS {
         "windows" => Backends::DX12,
         "macos" | "ios" => Backends::METAL,
         _ => Backends::VULKAN,
     };
-    let instance = Instance::new(InstanceDescriptor { backends, ..InstanceDescriptor::new_without_display_handle() });
-    pollster::block_on(instance.enumerate_adapters(backends))
+    let mut descriptor = InstanceDescriptor { backends, ..InstanceDescriptor::new_without_display_handle() };
+    descriptor.backend_options.dx12.shader_compiler = compiler;
+    pollster::block_on(Instance::new(descriptor).enumerate_adapters(backends))
 }
 
 pub fn describe(info: &AdapterInfo) -> Adapter {
@@ -25,6 +48,7 @@ pub fn describe(info: &AdapterInfo) -> Adapter {
         driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
         api: info.backend.to_str().to_owned(),
         software: info.device_type == DeviceType::Cpu,
+        compiler: None,
     }
 }
 

@@ -18,8 +18,12 @@ pub struct Kernels(Result<Gpu>);
 
 impl Kernels {
     pub fn open(job: &Job) -> Self {
-        let all = adapters::all();
-        Self(adapters::choose(&adapters::list(&all), job.adapter.as_deref()).and_then(|index| Gpu::open(&all[index])))
+        let (all, compiler) = adapters::for_kernels(job.libraries.webgpu.as_deref());
+        Self(adapters::choose(&adapters::list(&all), job.adapter.as_deref()).and_then(|index| {
+            let mut gpu = Gpu::open(&all[index])?;
+            gpu.adapter.compiler = compiler.map(String::from);
+            Ok(gpu)
+        }))
     }
 }
 

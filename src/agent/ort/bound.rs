@@ -47,6 +47,8 @@ pub struct Cache {
 pub struct Bound {
     /// One element on the device, and room for it on the host.
     fence: (DynValue, DynValue),
+    /// 16 bytes on the host, and room for them on the device.
+    least_upload: (DynValue, DynValue),
     allocator: Allocator,
     /// The session's own, which reuses memory as an ordinary pass does. Fresh pages would count as readback.
     host: Allocator,
@@ -69,14 +71,26 @@ impl Bound {
         meter: Meter,
     ) -> Result<Self> {
         let allocator = Allocator::new(session, memory.to_owned()).map_err(plain)?;
-        let element = |allocator| {
-            DynTensor::new(allocator, TensorElementType::Float32, [1_i64]).map(DynTensor::into_dyn).map_err(plain)
+        let floats = |allocator, count: i64| {
+            DynTensor::new(allocator, TensorElementType::Float32, [count]).map(DynTensor::into_dyn).map_err(plain)
         };
-        let fence = (element(&allocator)?, element(&Allocator::default())?);
+        let plain_host = Allocator::default();
+        let fence = (floats(&allocator, 1)?, floats(&plain_host, 1)?);
+        let least_upload = (floats(&plain_host, 4)?, floats(&allocator, 4)?);
         let mut placed = on_device(session, session.inputs(), ort::api().SessionGetMemoryInfoForInputs)?;
         placed.extend(on_device(session, session.outputs(), ort::api().SessionGetMemoryInfoForOutputs)?);
         let host = Allocator::new(session, MemoryInfo::default()).map_err(plain)?;
-        Ok(Self { fence, allocator, host, environment: environment.clone(), memory, placed, cache, meter })
+        Ok(Self {
+            fence,
+            least_upload,
+            allocator,
+            host,
+            environment: environment.clone(),
+            memory,
+            placed,
+            cache,
+            meter,
+        })
     }
 
     /// `None` where an ordinary run will do.
@@ -96,19 +110,17 @@ impl Bound {
         let empty = if fenced { self.fence().and_then(|()| timed(|| self.fence()))? } else { 0 };
         let mut upload = |is_cache: bool| -> Result<u64> {
             let ports = session.inputs().iter().map(|port| port.name()).zip(inputs);
-            let group: Vec<_> = ports.filter(|(name, _)| self.is_cache(name) == is_cache).collect();
-            let mut moved = false;
-            let ns = timed(|| {
-                for (name, value) in group {
-                    let copy = (fenced && self.is_placed(name) && is_on_host(value))
-                        .then(|| self.copy(value, &self.allocator))
-                        .transpose()?;
-                    moved |= copy.is_some();
-                    binding.bind_input(name, copy.as_ref().unwrap_or(value)).map_err(plain)?;
+            let mut moves = Vec::new();
+            for (name, value) in ports.filter(|(name, _)| self.is_cache(name) == is_cache) {
+                if fenced && self.is_placed(name) && is_on_host(value) {
+                    moves.push((name, &**value, room_for(value, &self.allocator)?));
+                } else {
+                    binding.bind_input(name, value).map_err(plain)?;
                 }
-                if moved { self.fence() } else { Ok(()) }
-            })?;
-            Ok(ns.saturating_sub(if moved { empty } else { 0 }))
+            }
+            let ns = if moves.is_empty() { 0 } else { self.upload(moves.iter().map(|(_, from, to)| (*from, to)))? };
+            moves.iter().try_for_each(|(name, _, copy)| binding.bind_input(*name, copy).map_err(plain))?;
+            Ok(ns)
         };
         let (uploaded, cache_up) = (upload(false)?, upload(true)?);
 
@@ -156,16 +168,24 @@ impl Bound {
         self.transfer(&self.fence.0, &self.fence.1)
     }
 
+    /// What these copies to the device cost beyond the least upload. Any upload that is waited for by
+    /// itself has a fixed cost, which an ordinary pass does not pay.
+    fn upload<'a>(&self, mut copies: impl Iterator<Item = (&'a DynValue, &'a DynValue)>) -> Result<u64> {
+        let least = timed(|| self.transfer(&self.least_upload.0, &self.least_upload.1).and_then(|()| self.fence()))?;
+        let ns = timed(|| copies.try_for_each(|(from, to)| self.transfer(from, to)).and_then(|()| self.fence()))?;
+        Ok(ns.saturating_sub(least))
+    }
+
     fn copy(&self, value: &DynValue, allocator: &Allocator) -> Result<DynValue> {
-        let ValueType::Tensor { ty, shape, .. } = value.dtype() else { anyhow::bail!("only tensors can be moved") };
-        let copy = unfilled(allocator, *ty, shape)?;
-        if !shape.contains(&0) {
-            self.transfer(value, &copy)?;
-        }
+        let copy = room_for(value, allocator)?;
+        self.transfer(value, &copy)?;
         Ok(copy)
     }
 
     fn transfer(&self, from: &DynValue, to: &DynValue) -> Result<()> {
+        if from.dtype().tensor_shape().is_some_and(|shape| shape.contains(&0)) {
+            return Ok(());
+        }
         let (from, mut to) = (from.ptr(), to.ptr());
         // SAFETY: both are live tensors of one type and shape, and nothing else is using the second's data.
         checked(unsafe {
@@ -180,8 +200,9 @@ impl Bound {
     }
 }
 
-/// `DynTensor::new` fills host memory with zeros, which would count as readback.
-fn unfilled(allocator: &Allocator, element: TensorElementType, shape: &[i64]) -> Result<DynValue> {
+/// A tensor of the same type and shape. `DynTensor::new` would fill host memory with zeros, and that would count as readback.
+fn room_for(like: &DynValue, allocator: &Allocator) -> Result<DynValue> {
+    let ValueType::Tensor { ty, shape, .. } = like.dtype() else { anyhow::bail!("only tensors can be moved") };
     let mut value = std::ptr::null_mut();
     // SAFETY: the allocator and shape are live, and the new value's one owner is the wrapper. Its
     // data is written by the caller's copy before anything reads it.
@@ -190,7 +211,7 @@ fn unfilled(allocator: &Allocator, element: TensorElementType, shape: &[i64]) ->
             allocator.ptr().cast_mut(),
             shape.as_ptr(),
             shape.len(),
-            element.into(),
+            (*ty).into(),
             &raw mut value,
         ))?;
         Ok(DynValue::from_ptr(std::ptr::NonNull::new(value).context("the runtime made no tensor")?, Some(allocator)))

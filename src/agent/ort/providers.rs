@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use ort::environment::Environment;
 use ort::ep::{self, ArbitrarilyConfigurableExecutionProvider, ExecutionProviderDispatch};
-use ort::memory::MemoryInfo;
+use ort::memory::{DeviceType, MemoryInfo};
 use ort::session::builder::SessionBuilder;
 
 use super::{checked, plain};
@@ -23,11 +23,19 @@ pub struct Providers {
     wanted_adapter: Option<String>,
     /// The adapter that WebGPU sessions get, and the power preference that leads to it.
     pub webgpu: Option<(Adapter, &'static str)>,
+    /// Whether a software adapter is still there to be taken, once that has been asked.
+    sees_software: Option<bool>,
 }
 
 impl Providers {
     pub fn new(environment: Environment, job: &Job) -> Self {
-        Self { environment, library: job.libraries.webgpu.clone(), wanted_adapter: job.adapter.clone(), webgpu: None }
+        Self {
+            environment,
+            library: job.libraries.webgpu.clone(),
+            wanted_adapter: job.adapter.clone(),
+            webgpu: None,
+            sees_software: None,
+        }
     }
 
     /// Also gives the memory of the provider's device, where benchctl can place tensors in it.
@@ -85,10 +93,7 @@ impl Providers {
             }
         };
         if let Some(library) = self.library.take() {
-            // The provider refuses a software adapter without this, which must stay so where the entry will name a real one.
-            const ALLOW_SOFTWARE: &str = "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER";
-            // SAFETY: the agent's other threads, for heartbeats and in idle sessions, never read the environment.
-            unsafe { std::env::set_var(ALLOW_SOFTWARE, if adapter.software { "1" } else { "0" }) };
+            prepare_environment(&adapter);
             self.environment
                 .register_ep_library(WEBGPU, &library)
                 .map_err(plain)
@@ -104,11 +109,39 @@ impl Providers {
             let provider = configured(ep::WebGPU::default(), &options).error_on_failure();
             return Ok((builder.with_execution_providers([provider]).map_err(plain)?, None));
         };
+        let found_no_gpu = device.hardware_device().ty() == DeviceType::CPU;
+        ensure!(
+            adapter.software || !found_no_gpu || !*self.sees_software.get_or_insert_with(sees_software),
+            "the WebGPU provider might run on a software adapter in place of {}; hide that from it, as with VK_ICD_FILENAMES on Linux",
+            adapter.name
+        );
         let memory = device.memory_info(false).to_owned();
         let options: Vec<_> =
             options.into_iter().map(|(key, value)| (format!("{WEBGPU_PROVIDER}.{key}"), value)).collect();
         Ok((builder.with_devices([device], Some(&options)).map_err(plain)?, Some(memory)))
     }
+}
+
+/// Before the provider is loaded, so that it is offered on any GPU, and runs on the adapter that the entry will name.
+fn prepare_environment(adapter: &Adapter) {
+    // Despite its name this chooses no adapter. It offers the provider where the runtime finds no GPU
+    // on the PCI bus, as on a Raspberry Pi.
+    let mut variables = vec![("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1".to_owned())];
+    if !adapter.software && adapter.api == "vulkan" {
+        // The provider passes over a GPU that lacks what it needs, and would take lavapipe or SwiftShader without a word.
+        const DISABLED: &str = "VK_LOADER_DRIVERS_DISABLE";
+        let drivers = std::env::var(DISABLED).into_iter().chain(["lvp_icd*,vk_swiftshader_icd*".into()]);
+        variables.push((DISABLED, drivers.collect::<Vec<_>>().join(",")));
+    }
+    for (name, value) in variables {
+        // SAFETY: the agent's other threads, for heartbeats and in idle sessions, never read the environment.
+        unsafe { std::env::set_var(name, value) };
+    }
+}
+
+/// An old Vulkan loader cannot disable drivers.
+fn sees_software() -> bool {
+    adapters::all().iter().any(|adapter| adapters::describe(&adapter.get_info()).software)
 }
 
 /// The provider takes no adapter, only a power preference. This finds one that can lead to no other adapter.
