@@ -10,6 +10,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+# For the peers that load ONNX Runtime, which can send telemetry as it does.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 ROOT = Path(__file__).resolve().parent.parent
 BENCHCTL = os.environ.get("BENCHCTL", str(ROOT / "target" / "release" / "benchctl"))
 

@@ -17,4 +17,6 @@ if ! cmp -s "$wanted" "$venv/installed.txt"; then
     fi
   ) 9>"$venv/install.lock" >&2
 fi
+# ONNX Runtime can send telemetry as it loads.
+export ORT_DISABLE_TELEMETRY=1
 exec "$venv/bin/python" "$@"

@@ -45,5 +45,8 @@ bash scripts/python.sh -c '' || echo "Python could not be set up, so the tests t
 
 bash scripts/conda-program.sh temporalio-cli temporal >/dev/null || echo "The tests of the Temporal farm cannot run." >&2
 
+# Some tests load ONNX Runtime themselves, and it can send telemetry as it loads.
+export ORT_DISABLE_TELEMETRY=1
+
 # One build, with everything in it. scripts/lint.sh checks the smaller ones.
 cargo test --locked --features temporal "$@"

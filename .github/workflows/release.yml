@@ -16,16 +16,22 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          # The oldest images, so that the programs start on older systems too.
-          - { os: ubuntu-22.04, name: linux-x86_64 }
-          - { os: ubuntu-22.04-arm, name: linux-aarch64 }
+          # glibc 2.28, as for ONNX Runtime's wheels, so that the program starts wherever the runtime does.
+          - { os: ubuntu-latest, name: linux-x86_64, container: "almalinux:8" }
+          - { os: ubuntu-24.04-arm, name: linux-aarch64, container: "almalinux:8" }
           - { os: macos-latest, name: macos-aarch64 }
           - { os: windows-latest, name: windows-x86_64, suffix: .exe }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     defaults:
       run:
         shell: bash
     steps:
+      - if: matrix.container
+        run: |
+          dnf install -y gcc git make tar gzip
+          curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh -s -- -y --profile minimal
+          echo "$HOME/.cargo/bin" >>"$GITHUB_PATH"
       - uses: actions/checkout@v4
       - run: rustup update stable --no-self-update
       - run: cargo build --locked --release --features temporal
