@@ -37,6 +37,9 @@ pub enum Target {
 pub struct Opened {
     /// The device file's name, else the phone's model.
     pub name: String,
+    /// For entries: `name`, unless that gives the serial away.
+    pub published_name: String,
+    pub serial: Option<String>,
     pub device: Box<dyn Device>,
 }
 
@@ -154,7 +157,7 @@ impl Target {
         let local = || -> Result<Box<dyn Device>> {
             Ok(Box::new(Local::new(host.store.libraries(backends)?, host.progress.clone(), host.tokio.clone())?))
         };
-        let (name, device) = match self {
+        let (name, mut device) = match self {
             Self::Local => (LOCAL.to_owned(), local()?),
             Self::File { name, file } => {
                 let device = match &file.kind {
@@ -170,7 +173,7 @@ impl Target {
                 (published_name(serial, &mut *device), device)
             }
         };
-        Ok(Opened { name, device })
+        Ok(Opened { published_name: published_name(&name, &mut *device), name, serial: device.serial(), device })
     }
 }
 
