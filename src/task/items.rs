@@ -3,14 +3,16 @@
 use anyhow::{Result, bail};
 
 use super::Setup;
-use super::image::{self, Fit, Images, Listed, Usual};
-use super::inputs::{self, TextItem};
+use super::image::{self, Fit, Images, Usual};
+use super::inputs::{self, InputFile, Notes, TextItem, Wanted};
 use super::labels::{Label, Written};
-use super::text::TextEncoder;
+use super::text::{self, TextEncoder};
 use crate::wire::Tensors;
 
 /// How most classifiers and encoders of images were trained.
 const USUAL: Usual = Usual { size: 224, fit: Fit::Crop, imagenet: true };
+/// Files of texts that a folder may hold, and that are not read.
+const OTHER_TEXT_FILES: &[&str] = &["jsonl", "ndjson", "xlsx", "xls", "ods", "parquet", "tab", "docx", "rtf"];
 
 pub enum Items {
     Texts(Vec<TextItem>, Box<TextEncoder>),
@@ -21,27 +23,23 @@ impl Items {
     /// Also gives what the files say of each item's class.
     pub fn open(setup: &mut Setup) -> Result<(Self, Written)> {
         let (place, keys) = (&setup.model.place, &setup.model.keys);
-        if setup.baseline.inputs.iter().any(image::is_image) {
+        if setup.baseline.inputs.iter().any(|port| image::is_image(port) && !text::is_cache(port)) {
             let listed = image::list(setup)?;
             let written = if listed.iter().any(|item| item.label.is_some()) {
                 Written::Cells(listed.iter().map(|item| item.label.clone()).collect())
             } else {
-                Written::Folders(listed.iter().map(folder).collect())
+                Written::Folders(listed.iter().map(|item| item.file.path.clone()).collect())
             };
             let images = Images::open(setup, listed.into_iter().map(|item| item.file).collect(), USUAL)?;
             place.key("tokenizer").ensure(keys.tokenizer.is_none(), "the model takes images; remove `tokenizer`")?;
             return Ok((Self::Images(images), written));
         }
-        let takes = setup.baseline.inputs.iter().map(|port| format!("`{port}`")).collect::<Vec<_>>().join(", ");
-        let no_image = format!("the model has no input for an image; it takes {takes}");
+        let no_image =
+            format!("the model has no input for an image; it takes {}", super::fit::listed(&setup.baseline.inputs));
         place.key("image").ensure(place.keys().all(|key| key != "image"), &no_image)?;
-        let files = setup.files(&["txt", "csv", "tsv"], "a text file with one item a line, or a CSV file")?;
-        if let Some(file) = files.iter().find(|file| file.has_extension(image::EXTENSIONS)) {
-            bail!("{} is an image, but {no_image}", file.label);
-        }
-        let texts = inputs::texts(&files, keys.column.as_deref(), keys.label_column.as_deref())?;
-        let label = |item: &TextItem| item.label.clone().map(|text| Label { text, place: item.name.clone() });
-        let written = Written::Cells(texts.iter().map(label).collect());
+        let mut texts = texts(setup, "a text file with one item a line, or a CSV file")?;
+        let label = |item: &mut TextItem| item.label.take().map(|text| Label { text, place: item.name.clone() });
+        let written = Written::Cells(texts.iter_mut().map(label).collect());
         let encoder = TextEncoder::open(setup, &texts)?;
         Ok((Self::Texts(texts, Box::new(encoder)), written))
     }
@@ -62,12 +60,49 @@ impl Items {
 
     pub fn input(&self, index: usize) -> Result<Tensors> {
         match self {
-            Self::Texts(texts, encoder) => encoder.encode(&texts[index].text),
+            Self::Texts(texts, encoder) => encoder.encode(&texts[index]),
             Self::Images(images) => images.input(index),
         }
     }
 }
 
-fn folder(item: &Listed) -> String {
-    item.file.path.parent().and_then(|folder| folder.file_name()).unwrap_or_default().to_string_lossy().into_owned()
+/// The plan's texts, for any task that takes them. `what` describes them to the user.
+pub fn texts(setup: &mut Setup, what: &str) -> Result<Vec<TextItem>> {
+    let (model, keys) = (setup.model, &setup.model.keys);
+    let wanted = Wanted {
+        text: keys.column.as_deref(),
+        pair: keys.pair_column.as_deref(),
+        label: keys.label_column.as_deref(),
+        classifies: classifies(setup),
+    };
+    let no_pair = format!("task `{}` takes one text at a time; only `classification` takes pairs", model.task.name);
+    model.place.key("column").ensure(wanted.classifies || wanted.pair.is_none(), no_pair)?;
+    let files = setup.files(&["txt", "csv", "tsv"], what)?;
+    if let Some(file) = files.iter().find(|file| file.has_extension(image::EXTENSIONS)) {
+        let takes = super::fit::listed(&setup.baseline.inputs);
+        bail!("{} is an image, but the model has no input for an image; it takes {takes}", file.label);
+    }
+    let mut notes = Notes::default();
+    let texts = inputs::read_texts(&files, wanted, &mut notes)?;
+    let others = inputs::others_among(&model.inputs, OTHER_TEXT_FILES, &files, setup.store);
+    notes.warnings.extend(left_out(&others, "a folder's texts are read from .txt, .csv and .tsv files"));
+    keep(setup, notes);
+    Ok(texts)
+}
+
+/// Whether the task takes labels.
+pub fn classifies(setup: &Setup) -> bool {
+    setup.model.task.keys.contains(&"label_column")
+}
+
+pub fn keep(setup: &mut Setup, notes: Notes) {
+    setup.defaults.extend(notes.defaults);
+    setup.warnings.extend(notes.warnings);
+}
+
+/// A warning, if there are any such files.
+pub fn left_out(files: &[InputFile], why: &str) -> Option<String> {
+    let (first, more) = files.split_first()?;
+    let more = if more.is_empty() { " is".to_owned() } else { format!(" and {} more are", more.len()) };
+    Some(format!("{}{more} left out: {why}", first.label))
 }

@@ -3,15 +3,20 @@
 use benchctl::assets::{Source, Store};
 use benchctl::plan::Named;
 use benchctl::progress::Progress;
-use benchctl::task::inputs::{InputFile, Table, TextItem, expand, texts};
+use benchctl::task::inputs::{InputFile, Notes, TextItem, Wanted, expand, read_texts};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::support::Scratch;
 
 fn read(name: &str, content: &str, column: Option<&str>) -> anyhow::Result<Vec<TextItem>> {
+    noted(name, content, column, &mut Notes::default())
+}
+
+fn noted(name: &str, content: &str, text: Option<&str>, notes: &mut Notes) -> anyhow::Result<Vec<TextItem>> {
     let scratch = Scratch::new();
-    texts(&[InputFile { path: scratch.write(name, content), label: name.into() }], column, None)
+    let file = InputFile { path: scratch.write(name, content), label: name.into() };
+    read_texts(&[file], Wanted { text, classifies: true, ..Wanted::default() }, notes)
 }
 
 #[track_caller]
@@ -38,6 +43,9 @@ fn every_layout_of_a_table_gives_the_same_items() {
         "Text,,\n,,\nid,text,label\n1,\"Yes, please\" ,a\n,,\n2,No; thanks,b,,\n",
         "Exported,today\n\ntext,label\n\"Yes, please\",a\ntext,label\nNo; thanks,b\n",
         "Text\n,text,label\n0,\"Yes, please\",a\n1,No; thanks,b\n2,,c\n",
+        "# text,label\n\"Yes, please\",a\nNo; thanks,b\n",
+        "id|text|label\n1|Yes, please|a\n2|No; thanks|b\nID|Text|Label\n",
+        "id, text, label\n1, \"Yes, please\", a\n2, No; thanks, b\n",
     ] {
         let items = read("t.CSV", content, None).unwrap();
         let pairs: Vec<_> = items.iter().map(|item| (item.text.as_str(), item.label.as_deref())).collect();
@@ -76,12 +84,45 @@ fn what_is_empty_or_ambiguous_is_refused_with_its_cause() {
         ("t.csv", "id,text\n1,a\n2,Yes, please\n", None, "line 3 has 3 cells"),
         ("t.csv", "id,text\n1,\"open\n2,b\n", None, "line 2 has a quote"),
         ("t.csv", "id,text\n1,\"Hi\" she said\n", None, "line 2 has a quote"),
+        ("t.csv", "hello\nthanks\n", None, "line 1 may be a header or a text"),
+        ("t.csv", "good,1\nbad,0\ntext,label\nfine,1\n", None, "line 1 above it looks like part of the table"),
+        ("t.csv", "Input,a.xlsx\n\ntext,mood\ngood,1\n", None, "line 1 and line 3 may each be the header"),
+        ("t.csv", "text,label\na,1\nlabel,text\n0,b\n", None, "line 3 is a header with its columns in another"),
+        ("t.csv", "text,label\n\"a,1\nb,0\nc 5\",0\nd,1\n", None, "the quote on line 2"),
+        ("t.csv", "id,text,label\n1,a,x\n2,b\nc,y\n", None, "line 3 and line 4 are both short"),
+        ("t.csv", "text,label,\na,x,\nYes, please,y,\n", None, "line 3 has 4 cells"),
+        ("t.txt", "{\"text\": \"a\"}\n", None, "its lines are JSON"),
+        ("t.txt", "__label__1 good\n", None, "fastText"),
         ("t.jsonl", "{}", None, "is JSON"),
         ("t.txt", &long, None, "line 1 is over the limit"),
     ] {
         let message = format!("{:#}", read(name, content, column).expect_err(words));
         assert!(message.contains(words) && message.contains(name), "{message}");
     }
+}
+
+#[test]
+fn whatever_is_left_out_is_named() {
+    for (name, content, words) in [
+        ("t.csv", "id,text\n1,a\n2,\n", "1 of the 2 rows of t.csv are left out; the first is line 3"),
+        ("t.csv", "My texts\ntext\na\n", "the header of t.csv is on line 2"),
+        ("t.txt", "Text\na\n", "t.txt line 1 is a header"),
+    ] {
+        let mut notes = Notes::default();
+        let items = noted(name, content, None, &mut notes).unwrap();
+        assert!(items.iter().map(|item| &item.text).eq(["a"]), "{items:?}");
+        assert!(notes.warnings.concat().contains(words), "{notes:?}");
+    }
+}
+
+#[test]
+fn sentences_are_not_taken_for_a_table() {
+    for content in ["Good question, thanks\nYes, text, please\nNo, no\n", "a\tb\nc\n", "It cost 1,000\nquestion\nNo\n"]
+    {
+        assert_eq!(plain("t.txt", content, None), content.lines().collect::<Vec<_>>());
+    }
+    assert_eq!(plain("t.csv", "text,label\n\"Hello, Bob\nbye\",a\n", None), ["Hello, Bob\nbye"]);
+    assert_eq!(plain("t.txt", "cafe\u{301}", None), ["café"]);
 }
 
 #[test]
@@ -95,8 +136,16 @@ fn whatever_a_csv_writer_writes_is_read_back() {
         writer.write_record(["id", "text"]).unwrap();
         written.iter().for_each(|row| writer.write_record(row).unwrap());
         let content = String::from_utf8(writer.into_inner().unwrap()).unwrap();
-        let table = Table::parse(&content, &["text"]).unwrap();
-        assert!(table.rows.iter().map(|row| row.cell(1)).eq(written.iter().map(|row| row[1].trim())), "{content:?}");
+        let texts: Vec<_> = written.iter().map(|row| row[1].trim()).filter(|text| !text.is_empty()).collect();
+        match read("t.csv", &content, None) {
+            Ok(items) => assert!(items.iter().map(|item| &item.text).eq(&texts), "{content:?}"),
+            // Such a file also reads as rows with no quoting.
+            Err(error) => {
+                let holds_rows =
+                    *delimiter == b'\t' && written.iter().any(|row| row[1].contains('\n') && row[1].contains('\t'));
+                assert!(holds_rows && format!("{error:#}").contains("several lines"), "{content:?}: {error:#}");
+            }
+        }
     }
 }
 

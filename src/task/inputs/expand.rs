@@ -54,6 +54,14 @@ pub fn expand(named: &[Named], extensions: &[&str], store: &Store) -> Result<Vec
     Ok(files)
 }
 
+/// The files with these extensions that the same names give, and that are not among those `used`.
+pub fn others_among(named: &[Named], extensions: &[&str], used: &[InputFile], store: &Store) -> Vec<InputFile> {
+    let used: HashSet<_> = used.iter().map(|file| &file.path).collect();
+    // A name that gives no such file is an error to `expand`, and the usual case here.
+    let found = named.chunks(1).flat_map(|name| expand(name, extensions, store)).flatten();
+    found.filter(|file| file.has_extension(extensions) && !used.contains(&file.path)).collect()
+}
+
 fn local(path: &Path, written: &Path, extensions: &[&str]) -> Result<Vec<InputFile>> {
     // The part that exists is literal, whatever characters it holds; only the rest can be a glob.
     let root = path.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(Path::new(""));

@@ -1,29 +1,40 @@
 //! Texts to feed to a model: one a line from plain files, one a row from tables.
 
 use anyhow::{Context, Result, bail, ensure};
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-use super::table::MAX_ROWS;
-use super::{InputFile, Table, read_text};
+use super::header::{DELIMITERS, HEADER_ROWS, Names, SAMPLE_ROWS, key};
+use super::table::{LABEL_COLUMNS, MAX_ROWS, unfenced};
+use super::{InputFile, Notes, Table, Wanted, read_text};
 
-/// What data sets call their text and their labels, the likeliest first.
-const TEXT_COLUMNS: &[&str] = &["text", "sentence", "prompt", "query", "question", "content", "utterance", "input"];
-pub const LABEL_COLUMNS: &[&str] = &["label", "class", "category", "target", "intent"];
 /// Past the context of any model. A longer line means a file without line ends, which is slow to tokenize.
 const MAX_TEXT_BYTES: usize = 1 << 20;
+/// As much as one file may hold, so that a folder of such files does not fill the memory.
+const MAX_TOTAL_BYTES: usize = 64 << 20;
+/// First lines of a plain file that name its texts.
+const HEADINGS: &[&str] = &["text", "texts", "sentence", "sentences", "prompt", "prompts", "query", "queries"];
+/// With fewer lines, it may be chance that all end alike.
+const LINES_FOR_A_PATTERN: usize = 3;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TextItem {
-    /// Where it stands, as in `sentences.txt line 12`. This may be recorded, which the text never is.
+    /// Where it stands, as in `sentences.txt line 12`.
     pub name: String,
     pub text: String,
+    /// The second text of a pair.
+    pub pair: Option<String>,
     pub label: Option<String>,
 }
 
-pub fn texts(files: &[InputFile], text_column: Option<&str>, label_column: Option<&str>) -> Result<Vec<TextItem>> {
+pub fn texts(files: &[InputFile], text: Option<&str>, label: Option<&str>) -> Result<Vec<TextItem>> {
+    read_texts(files, Wanted { text, label, ..Wanted::default() }, &mut Notes::default())
+}
+
+pub fn read_texts(files: &[InputFile], wanted: Wanted, notes: &mut Notes) -> Result<Vec<TextItem>> {
     let is_table = |file: &InputFile| file.has_extension(&["csv", "tsv"]);
     // Excel saves tab-separated tables as .txt, and a named column must belong to some file.
-    let all_tables = text_column.or(label_column).is_some() && !files.iter().any(is_table);
-    let mut items = Vec::new();
+    let all_tables = wanted.pair.is_some() || (wanted.text.or(wanted.label).is_some() && !files.iter().any(is_table));
+    let mut read = Read::default();
     for file in files {
         let shown = file.path.display();
         ensure!(
@@ -32,65 +43,109 @@ pub fn texts(files: &[InputFile], text_column: Option<&str>, label_column: Optio
         );
         let content = read_text(&file.path)?;
         ensure!(!content.trim().is_empty(), "the input file {shown} is empty; write one text on each line of it");
-        let found = if all_tables || is_table(file) {
-            from_table(file, &content, text_column, label_column).with_context(|| format!("cannot read {shown}"))?
+        if all_tables || is_table(file) {
+            read.table(file, &content, wanted, notes).with_context(|| format!("cannot read {shown}"))?;
+        } else if looks_like_table(unfenced(&content), wanted) {
+            read.table(file, &content, wanted, notes).with_context(|| format!("{shown} seems to be a table"))?;
         } else {
-            let lines = (1..).zip(content.lines().map(str::trim)).filter(|(_, text)| !text.is_empty());
-            lines.take(MAX_ROWS + 1).map(|(line, text)| item(file, line, text, None)).collect::<Result<_>>()?
-        };
-        items.extend(found);
-        ensure!(items.len() <= MAX_ROWS, "with {shown}, the inputs hold over {MAX_ROWS} texts; use a sample of them");
-    }
-    Ok(items)
-}
-
-fn item(file: &InputFile, line: usize, text: &str, label: Option<&str>) -> Result<TextItem> {
-    let name = format!("{} line {line}", file.label);
-    ensure!(text.len() <= MAX_TEXT_BYTES, "{name} is over the limit of 1 MiB for one text; split it into lines");
-    Ok(TextItem { name, text: text.to_owned(), label: label.map(str::to_owned) })
-}
-
-fn from_table(file: &InputFile, content: &str, text: Option<&str>, label: Option<&str>) -> Result<Vec<TextItem>> {
-    let text_names = if text.is_some() { text.as_slice() } else { TEXT_COLUMNS };
-    let table = Table::parse(content, text_names)?;
-    let (line, columns) = (table.header.line, table.listed_columns());
-    let text_at = match (table.column(text_names)?, text) {
-        (Some(column), _) => column,
-        (None, Some(name)) => {
-            bail!("it has no column {name:?}; set `column` to one of those on line {line}: {columns}")
+            read.lines(file, unfenced(&content), notes).with_context(|| format!("cannot read {shown}"))?;
         }
-        (None, None) => only_column(&table)?,
-    };
-    let label_at = match label {
-        Some(name) => Some(
-            table
-                .column(&[name])?
-                .with_context(|| format!("it has no label column {name:?}; line {line} has {columns}"))?,
-        ),
-        None => table.column(LABEL_COLUMNS)?.filter(|&column| column != text_at),
-    };
-    let items = table.rows.iter().filter(|row| !row.cell(text_at).is_empty()).map(|row| {
-        let label = label_at.map(|column| row.cell(column)).filter(|label| !label.is_empty());
-        item(file, row.line, row.cell(text_at), label)
-    });
-    let items = items.collect::<Result<Vec<_>>>()?;
-    ensure!(!items.is_empty(), "its column {:?} is empty; add a row for each text", table.header.cell(text_at));
-    Ok(items)
+    }
+    let differs = read.items.windows(2).find(|two| two[0].pair.is_some() != two[1].pair.is_some());
+    if let Some([one, other]) = differs {
+        bail!("only one of {} and {} is a pair of texts; give files of one kind", one.name, other.name);
+    }
+    Ok(read.items)
 }
 
-fn only_column(table: &Table) -> Result<usize> {
-    let line = table.header.line;
-    let named: Vec<_> = table.header.cells().enumerate().filter(|(_, name)| !name.is_empty()).collect();
-    let [(column, name)] = named[..] else {
-        bail!(
-            "it is unclear which column holds the text; set `column` to one of those on line {line}: {}",
-            table.listed_columns()
+/// Whether the lines have columns, whatever the file is called.
+fn looks_like_table(content: &str, wanted: Wanted) -> bool {
+    /// Enough of a line to find a header's names in.
+    const CELLS: usize = 100;
+    let lines: Vec<&str> = content.lines().map(str::trim).filter(|line| !line.is_empty()).take(SAMPLE_ROWS).collect();
+    let names = Names::new(&wanted.expected(), LABEL_COLUMNS);
+    DELIMITERS.map(char::from).into_iter().any(|delimiter| {
+        let known =
+            |line: &str| names.count(line.split(delimiter).take(CELLS).map(|cell| cell.trim_matches([' ', '"'])));
+        let most_split =
+            |lines: &[&str]| 2 * lines.iter().filter(|line| line.contains(delimiter)).count() > lines.len();
+        let is_header = |(index, line): (usize, &&str)| {
+            // One name alone may be a word of a sentence, where a space follows each comma.
+            let is_tight = line.contains(delimiter) && !line.contains(&format!("{delimiter} "));
+            known(line) > usize::from(!is_tight) && most_split(&lines[index + 1..])
+        };
+        let ends_in_label = |line: &&str| {
+            let is_word = |cell: &str| !cell.is_empty() && cell.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            line.rsplit_once(delimiter).is_some_and(|(_, last)| is_word(last))
+        };
+        lines.iter().take(HEADER_ROWS).enumerate().any(is_header)
+            || (delimiter == '\t' && lines.len() > 1 && lines.iter().all(|line| line.contains('\t')))
+            || (lines.len() >= LINES_FOR_A_PATTERN && lines.iter().all(ends_in_label))
+    })
+}
+
+#[derive(Default)]
+struct Read {
+    items: Vec<TextItem>,
+    bytes: usize,
+}
+
+impl Read {
+    fn lines(&mut self, file: &InputFile, content: &str, notes: &mut Notes) -> Result<()> {
+        let lines = || (1..).zip(content.lines().map(str::trim)).filter(|(_, text)| !text.is_empty());
+        let first = || lines().take(SAMPLE_ROWS).map(|(_, text)| text);
+        ensure!(first().next().is_some(), "it holds no text");
+        ensure!(
+            !first().all(|text| text.starts_with("{\"") && text.ends_with('}')),
+            "its lines are JSON; give texts one a line, or in a column of a .csv file"
         );
-    };
-    // Taking a sentence for a header would lose it silently, and taking a title for one would add the header as a text.
-    ensure!(
-        name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-'),
-        "line {line} may be a header or a text; put the line `text` above the texts, or set `column` to the header"
-    );
-    Ok(column)
+        ensure!(
+            !first().all(|text| text.starts_with("__label__")),
+            "its lines start with fastText's labels; give a .csv file with the columns `text` and `label`"
+        );
+        let is_heading = |text: &str| key(text).is_some_and(|name| HEADINGS.contains(&name.as_str()));
+        let heading = lines().next().filter(|(_, text)| is_heading(text) && first().nth(1).is_some());
+        if let Some((line, _)) = heading {
+            notes.warnings.push(format!("{} line {line} is a header, and is left out", file.label));
+        }
+        lines().skip(heading.iter().count()).try_for_each(|(line, text)| self.add(file, line, text, None, None))
+    }
+
+    fn table(&mut self, file: &InputFile, content: &str, wanted: Wanted, notes: &mut Notes) -> Result<()> {
+        let table = Table::parse(content, &wanted.expected(), wanted.label)?;
+        let columns = wanted.text_columns(&table, &file.label, notes)?;
+        let label_at =
+            if wanted.classifies { table.label_column(wanted.label, &columns, &file.label, notes)? } else { None };
+        table.for_each_row(&columns, &file.label, notes, |row| {
+            let label = label_at.map(|column| row.cell(column)).filter(|label| !label.is_empty());
+            self.add(file, row.line, row.cell(columns[0]), columns.get(1).map(|&column| row.cell(column)), label)
+        })
+    }
+
+    fn add(
+        &mut self,
+        file: &InputFile,
+        line: usize,
+        text: &str,
+        pair: Option<&str>,
+        label: Option<&str>,
+    ) -> Result<()> {
+        let sizes = [Some(text), pair, label].map(|cell| cell.map_or(0, str::len));
+        ensure!(
+            sizes.iter().all(|&size| size <= MAX_TEXT_BYTES),
+            "line {line} is over the limit of 1 MiB for one text; split it into lines"
+        );
+        self.bytes += sizes.iter().sum::<usize>();
+        ensure!(self.items.len() < MAX_ROWS, "the inputs hold over {MAX_ROWS} texts; use a sample of them");
+        ensure!(self.bytes <= MAX_TOTAL_BYTES, "the inputs hold over 64 MiB of text; use a sample of them");
+        // macOS saves an accent as a character of its own, which vocabularies do not know.
+        let composed = |text: &str| if text.is_ascii() || is_nfc(text) { text.into() } else { text.nfc().collect() };
+        self.items.push(TextItem {
+            name: format!("{} line {line}", file.label),
+            text: composed(text),
+            pair: pair.map(composed),
+            label: label.map(str::to_owned),
+        });
+        Ok(())
+    }
 }

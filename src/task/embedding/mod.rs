@@ -1,0 +1,90 @@
+//! Task `embedding`: each input becomes one vector, and arms are compared by cosine.
+
+mod pooling;
+
+use anyhow::{Result, ensure};
+
+use super::items::Items;
+use super::{Kind, Setup, Task, vectors};
+use crate::analysis::{Fold, Tally};
+use crate::wire::Tensors;
+use pooling::Pooler;
+pub use pooling::Pooling;
+
+pub static KIND: Kind = Kind {
+    name: "embedding",
+    keys: &["image", "tokenizer", "pooling", "output", "column"],
+    graphs: &[],
+    figures: &["cosine_mean", "cosine_min"],
+    open,
+};
+
+struct Embedding {
+    items: Items,
+    output: String,
+    pooler: Pooler,
+    /// How many of a vector's first values count, where the model's own files cut it.
+    kept_values: Option<usize>,
+}
+
+fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
+    let (items, _) = Items::open(setup)?;
+    let (usual, files): (&[&str], _) = match &items {
+        Items::Texts(_, encoder) => {
+            (&["sentence_embedding", "text_embeds", "last_hidden_state", "token_embeddings"], Some(&encoder.files))
+        }
+        Items::Images(_) => (&["image_embeds", "pooler_output", "last_hidden_state"], None),
+    };
+    let output = setup.output(usual)?;
+    let pooler = Pooler::choose(setup, output, files.and_then(|files| files.modules.as_deref()))?;
+    let kept_values = files.and_then(|files| files.kept_values).filter(|_| setup.model.keys.pooling.is_none());
+    setup
+        .defaults
+        .extend(kept_values.map(|count| format!("vector = its first {count} values (the model's truncate_dim)")));
+    Ok(Box::new(Embedding { items, output: output.name.clone(), pooler, kept_values }))
+}
+
+impl Task for Embedding {
+    fn count(&self) -> usize {
+        self.items.count()
+    }
+
+    fn name(&self, index: usize) -> String {
+        self.items.name(index)
+    }
+
+    fn input(&self, index: usize) -> Result<Tensors> {
+        self.items.input(index)
+    }
+
+    fn outputs(&self) -> Option<Vec<String>> {
+        Some(vec![self.output.clone()])
+    }
+
+    fn score(&self, index: usize, baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {
+        let (baseline, arm) = vectors::pair(&self.output, baseline, arm)?;
+        let positions = match &self.items {
+            Items::Texts(texts, encoder) => encoder.positions(&texts[index], self.pooler.with_prompt)?,
+            // No patch of an image is padding.
+            Items::Images(_) => 0..usize::MAX,
+        };
+        let vector = |output| -> Result<Vec<f64>> {
+            let mut vector = self.pooler.pool(output, positions.clone())?;
+            vector.truncate(self.kept_values.unwrap_or(usize::MAX));
+            Ok(vector)
+        };
+        let (baseline, arm) = (vector(baseline)?, vector(arm)?);
+        ensure!(
+            baseline.len() > 1,
+            "`{}` is not a vector, so it has no cosine; set `output`, or choose the task `classification`",
+            self.output
+        );
+        let cosine = vectors::cosine(baseline.iter().copied(), arm.into_iter());
+        tally.add("cosine_mean", Fold::Mean, cosine);
+        tally.add("cosine_min", Fold::Min, cosine);
+        if baseline.iter().all(|&value| value == 0.0) {
+            tally.note_blank("a zero vector");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+//! The names that a model's own files give its classes.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::task::Setup;
+
+/// Where transformers and timm keep them in `config.json`.
+const IN_CONFIG: &[&str] =
+    &["/id2label", "/label_names", "/pretrained_cfg/label_names", "/labels", "/pretrained_cfg/labels"];
+
+#[derive(Default)]
+pub struct Stated {
+    /// Where they stand, for a message.
+    pub origin: String,
+    /// Each name with its class's number. A class may have several.
+    pub names: Vec<(usize, String)>,
+}
+
+/// The names in the model's metadata, else those in its `config.json`.
+pub fn read(setup: &Setup) -> Result<Stated> {
+    // Ultralytics writes a Python dictionary, which YAML can read, as it can JSON.
+    let in_metadata = setup.baseline.metadata.get("names").and_then(|text| serde_saphyr::from_str(text).ok());
+    let names = numbered(&in_metadata.unwrap_or_default());
+    if are_several(&names) {
+        return Ok(Stated { origin: "`names` in the model's metadata".into(), names });
+    }
+    let Some(source) = setup.find_beside_baseline("config.json")? else { return Ok(Stated::default()) };
+    let config = setup.read_json(&source)?.unwrap_or_default();
+    let by_name = config["label2id"].as_object().into_iter().flatten();
+    let by_name = by_name.filter_map(|(name, class)| Some((text(class)?.parse().ok()?, name.clone())));
+    let by_number = IN_CONFIG.iter().filter_map(|&key| Some((key, numbered(config.pointer(key)?))));
+    let mut lists = by_number.chain([("/label2id", by_name.collect())]);
+    let Some((key, mut names)) = lists.find(|(_, names)| are_several(names)) else { return Ok(Stated::default()) };
+    // timm's names may be WordNet's ids, which these put into words.
+    let described = |(class, name): &(usize, String)| Some((*class, text(&config["label_descriptions"][name])?));
+    names.extend(names.iter().filter_map(described).collect::<Vec<_>>());
+    Ok(Stated { origin: format!("{} in \"{source}\"", &key[1..]), names })
+}
+
+/// One name is for a model's one score, and does not say which answer it means.
+fn are_several(names: &[(usize, String)]) -> bool {
+    names.len() > 1
+}
+
+/// From a list, or from a table whose keys are numbers.
+fn numbered(names: &Value) -> Vec<(usize, String)> {
+    match names {
+        Value::Array(list) => list.iter().enumerate().filter_map(|(class, name)| Some((class, text(name)?))).collect(),
+        Value::Object(table) => {
+            table.iter().filter_map(|(class, name)| Some((class.parse().ok()?, text(name)?))).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
