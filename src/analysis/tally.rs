@@ -39,7 +39,27 @@ pub struct Tally {
     input: usize,
     blank: Option<Blank>,
     matches: Option<Matches>,
+    sides: Option<Sides>,
+    reading: Reading,
     pub rows: Vec<Row>,
+}
+
+/// On which sides of a threshold values have fallen.
+#[derive(Debug, Clone, Copy)]
+struct Sides {
+    seen: [bool; 2],
+    /// All the inputs so far, in case one side stays empty.
+    blank: Blank,
+}
+
+/// Which of two ways to read the outputs the tally holds.
+#[derive(Debug, Clone, Default)]
+enum Reading {
+    #[default]
+    Only,
+    /// With the tally of the second way.
+    First(Box<Tally>),
+    Second,
 }
 
 /// Inputs on which the baseline gave nothing that another arm could agree with.
@@ -102,6 +122,39 @@ impl Tally {
         self.blank.get_or_insert(Blank { inputs: 0, what }).inputs += 1;
     }
 
+    /// Notes, once for this input, whether values fell below and above a threshold that may not suit them. Any two
+    /// arms agree on a threshold that separates nothing, so every figure is unknown until both sides have been seen.
+    pub fn note_sides(&mut self, seen: [bool; 2], what: &'static str) {
+        let sides = self.sides.get_or_insert(Sides { seen, blank: Blank { inputs: 0, what } });
+        sides.seen = [0, 1].map(|side| sides.seen[side] || seen[side]);
+        sides.blank.inputs += 1;
+    }
+
+    fn one_sided(&self) -> Option<Blank> {
+        self.sides.filter(|sides| sides.seen.contains(&false)).map(|sides| sides.blank)
+    }
+
+    /// For outputs that can be read in two ways, of which a later input may rule the first out. `score` adds this input
+    /// to a tally, in the first way or not. The figures are the first way's only if `first_fits` every input.
+    pub fn either<E>(&mut self, first_fits: bool, score: impl Fn(bool, &mut Self) -> Result<(), E>) -> Result<(), E> {
+        let mut second = match std::mem::take(&mut self.reading) {
+            Reading::Only => Box::new(self.clone()),
+            Reading::First(second) => second,
+            Reading::Second => {
+                self.reading = Reading::Second;
+                return score(false, self);
+            }
+        };
+        second.begin(self.input);
+        score(false, &mut second)?;
+        if first_fits {
+            self.reading = Reading::First(second);
+            return score(true, self);
+        }
+        *self = Self { reading: Reading::Second, ..*second };
+        Ok(())
+    }
+
     /// Notes that `figures` leave out the boxes that were missed on this input.
     pub fn note_matches(&mut self, figures: &'static [&'static str], missed: usize, of: usize) {
         let matches = self.matches.get_or_insert(Matches { figures, ..Matches::default() });
@@ -123,14 +176,15 @@ impl Tally {
     }
 
     pub fn blank(&self) -> Option<Blank> {
-        self.blank
+        self.one_sided().or(self.blank)
     }
 
     pub fn figures(&self) -> impl Iterator<Item = (&'static str, Figure)> {
         let unknown = self.mostly_missed().unwrap_or_default().figures;
-        self.figures
-            .iter()
-            .map(|(&name, running)| (name, if unknown.contains(&name) { Figure::Unknown } else { running.figure() }))
+        self.figures.iter().map(move |(&name, running)| {
+            let is_unknown = unknown.contains(&name) || self.one_sided().is_some();
+            (name, if is_unknown { Figure::Unknown } else { running.figure() })
+        })
     }
 
     /// The inputs with the figure's lowest and highest values.

@@ -12,7 +12,7 @@ pub const MAX_EDGE: usize = 8192;
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ImageKeys {
-    /// A preprocessor_config.json for the keys that are left out. Default: the one beside the baseline.
+    /// A preprocessor_config.json, or timm's config.json, for the keys that are left out. Default: the one beside the baseline.
     pub preprocessor: Option<String>,
     /// The tensor's size in pixels: one number, [width, height], or { width, height }.
     pub size: Option<Size>,
@@ -71,6 +71,7 @@ pub enum Fitting {
     Crop,
     #[serde(alias = "pad")]
     Letterbox,
+    Corner,
     #[serde(alias = "short_edge")]
     ShortEdge,
 }

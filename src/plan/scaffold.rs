@@ -7,8 +7,8 @@ use toml_writer::{ToTomlKey, ToTomlValue};
 
 use super::{Draft, draft};
 use crate::onnx::{Port, Signature};
-use crate::task::dims;
 use crate::task::guess::{Guess, Takes, guess};
+use crate::task::{KINDS, dims};
 
 /// A decoder has a hundred inputs, which would bury the plan.
 const MAX_PORTS_SHOWN: usize = 12;
@@ -89,6 +89,12 @@ impl Scaffold {
                 "cosine_min = 0.99",
             ),
         };
+        let evidence = match ready {
+            Some(_) => "",
+            None => {
+                "# A requirement on accuracy needs `inputs`: your own, or inputs = \"random\" if made-up ones will do.\n"
+            }
+        };
         let plan = format!(
             r#"# Paths are relative to this file. `benchctl check` on it shows every default.
 #
@@ -102,7 +108,7 @@ threads = 1    # for each variant that does not set its own
 {task}baseline = "original"    # the variant that the others are compared with
 # With a second variant, make the run exit with status 1 unless it is close enough and faster:
 # require = {{ {bound}, time_max = 0.9 }}
-
+{evidence}
 [models.{name}.variants]
 original = {path}
 # Add what to compare it with: another file, or the same file under other settings.
@@ -126,6 +132,14 @@ fn real_inputs(guessed: Option<Guess>) -> String {
         (_, Takes::Images) => "# inputs = \"photos\"\n",
         (_, Takes::Text) => "# inputs = \"sentences.txt\"\n# tokenizer = \"tokenizer.json\"\n",
     };
+    let figure = KINDS.iter().find(|kind| kind.name == task).and_then(|kind| kind.figures.first());
+    let mut keys = keys.to_owned();
+    if let Some(figure) = figure.filter(|_| task != "embedding") {
+        keys += &format!("# That task has figures of its own to require, such as `{figure}`, and no cosine.\n");
+    }
+    if takes == Takes::Images {
+        keys += "# Unless the model's own files say how its images are normalised, give `mean` and `std` in `image`.\n";
+    }
     format!(
         "# Inputs are seeded random values. To learn the cost in quality on your own {}, replace the above with:\n\
          # task = \"{task}\"\n{keys}",

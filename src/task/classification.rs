@@ -1,11 +1,11 @@
 //! Task `classification`: each image or text gets a score for every class, and arms are compared by the best ones.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 use super::items::Items;
 use super::{Kind, Setup, Task, labels, vectors};
 use crate::analysis::{Fold, Tally};
-use crate::onnx::{Dim, Graph, Port};
+use crate::onnx::{Dim, Port};
 use crate::plan::Subject;
 use crate::wire::{Tensor, Tensors};
 
@@ -20,18 +20,30 @@ pub static KIND: Kind = Kind {
 /// The five of `top5_agreement`.
 const TOP: usize = 5;
 
-/// Operators that pass a probability on as it is.
-const KEEP_VALUES: &[&str] =
-    &["Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "QuantizeLinear", "DequantizeLinear"];
+const ONE_SIDED: &str =
+    "a score on the same side of the threshold as every other (set `threshold` to where yes begins)";
+
+/// How scores become an answer.
+#[derive(Clone, Copy)]
+enum Rule {
+    /// One score says yes above `threshold`. Unless that `is_sure` to suit the model, the scores must show that it does.
+    Threshold { threshold: f64, is_sure: bool },
+    /// One score is a probability if the baseline's all lie from 0 to 1, and else a logit.
+    ByValues { is_named_logit: bool },
+    /// Each class is a label of its own, which an input has if its score is above this.
+    Labels(f64),
+}
 
 struct Classification {
     items: Items,
     /// Each input's class, where it has a label.
     truth: Vec<Option<usize>>,
     output: String,
-    /// A model with one score says yes above this.
-    threshold: f64,
+    /// Of several scores the best is the answer, under any rule.
+    rule: Rule,
     requires_top5: bool,
+    /// Whether the inputs may not be what the model was trained on.
+    is_guessed: bool,
 }
 
 fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
@@ -51,21 +63,40 @@ fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
         return refuse(&requirement.key, format!("top1_truth needs labels, and no input has one; {how}"));
     }
 
-    let has_several = scores.is_some_and(|scores| scores > 1);
-    let written = model.keys.threshold;
-    let unused = "`threshold` is for a model with one score, and this one has a score for each class";
-    model.place.key("threshold").ensure(written.is_none() || !has_several, unused)?;
-    let threshold = match written {
-        Some(threshold) => threshold,
-        None if has_several => 0.0,
-        None => {
-            let (threshold, what) = if is_probability(setup, output)? { (0.5, "probability") } else { (0.0, "logit") };
-            setup.defaults.push(format!("threshold = {threshold} (for an output of one score, taken to be a {what})"));
-            threshold
-        }
-    };
+    let rule = rule(setup, output, scores)?;
+    let is_guessed = matches!(&items, Items::Images(images) if images.is_guessed());
+    if is_guessed && truth.iter().any(Option::is_some) {
+        setup.warnings.push("top1_truth is not given, since the images' normalisation is a guess".to_owned());
+    }
     let requires_top5 = required("top5_agreement").is_some();
-    Ok(Box::new(Classification { items, truth, output: output.name.clone(), threshold, requires_top5 }))
+    Ok(Box::new(Classification { items, truth, output: output.name.clone(), rule, requires_top5, is_guessed }))
+}
+
+fn rule(setup: &mut Setup, output: &Port, scores: Option<usize>) -> Result<Rule> {
+    let (written, place) = (setup.model.keys.threshold, setup.model.place.key("threshold"));
+    let by_sigmoid = setup.baseline.probabilities.contains(&output.name);
+    let has_several = scores.is_some_and(|scores| scores > 1);
+    if by_sigmoid || (scores != Some(1) && is_multi_label(setup)?) {
+        let threshold = setup.fill_fraction("threshold", written, 0.5)?;
+        if has_several {
+            setup.defaults.push("agreement = the same best class, and the same classes over `threshold`".to_owned());
+        }
+        return Ok(Rule::Labels(if by_sigmoid { threshold } else { (threshold / (1.0 - threshold)).ln() }));
+    }
+    let unused = "`threshold` is for a model with one score or with several labels, and this one chooses one class";
+    place.ensure(written.is_none() || !has_several, unused)?;
+    if let Some(threshold) = written {
+        return Ok(Rule::Threshold { threshold, is_sure: threshold > 0.0 && threshold < 1.0 });
+    }
+    if scores == Some(1) {
+        setup.guess("threshold = 0.5 if the baseline's scores all lie from 0 to 1, else 0".to_owned());
+    }
+    Ok(Rule::ByValues { is_named_logit: output.name.to_lowercase().contains("logit") })
+}
+
+fn is_multi_label(setup: &Setup) -> Result<bool> {
+    let Some(source) = setup.find_beside_baseline("config.json")? else { return Ok(false) };
+    Ok(setup.read_json(&source)?.unwrap_or_default()["problem_type"] == "multi_label_classification")
 }
 
 fn too_few(classes: usize) -> String {
@@ -87,23 +118,6 @@ fn stated_scores(output: &Port) -> Option<usize> {
     })
 }
 
-/// Whether a sigmoid makes this output. A probability is always above 0, so as a logit it would always say yes.
-fn is_probability(setup: &Setup, output: &Port) -> Result<bool> {
-    let mut value = output.name.clone();
-    let Some(baseline) = setup.model.arms.first() else { return Ok(false) };
-    let graph = Graph::read(&setup.store.fetch(&baseline.file.source)?)?.model.graph.unwrap_or_default();
-    // Nodes are stored in the order in which they run.
-    for node in graph.node.iter().rev() {
-        match (node.output.contains(&value), node.input.first()) {
-            (true, Some(input)) if KEEP_VALUES.contains(&node.op_type()) => value.clone_from(input),
-            (true, _) if node.op_type().ends_with("Sigmoid") => return Ok(true),
-            (true, _) => break,
-            (false, _) => {}
-        }
-    }
-    Ok(output.name.to_lowercase().contains("prob"))
-}
-
 /// How many classes come before this one. Of equal scores, the lower class is first.
 fn rank(scores: &[f64], class: usize) -> usize {
     let own = scores[class];
@@ -117,7 +131,7 @@ fn best(scores: &[f64]) -> Option<usize> {
 }
 
 impl Classification {
-    /// A score for each class, from the batch's first row. One score becomes those of no and yes.
+    /// A score for each class, from the batch's first row.
     fn scores(&self, output: &Tensor) -> Result<Vec<f64>> {
         let (name, shape) = (&self.output, output.shape());
         let row = if shape.len() > 1 { &shape[1..] } else { shape };
@@ -126,11 +140,57 @@ impl Classification {
             "`{name}` is {shape:?}, not one score for each class; set `output`, or choose another task"
         );
         let scores: Vec<f64> = output.values().take(row.iter().product()).collect();
-        match scores[..] {
-            [_] if !output.dtype().is_float() => bail!("`{name}` is a whole number, not scores; set `output` to those"),
-            [score] => Ok(vec![self.threshold, score]),
-            _ => Ok(scores),
+        // A quantized output holds scores as bytes; wider integers are the numbers of classes.
+        let holds_scores = output.dtype().is_float() || (scores.len() > 1 && output.dtype().size() <= 2);
+        ensure!(holds_scores, "`{name}` holds whole numbers, not scores; set `output` to those");
+        Ok(scores)
+    }
+
+    /// One score becomes those of no and yes.
+    fn add_yes_or_no(&self, index: usize, [baseline, arm]: [f64; 2], tally: &mut Tally) -> Result<()> {
+        let add = |threshold: f64, arm: f64, is_sure: bool, tally: &mut Tally| {
+            let sides = [baseline.min(arm) <= threshold, baseline.max(arm) > threshold];
+            tally.note_sides(sides.map(|seen| seen || is_sure), ONE_SIDED);
+            self.add(index, [&[threshold, baseline], &[threshold, arm]], true, tally)
+        };
+        let fits = vectors::is_probability;
+        match self.rule {
+            Rule::Labels(threshold) => add(threshold, arm, true, tally),
+            Rule::Threshold { threshold, is_sure } => {
+                add(threshold, arm, is_sure || (threshold == 0.0 && !fits(baseline)), tally)
+            }
+            Rule::ByValues { is_named_logit } => tally.either(fits(baseline), |is_probability, tally| {
+                match is_probability {
+                    // What is no probability is no answer.
+                    true => add(0.5, if fits(arm) { arm } else { 0.5 }, true, tally),
+                    false => add(0.0, arm, is_named_logit, tally),
+                }
+            }),
         }
+    }
+
+    fn add(&self, index: usize, [baseline, arm]: [&[f64]; 2], same_labels: bool, tally: &mut Tally) -> Result<()> {
+        let (expected, chosen, classes) = (best(baseline), best(arm), baseline.len());
+        let among = |top: usize| match (expected, chosen) {
+            (None, None) => None,
+            (Some(expected), Some(_)) => Some(f64::from(u8::from(rank(arm, expected) < top))),
+            _ => Some(0.0),
+        };
+        tally.add("top1_agreement", Fold::Mean, among(1).map(|agrees| if same_labels { agrees } else { 0.0 }));
+        if classes > TOP {
+            tally.add("top5_agreement", Fold::Mean, among(TOP));
+        } else {
+            ensure!(!self.requires_top5, too_few(classes));
+        }
+        if expected.is_none() {
+            tally.note_blank("the same score for every class");
+        }
+        if let Some(truth) = self.truth[index] {
+            let (name, last) = (self.name(index), classes - 1);
+            ensure!(truth <= last, "{name} has the label {truth}, but the classes are numbered from 0 to {last}");
+            tally.add("top1_truth", Fold::Mean, f64::from(u8::from(chosen == Some(truth))));
+        }
+        Ok(())
     }
 }
 
@@ -154,26 +214,17 @@ impl Task for Classification {
     fn score(&self, index: usize, baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {
         let (baseline, arm) = vectors::pair(&self.output, baseline, arm)?;
         let (baseline, arm) = (self.scores(baseline)?, self.scores(arm)?);
-        let (expected, chosen, classes) = (best(&baseline), best(&arm), baseline.len());
-        let among = |top: usize| match (expected, chosen) {
-            (None, None) => None,
-            (Some(expected), Some(_)) => Some(f64::from(u8::from(rank(&arm, expected) < top))),
-            _ => Some(0.0),
+        if let (&[baseline], &[arm]) = (&baseline[..], &arm[..]) {
+            return self.add_yes_or_no(index, [baseline, arm], tally);
+        }
+        let same_labels = match self.rule {
+            Rule::Labels(least) => baseline.iter().zip(&arm).all(|(ours, theirs)| (*ours > least) == (*theirs > least)),
+            _ => true,
         };
-        tally.add("top1_agreement", Fold::Mean, among(1));
-        if classes > TOP {
-            tally.add("top5_agreement", Fold::Mean, among(TOP));
-        } else {
-            ensure!(!self.requires_top5, too_few(classes));
-        }
-        if expected.is_none() {
-            tally.note_blank("the same score for every class");
-        }
-        if let Some(truth) = self.truth[index] {
-            let (name, last) = (self.name(index), classes - 1);
-            ensure!(truth <= last, "{name} has the label {truth}, but the classes are numbered from 0 to {last}");
-            tally.add("top1_truth", Fold::Mean, f64::from(u8::from(chosen == Some(truth))));
-        }
-        Ok(())
+        self.add(index, [&baseline, &arm], same_labels, tally)
+    }
+
+    fn has_truth(&self) -> bool {
+        !self.is_guessed && self.truth.iter().any(Option::is_some)
     }
 }

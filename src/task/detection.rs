@@ -1,12 +1,15 @@
 //! Task `detection`: each image becomes boxes, which are matched with the baseline's.
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
+use super::boxes::detr::{self, Detr};
+use super::boxes::yolo::Yolo;
 use super::boxes::{self, Boxes, Found, MATCH_IOU, layout};
-use super::image::{self, Fit, Images, Placement, Usual};
+use super::image::{self, Export, Family, Fit, Images, Placement, Usual};
 use super::masks::unpadded;
 use super::{Kind, Setup, Task};
 use crate::analysis::{Cell, Fold, Listing, Tally};
+use crate::plan::{Channels, Fitting, ImageKeys};
 use crate::wire::Tensors;
 
 pub static KIND: Kind = Kind {
@@ -28,22 +31,11 @@ const NMS_IOU: f64 = 0.7;
 const DETR_IMAGE: Usual = Usual { size: 800, fit: Fit::ShortEdge { longest: 1333 }, imagenet: true };
 const DETR_THRESHOLD: f64 = 0.5;
 
-/// The `model_type`s whose last class means none. DETR's other kin have its outputs, but take a sigmoid of each class.
-const SOFTMAX_MODELS: [&str; 3] = ["detr", "yolos", "table-transformer"];
-
 enum Head {
-    Yolov8 {
-        output: String,
-        nms_iou: f64,
-    },
-    Yolov10 {
-        output: String,
-    },
-    /// A DETR that takes a mask of the padding gives fractions of what is left.
-    Detr {
-        outputs: [String; 2],
-        masked: bool,
-    },
+    /// With the IoU above which a candidate is suppressed, where the model leaves that to us.
+    Yolo(Yolo, Option<f64>),
+    /// With whether it takes a mask of the padding, and so gives fractions of what is left.
+    Detr(Detr, bool),
 }
 
 struct Detection {
@@ -54,58 +46,108 @@ struct Detection {
 
 fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
     let files = image::list(setup)?.into_iter().map(|listed| listed.file).collect();
-    let head = head(setup)?;
-    let (usual, threshold) =
-        if matches!(head, Head::Detr { .. }) { (DETR_IMAGE, DETR_THRESHOLD) } else { (YOLO_IMAGE, YOLO_THRESHOLD) };
-    let threshold = setup.fill_fraction("threshold", setup.model.keys.threshold, threshold)?;
+    let (head, keys) = (head(setup)?, &setup.model.keys);
+    let (boxes, usual, threshold) = match &head {
+        Head::Yolo(yolo, _) => (yolo.boxes, YOLO_IMAGE, YOLO_THRESHOLD),
+        Head::Detr(detr, _) => (detr.boxes, DETR_IMAGE, DETR_THRESHOLD),
+    };
+    setup.defaults.extend(keys.boxes.is_none().then(|| format!("boxes = \"{boxes}\"")));
+    setup.model.place.key("nms_iou").ensure(
+        keys.nms_iou.is_none() || boxes.needs_suppression(),
+        "`nms_iou` is only for boxes = \"yolov8\", \"yolov5\" and \"yolox\": the other layouts need no suppression",
+    )?;
+    let threshold = setup.fill_fraction("threshold", keys.threshold, threshold)?;
     setup.defaults.push(format!("a match = the same class, and an IoU of at least {MATCH_IOU}"));
-    Ok(Box::new(Detection { images: Images::open(setup, files, usual)?, head, threshold }))
+    let family = training(boxes).map(|image| Family { image, is_named: keys.boxes.is_some() });
+    Ok(Box::new(Detection { images: Images::open_as(setup, files, usual, family)?, head, threshold }))
+}
+
+/// How every model of a family takes its images. Those with DETR's sigmoid differ.
+fn training(boxes: Boxes) -> Option<ImageKeys> {
+    let placed = |fit| ImageKeys { fit: Some(fit), ..image::fractions() };
+    match boxes {
+        Boxes::Yolov5 | Boxes::Yolov8 | Boxes::Yolov10 => Some(placed(Fitting::Letterbox)),
+        Boxes::Yolox => Some(ImageKeys { scale: Some(1.0), channels: Some(Channels::Bgr), ..placed(Fitting::Corner) }),
+        Boxes::Detr => Some(image::imagenet()),
+        Boxes::DetrSigmoid => None,
+    }
 }
 
 fn head(setup: &mut Setup) -> Result<Head> {
-    let (keys, place) = (&setup.model.keys, &setup.model.place);
-    let outputs = setup.baseline.outputs.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ");
-    let boxes = keys.boxes.or_else(|| layout::guess(setup.baseline)).ok_or_else(|| {
-        place.key("task").error(format!(
-            "the outputs ({outputs}) do not show how boxes are laid out; set `boxes` to \"yolov8\", \"yolov10\" or \"detr\""
-        ))
-    })?;
-    setup.defaults.extend(keys.boxes.is_none().then(|| format!("boxes = \"{boxes:?}\"").to_lowercase()));
-    place.key("nms_iou").ensure(
-        keys.nms_iou.is_none() || boxes == Boxes::Yolov8,
-        "`nms_iou` is only for boxes = \"yolov8\": the other layouts need no suppression",
-    )?;
-    Ok(match boxes {
-        Boxes::Yolov8 => Head::Yolov8 {
-            output: setup.output(&["output0"])?.name.clone(),
-            nms_iou: setup.fill_fraction("nms_iou", keys.nms_iou, NMS_IOU)?,
-        },
-        Boxes::Yolov10 => Head::Yolov10 { output: setup.output(&["output0"])?.name.clone() },
-        Boxes::Detr => {
-            place.key("output").ensure(keys.output.is_none(), "DETR's boxes take two outputs; remove `output`")?;
-            if keys.boxes.is_none() {
-                ensure_softmax(setup)?;
-            }
-            let needs = format!("boxes = \"detr\" needs the outputs `logits` and `pred_boxes`, not: {outputs}");
-            Head::Detr {
-                outputs: layout::detr_outputs(setup.baseline).ok_or_else(|| place.key("boxes").error(needs))?,
-                masked: setup.baseline.inputs.iter().any(|port| port.name.contains("mask")),
-            }
+    let (keys, place, baseline) = (&setup.model.keys, &setup.model.place, setup.baseline);
+    let export = Export::of(baseline);
+    let other = export.task().filter(|&task| task != "detect").map(|task| format!("its task is `{task}`"));
+    if let Some(what) = other.or(export.is_rt_detr().then(|| "it is Ultralytics' RT-DETR".to_owned())) {
+        return Err(place.key("task").error(format!(
+            "the model's metadata says that {what}, whose outputs `detection` cannot read; use task = \"tensors\""
+        )));
+    }
+    let may_be_detr = keys.output.is_none() && layout::detr_outputs(baseline).is_some();
+    if keys.boxes.map_or(may_be_detr, |boxes| matches!(boxes, Boxes::Detr | Boxes::DetrSigmoid)) {
+        return detr_head(setup);
+    }
+    let output = match layout::only_output(baseline) {
+        Some(only) if keys.output.is_none() => {
+            setup.defaults.push(format!("output = \"{}\"", only.name));
+            only
         }
-    })
+        None if keys.output.is_none() && keys.boxes.is_none() => return Err(unknown_layout(setup)),
+        _ => setup.output(&["output0"])?,
+    };
+    let boxes = keys.boxes.or_else(|| layout::yolo(baseline, output)).ok_or_else(|| unknown_layout(setup))?;
+    let nms_iou = boxes.needs_suppression().then(|| setup.fill_fraction("nms_iou", keys.nms_iou, NMS_IOU));
+    let yolo = Yolo { output: output.name.clone(), boxes, is_named: keys.boxes.is_some(), classes: export.classes() };
+    Ok(Head::Yolo(yolo, nms_iou.transpose()?))
 }
 
-fn ensure_softmax(setup: &Setup) -> Result<()> {
-    let Some(source) = setup.find_beside_baseline("config.json")? else { return Ok(()) };
+fn listed_outputs(setup: &Setup) -> String {
+    setup.baseline.outputs.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
+}
+
+fn unknown_layout(setup: &Setup) -> Error {
+    setup.model.place.key("task").error(format!(
+        "the outputs ({}) do not show how boxes are laid out. If the model has one of these layouts, set `boxes` to \
+         it: \"yolov5\", \"yolov8\", \"yolov10\", \"yolox\", \"detr\" or \"detr-sigmoid\". For any other, such as SSD's, \
+         use task = \"tensors\"",
+        listed_outputs(setup)
+    ))
+}
+
+fn detr_head(setup: &Setup) -> Result<Head> {
+    let (keys, place, baseline) = (&setup.model.keys, &setup.model.place, setup.baseline);
+    place.key("output").ensure(keys.output.is_none(), "DETR's boxes take two outputs; remove `output`")?;
+    let outputs = layout::detr_outputs(baseline).ok_or_else(|| {
+        let outputs = listed_outputs(setup);
+        place.key("boxes").error(format!("DETR's layout needs the outputs `logits` and `pred_boxes`, not: {outputs}"))
+    })?;
+    let stated = stated_layout(setup)?;
+    if stated.is_none() && layout::named_detr_outputs(baseline).is_none() {
+        return Err(unknown_layout(setup));
+    }
+    let outputs = outputs.map(|port| port.name.clone());
+    let detr = Detr { outputs, boxes: stated.unwrap_or(Boxes::Detr), is_stated: stated.is_some() };
+    Ok(Head::Detr(detr, baseline.inputs.iter().any(|port| port.name.contains("mask"))))
+}
+
+/// Which kind of DETR the plan and the model's config say that this is.
+fn stated_layout(setup: &Setup) -> Result<Option<Boxes>> {
+    let (named, place) = (setup.model.keys.boxes, &setup.model.place);
+    let Some(source) = setup.find_beside_baseline("config.json")? else { return Ok(named) };
     let config = setup.read_json(&source)?.unwrap_or_default();
-    let Some(model_type) = config["model_type"].as_str() else { return Ok(()) };
-    setup.model.place.key("task").ensure(
-        SOFTMAX_MODELS.contains(&model_type),
-        format!(
-            "{source} says that this is a `{model_type}`, which may not score classes as DETR does. If it takes a \
-             softmax whose last class means none, set boxes = \"detr\"; else use task = \"tensors\""
-        ),
-    )
+    let Some(model_type) = config["model_type"].as_str() else { return Ok(named) };
+    // Without that loss, RT-DETR is trained with a softmax.
+    let known = detr::layout_of(model_type).filter(|_| config["use_focal_loss"] != false);
+    let says = format!("{source} says that this is a `{model_type}`");
+    match (named, known) {
+        (Some(named), Some(known)) if named != known => {
+            Err(place.key("boxes").error(format!("{says}, whose layout is \"{known}\"; remove `boxes`")))
+        }
+        (None, None) => Err(place.key("task").error(format!(
+            "{says}, which may not score classes as DETR does. Set boxes = \"detr\" for a softmax whose last class \
+             means none, or \"detr-sigmoid\" for a sigmoid of each class; else use task = \"tensors\""
+        ))),
+        _ => Ok(named.or(known)),
+    }
 }
 
 impl Detection {
@@ -113,13 +155,13 @@ impl Detection {
     fn boxes(&self, both: [&Tensors; 2], placement: &Placement) -> Result<[Vec<Found>; 2]> {
         let ranked = |found| boxes::ranked(found, self.threshold);
         Ok(match &self.head {
-            Head::Yolov8 { output, nms_iou } => {
-                layout::yolov8(output, both, placement.tensor)?.map(|found| boxes::suppress(ranked(found), *nms_iou))
+            Head::Yolo(yolo, None) => yolo.read(both, placement.tensor)?.map(ranked),
+            Head::Yolo(yolo, Some(nms_iou)) => {
+                yolo.read(both, placement.tensor)?.map(|found| boxes::suppress(ranked(found), *nms_iou))
             }
-            Head::Yolov10 { output } => layout::yolov10(output, both)?.map(ranked),
-            Head::Detr { outputs, masked } => {
+            Head::Detr(detr, masked) => {
                 let frame = if *masked { unpadded(placement) } else { placement.tensor.map(|side| 0.0..side as f64) };
-                [layout::detr(outputs, both[0], &frame)?, layout::detr(outputs, both[1], &frame)?].map(ranked)
+                detr.read(both, &frame)?.map(ranked)
             }
         })
     }
@@ -148,8 +190,8 @@ impl Task for Detection {
 
     fn outputs(&self) -> Option<Vec<String>> {
         Some(match &self.head {
-            Head::Yolov8 { output, .. } | Head::Yolov10 { output } => vec![output.clone()],
-            Head::Detr { outputs, .. } => outputs.to_vec(),
+            Head::Yolo(yolo, _) => vec![yolo.output.clone()],
+            Head::Detr(detr, _) => detr.outputs.to_vec(),
         })
     }
 

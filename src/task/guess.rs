@@ -1,5 +1,8 @@
 //! Guesses a model's task from the names and shapes of its inputs and outputs.
 
+use super::boxes::layout::is_detector;
+use super::image::Export;
+use super::masks::other_purpose;
 use crate::onnx::{Dim, Port, Signature};
 use crate::wire::DType;
 
@@ -22,7 +25,7 @@ impl Takes {
         match self {
             Self::Text => "text",
             Self::Images => "images",
-            Self::Recordings => "WAV files",
+            Self::Recordings => "recordings",
         }
     }
 }
@@ -60,11 +63,16 @@ pub fn guess(signature: &Signature) -> Option<Guess> {
         ("stream", Takes::Recordings)
     } else if inputs.first().is_some_and(is_image) {
         let task = match rank(first)? {
-            _ if named(outputs, &["boxes"]) => "detection",
+            _ if is_detector(signature) => "detection",
+            _ if Export::of(signature).task().is_some_and(|task| !["classify", "semantic"].contains(&task)) => {
+                return None;
+            }
+            _ if named(outputs, &["boxes"]) => return None,
             _ if gives_vectors => "embedding",
             2 => "classification",
-            3 if !named(outputs, &["mask", "label"]) => "detection",
-            3 | 4 => "segmentation",
+            _ if other_purpose(signature, first).is_some() => return None,
+            3 if named(outputs, &["mask", "label"]) || Export::of(signature).task().is_some() => "segmentation",
+            4 => "segmentation",
             _ => return None,
         };
         (task, Takes::Images)

@@ -3,14 +3,36 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
-use super::image::Placement;
+use super::image::{Export, Placement};
 use super::vectors::is_probability;
+use crate::onnx::{Port, Signature};
 use crate::wire::Tensor;
 
 /// The class that stands for no object. It fills most images, so its overlap would flatter any mask.
 const BACKGROUND: i64 = 0;
+
+/// No logit of a class comes near this, and the brightest pixels of most pictures pass it.
+const BRIGHT: f64 = 100.0;
+
+/// How many times wider or narrower than its image a mask may be.
+const MOST_SKEW: f64 = 3.0;
+
+/// What the model's names and metadata say that `output` holds, where that is no mask of classes.
+pub(super) fn other_purpose(signature: &Signature, output: &Port) -> Option<&'static str> {
+    let has = |port: &Port, words: &[&str]| words.iter().any(|word| port.name.to_lowercase().contains(word));
+    match Export::of(signature).task() {
+        Some("depth") => Some("depths"),
+        Some("classify") => Some("a score for each class"),
+        Some(task) if task != "semantic" => Some("a list of objects"),
+        _ if has(output, &["depth", "disparity"]) => Some("depths"),
+        _ if has(output, &["reconstruction"]) => Some("an image"),
+        _ if has(output, &["hidden_state", "embed"]) => Some("features"),
+        _ if signature.outputs.iter().any(|port| has(port, &["queries", "pred_boxes"])) => Some("a list of objects"),
+        _ => None,
+    }
+}
 
 /// The part of the tensor that shows the image, across and down.
 pub fn unpadded(placement: &Placement) -> [Range<f64>; 2] {
@@ -32,6 +54,8 @@ pub enum Reading {
 /// How to read one image's masks. The baseline's output decides it for every arm.
 pub struct Reader {
     pub reading: Reading,
+    /// Whether the baseline could have called a pixel background. As logits, depths and pictures never do.
+    pub has_background: bool,
     channels: usize,
     channel_step: usize,
     /// Where the first channel lies, for each pixel that shows the image and not its padding.
@@ -51,6 +75,11 @@ impl Reader {
             [_, height, width] | [height @ (2..), width] => (1, height, width, false),
             ref shape => bail!("`{name}` is {shape:?}, not a mask such as [1, classes, height, width]; check `output`"),
         };
+        ensure!(
+            skew(height, width) <= MOST_SKEW.ln() || height == width,
+            "`{name}` is {:?}, not a mask: it has not the shape of the image; check `output`",
+            baseline.shape()
+        );
         let (pixel_step, channel_step) = if channels_last { (channels, 1) } else { (1, height * width) };
         let frame = &unpadded(placement);
         let shown = |axis: usize, cells: usize| {
@@ -66,7 +95,20 @@ impl Reader {
             _ if values.clone().all(|value| value >= 0.0 && value.fract() == 0.0) => Reading::Labels,
             _ => Reading::Logits,
         };
-        Ok(Self { reading, channels, channel_step, pixels: pixels.collect() })
+        if channels > 1 && baseline.dtype().is_float() {
+            let highest = values.clone().fold(0.0, f64::max);
+            let is_picture = channels == 3
+                && (width as f64 > across || highest > BRIGHT && values.clone().all(|value| value >= 0.0));
+            let pixel_total = values.clone().sum::<f64>() / (values.clone().count() / channels) as f64;
+            let stands_alone = highest > 0.0 && values.clone().all(is_probability) && (pixel_total - 1.0).abs() > 0.25;
+            ensure!(
+                !is_picture && !stands_alone,
+                "the channels of `{name}` are neither logits nor probabilities that add up to 1, so the highest is no \
+                 class: it may be a picture, or a mask for each channel. Use task = \"tensors\""
+            );
+        }
+        let has_background = reading != Reading::Logits || values.clone().any(|value| value < 0.0);
+        Ok(Self { reading, has_background, channels, channel_step, pixels: pixels.collect() })
     }
 
     /// The class of each pixel. `output` has the baseline's shape.

@@ -6,6 +6,7 @@ use super::image::{self, Fit, Images, Usual};
 use super::masks::{self, Reader};
 use super::{Kind, Setup, Task, vectors};
 use crate::analysis::{Cell, Fold, Listing, Tally};
+use crate::onnx::Port;
 use crate::wire::Tensors;
 
 pub static KIND: Kind = Kind {
@@ -24,6 +25,9 @@ const IMAGE: Usual = Usual { size: 512, fit: Fit::Stretch, imagenet: true };
 /// A pixel is in the mask when that is more likely than not.
 const THRESHOLD: f64 = 0.5;
 
+/// What matting models call their output.
+const MATTES: [&str; 4] = ["alpha", "alphas", "matte", "pha"];
+
 const RULES: [&str; 2] = [
     "masks of one channel = labels if the baseline's are integers; else probabilities if they lie from 0 to 1, \
      labels if they are whole and not negative, or logits",
@@ -38,10 +42,28 @@ struct Segmentation {
 
 fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
     let files = image::list(setup)?.into_iter().map(|listed| listed.file).collect();
-    let output = setup.output(&["logits", "out", "mask", "masks"])?.name.clone();
+    let output = setup.output(&["logits", "out", "mask", "masks"])?;
+    ensure_mask(setup, output)?;
+    let output = output.name.clone();
     let threshold = setup.fill_fraction("threshold", setup.model.keys.threshold, THRESHOLD)?;
     setup.defaults.extend(RULES.map(String::from));
     Ok(Box::new(Segmentation { images: Images::open(setup, files, IMAGE)?, output, threshold }))
+}
+
+fn ensure_mask(setup: &Setup, output: &Port) -> Result<()> {
+    let (name, place) = (&output.name, setup.model.place.key("task"));
+    if let Some(what) = masks::other_purpose(setup.baseline, output) {
+        return Err(place.error(format!(
+            "by the model's own names and metadata, `{name}` holds {what}, not a mask; use task = \"tensors\""
+        )));
+    }
+    place.ensure(
+        setup.model.keys.threshold.is_some() || !MATTES.contains(&name.to_lowercase().as_str()),
+        format!(
+            "`{name}` is a matte, whose soft edges a mask's IoU cannot see. Use task = \"tensors\", or set `threshold` \
+             if your app makes a mask of it"
+        ),
+    )
 }
 
 impl Task for Segmentation {
@@ -65,6 +87,10 @@ impl Task for Segmentation {
         let (baseline, arm) = vectors::pair(&self.output, baseline, arm)?;
         let reader = Reader::new(&self.output, baseline, &self.images.placement(index)?)?;
         let [expected, found] = [baseline, arm].map(|output| reader.classes(output, self.threshold));
+        tally.note_sides(
+            [reader.has_background, true],
+            "no value below 0, as a map of depths would and no mask's logits",
+        );
         let overlaps = masks::overlaps(&expected, &found);
         let total: f64 = overlaps.values().map(|overlap| overlap.iou()).sum();
         let iou = (!overlaps.is_empty()).then(|| total / overlaps.len() as f64);

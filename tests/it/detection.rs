@@ -22,7 +22,8 @@ fn columns<const N: usize>(rows: &[[f64; N]]) -> Vec<u8> {
 }
 
 fn run(home: &Scratch, keys: &str, variants: &[(&str, Vec<u8>)]) -> Ran {
-    canned::run(home, "detection", keys, variants)
+    let image = if keys.contains("image") { "" } else { "image = { mean = 0, std = 1 }" };
+    canned::run(home, "detection", &format!("{keys}\n{image}"), variants)
 }
 
 #[test]
@@ -83,8 +84,9 @@ fn yolov8_is_suppressed_within_each_class_along_either_axis() {
     candidates[1] = [20.0, 30.0, 20.0, 10.0, 0.3, 0.9, 0.0];
     candidates[2] = [20.0, 30.0, 20.0, 10.0, 0.0, 0.0, 0.6];
     let expected = ["wide.png,1,0.9000,20.0,18.0,60.0,38.0,1.0000", "wide.png,2,0.6000,20.0,18.0,60.0,38.0,1.0000"];
-    for model in [columns(&candidates), rows(&candidates), columns(&candidates[..5])] {
-        let ran = run(&home, "", &[("a", model)]).exits(0).says("nms_iou = 0.7");
+    let named = "boxes = 'yolov8'";
+    for (keys, model) in [("", columns(&candidates)), (named, rows(&candidates)), ("", columns(&candidates[..5]))] {
+        let ran = run(&home, keys, &[("a", model)]).exits(0).says("nms_iou = 0.7");
         assert_eq!(listed(&home, &ran, "boxes.csv", "a"), expected);
     }
     let ran = run(&home, "nms_iou = 0.95", &[("a", columns(&candidates))]).exits(0);
@@ -107,8 +109,8 @@ fn detr_takes_a_softmax_whose_last_class_is_none() {
         let ran = run(&home, &format!("image = {{ fit = \"{fit}\" }}"), variants).exits(0).says("threshold = 0.5");
         assert_eq!(listed(&home, &ran, "boxes.csv", "a"), [format!("wide.png,1,0.8000,{corners},1.0000")]);
     }
-    home.write("config.json", r#"{ "model_type": "rt_detr" }"#);
-    run(&home, "", &variants).exits(2).says("this is a `rt_detr`");
+    home.write("config.json", r#"{ "model_type": "grounding-dino" }"#);
+    run(&home, "", &variants).exits(2).says("this is a `grounding-dino`");
 }
 
 #[test]
@@ -120,7 +122,7 @@ fn outputs_of_another_layout_and_senseless_keys_are_refused() {
     let classifier = canned::model(&[("logits", tensor(F32, &[1, 3], [0.0; 3]))]);
     for (keys, model, message) in [
         ("", two_classes, "try boxes = \"yolov8\""),
-        ("", yolov5, "as YOLOv5 and v7 give it"),
+        ("boxes = 'yolov8'", yolov5, "would take for a class; set boxes = \"yolov5\""),
         ("", pose, "along neither axis"),
         ("", classifier, "do not show how boxes are laid out"),
         ("boxes = \"detr\"", rows(&[CAT]), "needs the outputs `logits` and `pred_boxes`"),

@@ -166,8 +166,9 @@ fn a_letterbox_is_grey_and_masked_at_the_size_that_any_arm_fixes() {
 fn the_plan_outranks_the_preprocessor_which_outranks_a_guess() {
     let (scratch, free) = (two_pixels(), [takes(DType::F32, "n, channels, h, w")]);
     let guessed = open(&scratch, &free, "{}").unwrap();
-    assert!(guessed.warnings.contains("rest on a guess: values from 0 to 1"), "{}", guessed.warnings);
-    assert!(guessed.defaults.contains("image.size = { width = 8, height = 8 } (the task's default)"));
+    assert!(guessed.warnings.contains("rest on a guess"), "{}", guessed.warnings);
+    assert!(guessed.defaults.contains("image.size = { width = 8, height = 8 } (a guess)"));
+    assert!(guessed.images.is_guessed() && guessed.defaults.contains("image.mean = 0.0 (a guess)"));
 
     let config = r#"{ "size": { "shortest_edge": 14 }, "crop_pct": 0.875, "image_mean": [0, 0, 1], "image_std": 0.5 }"#;
     scratch.write("preprocessor_config.json", format!("\u{feff}{config}"));
@@ -184,6 +185,59 @@ fn the_plan_outranks_the_preprocessor_which_outranks_a_guess() {
     assert_eq!(open(&scratch, &free, "'detr.json'").unwrap().tensor("x").shape(), [1, 3, 5, 10]);
     let fixed = open(&scratch, &[takes(DType::F32, "1, 3, 4, 4")], "'detr.json'").unwrap();
     assert!(fixed.defaults.contains("image.fit = \"stretch\""), "{}", fixed.defaults);
+}
+
+#[test]
+fn the_settings_are_found_wherever_their_library_keeps_them() {
+    let half = r#"{ "size": [1, 2], "image_mean": 0.5, "image_std": 0.5 }"#;
+    let timm = r#"{ "input_size": [3, 1, 2], "crop_pct": 1, "mean": [0.5, 0.5, 0.5], "std": [0.5, 0.5, 0.5] }"#;
+    for (file, text) in [
+        ("preprocessor_config.json", format!(r#"{{ "config": {half} }}"#)),
+        ("preprocessor_config.json", r#"{ "image_processor_type": "ViTImageProcessor", "size": [1, 2] }"#.to_owned()),
+        ("processor_config.json", format!(r#"{{ "image_processor": {half}, "video_processor": {{ "size": 9 }} }}"#)),
+        ("config.json", format!(r#"{{ "architecture": "resnet18", "pretrained_cfg": {timm} }}"#)),
+        ("config.json", timm.to_owned()),
+    ] {
+        let scratch = two_pixels();
+        scratch.write(file, &text);
+        let opened = open(&scratch, &[takes(DType::F32, "n, 3, h, w")], "{}").unwrap();
+        assert_eq!((opened.tensor("x").shape(), opened.values()[5]), (&[1, 3, 1, 2][..], -1.0), "{text}");
+        assert!(!opened.images.is_guessed(), "{text}");
+    }
+}
+
+#[test]
+fn a_step_is_followed_or_refused_until_the_plan_replaces_it() {
+    let (scratch, free) = (two_pixels(), [takes(DType::F32, "n, 3, h, w")]);
+    let with = |processor: &str, rest: &str, keys: &str| {
+        let config = format!(r#"{{ "image_processor_type": "{processor}ImageProcessor", {rest} }}"#);
+        scratch.write("preprocessor_config.json", config);
+        open(&scratch, &free, keys)
+    };
+    let edges = r#""size": { "shortest_edge": 41, "longest_edge": 100 }, "do_pad": true"#;
+    for (processor, tensor) in [("Detr", [82, 41]), ("Yolos", [80, 32]), ("Mask2Former", [96, 64])] {
+        assert_eq!(with(processor, edges, "{}").unwrap().images.placement(0).unwrap().tensor, tensor, "{processor}");
+    }
+    for (processor, rest, step, keys) in [
+        ("Owlv2", r#""size": 8, "do_pad": true"#, "Owlv2ImageProcessor`, `do_pad", "{ fit = 'corner' }"),
+        ("DPT", r#""size": 8, "keep_aspect_ratio": true"#, "keep_aspect_ratio", "{ fit = 'stretch' }"),
+        ("ViT", r#""size": 8, "size_divisor": 3"#, "size_divisor", "{ fit = 'stretch' }"),
+        ("ViT", r#""size": 8, "resample": 5"#, "resample", "{ filter = 'bilinear' }"),
+        ("ViT", r#""size": 8, "do_grayscale": true"#, "do_grayscale", "{ mean = 0, std = 1 }"),
+    ] {
+        refused(with(processor, rest, "{}"), &format!("cannot follow `{step}`"));
+        assert_eq!(with(processor, rest, keys).unwrap().tensor("x").shape(), [1, 3, 8, 8]);
+    }
+}
+
+#[test]
+fn bytes_and_floats_are_compared_only_on_values_that_suit_both() {
+    let (scratch, [bytes, floats]) = (two_pixels(), [DType::U8, DType::F32].map(|dtype| takes(dtype, "1, 3, 1, 2")));
+    scratch.write("preprocessor_config.json", r#"{ "image_mean": 0.5, "image_std": 0.5 }"#);
+    for arms in [[bytes.clone(), floats.clone()], [floats, bytes]] {
+        refused(open(&scratch, &arms, "{}"), "every arm gets the same values");
+        assert_eq!(open(&scratch, &arms, "{ scale = 1 }").unwrap().values(), [10.0, 200.0, 20.0, 100.0, 30.0, 0.0]);
+    }
 }
 
 #[test]
@@ -235,5 +289,5 @@ fn a_file_that_cannot_be_read_says_why() {
         refused(open(&scratch, &model, "{}"), words);
     }
     std::fs::rename(scratch.path("photos/b.jpg"), scratch.path("photos/b.HEIC")).unwrap();
-    assert!(open(&scratch, &model, "{}").unwrap().warnings.contains("photos/b.HEIC is left out"));
+    refused(open(&scratch, &model, "{}"), "photos/b.HEIC would be left out");
 }

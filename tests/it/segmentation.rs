@@ -76,7 +76,7 @@ fn a_broken_variant_fails_on_its_worst_image() {
         model.attr("axes", Attr::Ints(vec![1])).node(op, &["mean"], &["y"]).output("y", F32, "1, 1, 64, 64").bytes()
     };
     let variants = [("a", brightness("Identity")), ("broken", brightness("Abs"))];
-    let broken = run(&home, "require = { mask_iou_min = 0.9 }", &variants).exits(1).arm("broken");
+    let broken = run(&home, "image.mean = 0.5\nrequire = { mask_iou_min = 0.9 }", &variants).exits(1).arm("broken");
     assert_eq!(broken["accuracy"], json!({ "mask_iou_mean": 0.75, "mask_iou_min": 0.5 }));
     assert_eq!(finding(&broken, "accuracy-loss").unwrap()["worst_input"], "half.png");
 }
@@ -86,7 +86,7 @@ fn an_empty_baseline_mask_is_nothing_to_compare() {
     let Some(home) = with_runtime() else { return };
     let with = |values| mask(F32, LABELS[0], values);
     let variants = [("a", with(&[-1.0; 3])), ("b", with(&[-1.0; 3])), ("eager", with(&[-1.0, 1.0, 1.0]))];
-    let ran = run(&home, "require = { mask_iou_min = 0 }", &variants).exits(1);
+    let ran = run(&home, "image.mean = 0\nrequire = { mask_iou_min = 0 }", &variants).exits(1);
     assert_eq!(ran.arm("b")["accuracy"], json!({ "mask_iou_mean": null, "mask_iou_min": null }));
     assert!(finding(&ran.arm("b"), "nothing-to-compare").is_some());
     assert_eq!(ran.arm("eager")["accuracy"]["mask_iou_min"], 0.0);

@@ -1,8 +1,12 @@
 //! Boxes that a detector found: how they overlap, and which of two arms' boxes are the same.
 
-pub mod layout;
+pub(super) mod detr;
+pub(super) mod layout;
+mod table;
+pub(super) mod yolo;
 
 use std::cmp::Ordering;
+use std::fmt;
 
 /// The least IoU at which two boxes are one object, as in PASCAL VOC and COCO's AP50.
 pub const MATCH_IOU: f64 = 0.5;
@@ -12,11 +16,36 @@ const MOST_KEPT: usize = 300;
 
 /// How a detector's outputs hold its boxes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Boxes {
+    #[serde(alias = "yolov7")]
+    Yolov5,
     Yolov8,
     Yolov10,
+    Yolox,
     Detr,
+    #[serde(alias = "rt-detr")]
+    DetrSigmoid,
+}
+
+impl Boxes {
+    /// Whether the model gives candidates, of which several cover each object.
+    pub(super) fn needs_suppression(self) -> bool {
+        matches!(self, Self::Yolov5 | Self::Yolov8 | Self::Yolox)
+    }
+}
+
+impl fmt::Display for Boxes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Yolov5 => "yolov5",
+            Self::Yolov8 => "yolov8",
+            Self::Yolov10 => "yolov10",
+            Self::Yolox => "yolox",
+            Self::Detr => "detr",
+            Self::DetrSigmoid => "detr-sigmoid",
+        })
+    }
 }
 
 /// Left, top, right and bottom.

@@ -6,17 +6,24 @@ mod listing;
 mod pixels;
 mod ports;
 mod preprocessor;
+mod processors;
 mod recipe;
+mod stated;
+mod ultralytics;
+mod values;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::Setup;
 use super::inputs::{self, InputFile};
+use crate::plan::ImageKeys;
 use crate::wire::Tensors;
 pub use geometry::{Fit, Placement};
 pub use listing::{Listed, list};
-pub use ports::is_image;
+pub use ports::{fixed_size, is_image};
 use recipe::Recipe;
+pub use ultralytics::{Export, fractions};
+pub use values::imagenet;
 
 pub const EXTENSIONS: &[&str] = &["png", "jpg", "jpeg", "jfif", "webp"];
 
@@ -32,6 +39,13 @@ pub struct Usual {
     pub imagenet: bool,
 }
 
+/// How the models of one family take their images, for a model whose own files do not say.
+pub struct Family {
+    pub image: ImageKeys,
+    /// Whether the plan names the family. If the model only looks like it, this is a guess.
+    pub is_named: bool,
+}
+
 pub struct Images {
     /// Each file, with its width and height once upright.
     files: Vec<(InputFile, [usize; 2])>,
@@ -41,8 +55,11 @@ pub struct Images {
 impl Images {
     /// Reads the header of every file, and notes each setting that the plan left open.
     pub fn open(setup: &mut Setup, files: Vec<InputFile>, usual: Usual) -> Result<Self> {
-        let recipe = Recipe::choose(setup, usual).map_err(|error| setup.model.place.key("image").blame(error))?;
-        warn_of_other_formats(setup, &files);
+        Self::open_as(setup, files, usual, None)
+    }
+
+    pub fn open_as(setup: &mut Setup, files: Vec<InputFile>, usual: Usual, family: Option<Family>) -> Result<Self> {
+        ensure_none_left_out(setup, &files).map_err(|error| setup.model.place.key("inputs").blame(error))?;
         let (mut sized, mut with_alpha) = (Vec::new(), 0);
         for file in files {
             let header = decode::header(&file.path).with_context(|| format!("cannot read the image {}", file.label));
@@ -53,7 +70,13 @@ impl Images {
         if with_alpha > 0 {
             setup.defaults.push(format!("alpha channel = dropped, in {with_alpha} of {} images", sized.len()));
         }
-        Ok(Self { files: sized, recipe })
+        let recipe = Recipe::choose(setup, usual, family);
+        Ok(Self { files: sized, recipe: recipe.map_err(|error| setup.model.place.key("image").blame(error))? })
+    }
+
+    /// Whether the values that the model gets rest on a guess, so that a figure against the truth would too.
+    pub fn is_guessed(&self) -> bool {
+        self.recipe.is_guessed
     }
 
     pub fn count(&self) -> usize {
@@ -78,16 +101,19 @@ impl Images {
     }
 }
 
-fn warn_of_other_formats(setup: &mut Setup, used: &[InputFile]) {
+fn ensure_none_left_out(setup: &Setup, used: &[InputFile]) -> Result<()> {
     // A name that gives no such file is an error to `expand`, and the usual case here.
     let found = setup.model.inputs.chunks(1).flat_map(|name| inputs::expand(name, OTHER_EXTENSIONS, setup.store));
     let left: Vec<_> = found.flatten().filter(|file| file.has_extension(OTHER_EXTENSIONS)).collect();
     let mut left = left.iter().filter(|file| used.iter().all(|used| used.path != file.path));
-    if let Some(first) = left.next() {
-        let more = match left.count() {
-            0 => " is".to_owned(),
-            count => format!(" and {count} more are"),
-        };
-        setup.warnings.push(format!("{}{more} left out: only PNG, JPEG and WebP images are read", first.label));
-    }
+    let Some(first) = left.next() else { return Ok(()) };
+    let more = match left.count() {
+        0 => String::new(),
+        count => format!(" and {count} more"),
+    };
+    bail!(
+        "{}{more} would be left out: only PNG, JPEG and WebP images are read. Convert or move what is in other \
+         formats, or name the images to use with a pattern, such as \"photos/*.jpg\"",
+        first.label
+    )
 }

@@ -80,6 +80,13 @@ pub fn layout(port: &Port) -> Option<Layout> {
     }
 }
 
+/// The image's width and height, where the model fixes both.
+pub fn fixed_size(signature: &Signature) -> Option<[usize; 2]> {
+    let port = signature.inputs.iter().find(|port| is_image(port))?;
+    let [width, height] = axes(port, layout(port).unwrap_or(Layout::Nchw)).size;
+    Some([width?, height?])
+}
+
 pub fn axes(port: &Port, layout: Layout) -> Axes {
     let Some([batch @ .., a, b, c]) = port.shape.as_deref() else {
         return Axes { rows: Some(1), channels: None, size: [None; 2] };
