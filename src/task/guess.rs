@@ -50,10 +50,11 @@ pub fn guess(signature: &Signature) -> Option<Guess> {
     let first = outputs.first()?;
     let gives_vectors = named(outputs, &["embed", "hidden_state", "pooler", "feature"]) && first.name != "logits";
     let takes_ids = inputs.iter().any(|port| port.name == "input_ids" && !port.dtype.is_some_and(DType::is_float));
+    let has_cache = named(inputs, &["past"]) || named(outputs, &["present"]);
     let has_state = inputs.iter().any(|port| matches!(&*port.name, "state" | "h" | "c" | "h0" | "c0"));
     let (task, takes) = if named(inputs, &["input_features", "encoder_hidden_states"]) {
         ("speech", Takes::Recordings)
-    } else if takes_ids && (named(inputs, &["past"]) || named(outputs, &["present"])) {
+    } else if takes_ids && has_cache && (!gives_vectors || named(outputs, &["logit"])) {
         ("generation", Takes::Text)
     } else if takes_ids && gives_vectors {
         ("embedding", Takes::Text)

@@ -14,7 +14,7 @@ const TOKENIZER: &str = "hf:Xenova/all-MiniLM-L6-v2/tokenizer.json";
 fn signatures_give_away_their_task() {
     let image = ("images", "1, 3, 640, 640");
     let ids = ("input_ids", "batch, length");
-    let cases: [(&[_], &[_], _); 17] = [
+    let cases: [(&[_], &[_], _); 18] = [
         (&[image], &[("output0", "1, 84, 8400")], Some("detection")),
         (&[("pixel_values", "b, c, h, w")], &[("logits", "b, q, 92"), ("pred_boxes", "b, q, 4")], Some("detection")),
         (&[("x", "1, 224, 224, 3")], &[("probabilities", "1, 1000")], Some("classification")),
@@ -27,6 +27,7 @@ fn signatures_give_away_their_task() {
         (&[image], &[("scores", "1, 4420, 2"), ("boxes", "1, 4420, 4")], None),
         (&[image], &[("predicted_depth", "1, 1, 640, 640")], None),
         (&[ids], &[("last_hidden_state", "batch, length, 384")], Some("embedding")),
+        (&[ids, ("past_key_values.0.key", "b, 12, past, 64")], &[("last_hidden_state", "b, n, 9")], Some("embedding")),
         (&[ids], &[("logits", "batch, 2")], Some("classification")),
         (&[ids, ("past_key_values.0.key", "batch, 12, past, 64")], &[("logits", "b, n, 9")], Some("generation")),
         (&[("input_features", "b, 80, 3000")], &[("last_hidden_state", "b, 1500, 384")], Some("speech")),

@@ -76,7 +76,9 @@ fn a_broken_variant_fails_on_its_worst_image() {
         model.attr("axes", Attr::Ints(vec![1])).node(op, &["mean"], &["y"]).output("y", F32, "1, 1, 64, 64").bytes()
     };
     let variants = [("a", brightness("Identity")), ("broken", brightness("Abs"))];
-    let broken = run(&home, "image.mean = 0.5\nrequire = { mask_iou_min = 0.9 }", &variants).exits(1).arm("broken");
+    let broken = run(&home, "image = { mean = 0.5, std = 0.2 }\nrequire = { mask_iou_min = 0.9 }", &variants)
+        .exits(1)
+        .arm("broken");
     assert_eq!(broken["accuracy"], json!({ "mask_iou_mean": 0.75, "mask_iou_min": 0.5 }));
     assert_eq!(finding(&broken, "accuracy-loss").unwrap()["worst_input"], "half.png");
 }

@@ -88,6 +88,7 @@ pub fn yolo(signature: &Signature, output: &Port) -> Option<Boxes> {
     Some(match (anchors(first), anchors(last)) {
         _ if export.is_end_to_end() => Boxes::Yolov10,
         (Some(Anchors::Three), _) | (_, Some(Anchors::Three)) => Boxes::Yolov5,
+        (Some(_), _) if last == plain.map(|fields| fields + 1) => Boxes::Yolox,
         (_, Some(_)) if first < last => Boxes::Yolov8,
         (Some(_), _) if last == plain => Boxes::Yolov8,
         (Some(_), None) if last < first => Boxes::Yolox,

@@ -87,7 +87,11 @@ impl Yolo {
             tables,
             along_last,
         });
-        let candidates = fitting.min_by_key(|one| (one.anchors.is_none(), one.tables[0].width)).with_context(|| {
+        let has_box = |table: &Table| {
+            table.rows().any(|row| row[2] != 0.0 && row[3] != 0.0 && row[SIDES..].iter().any(|&score| score > 0.0))
+        };
+        let doubt = |one: &Candidates| (one.anchors.is_none(), !has_box(&one.tables[0]), one.tables[0].width);
+        let candidates = fitting.min_by_key(doubt).with_context(|| {
             format!(
                 "{is}, and along neither axis is it a box and then scores from 0 to 1, as boxes = \"{}\" needs; for \
                  poses, masks or turned boxes, use task = \"tensors\"",
@@ -184,6 +188,8 @@ impl Yolo {
         let is_plain = match units {
             Units::Cells(_) => true,
             Units::Fractions => false,
+            // Finished boxes, transposed, have this shape too.
+            Units::Pixels if anchors.is_none() && baseline.width == FINISHED => false,
             Units::Pixels => !has_objectness && *along_last && !first_never_alone && scores != COCO + 1,
         };
         ensure!(

@@ -102,15 +102,9 @@ impl Images {
 }
 
 fn ensure_none_left_out(setup: &Setup, used: &[InputFile]) -> Result<()> {
-    // A name that gives no such file is an error to `expand`, and the usual case here.
-    let found = setup.model.inputs.chunks(1).flat_map(|name| inputs::expand(name, OTHER_EXTENSIONS, setup.store));
-    let left: Vec<_> = found.flatten().filter(|file| file.has_extension(OTHER_EXTENSIONS)).collect();
-    let mut left = left.iter().filter(|file| used.iter().all(|used| used.path != file.path));
-    let Some(first) = left.next() else { return Ok(()) };
-    let more = match left.count() {
-        0 => String::new(),
-        count => format!(" and {count} more"),
-    };
+    let left = inputs::others_among(&setup.model.inputs, OTHER_EXTENSIONS, used, setup.store);
+    let Some((first, others)) = left.split_first() else { return Ok(()) };
+    let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
     bail!(
         "{}{more} would be left out: only PNG, JPEG and WebP images are read. Convert or move what is in other \
          formats, or name the images to use with a pattern, such as \"photos/*.jpg\"",

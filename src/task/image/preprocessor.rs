@@ -24,6 +24,7 @@ const UNDERSTOOD: &[&str] = &[
     "size",
     "max_size",
     "do_center_crop",
+    "do_resize_and_center_crop",
     "crop_size",
     "crop_pct",
     "do_rescale",
@@ -203,7 +204,7 @@ fn read_geometry(config: &Value, processor: &str, settings: &mut Settings) {
         "size_divisor" | "ensure_multiple_of" => pixels(value).is_some_and(|step| {
             step == 1 || whole.is_some_and(|sides| sides.iter().all(|side| side.is_multiple_of(step)))
         }),
-        _ => UNDERSTOOD.contains(&key) || !STEP_WORDS.iter().any(|word| key.contains(word)),
+        _ => key.starts_with('_') || UNDERSTOOD.contains(&key) || !STEP_WORDS.iter().any(|word| key.contains(word)),
     };
     for (key, value) in config.as_object().into_iter().flatten() {
         if !(value.is_null() || *value == false || *value == 0 || changes_nothing(key, value)) {

@@ -78,7 +78,7 @@ fn raw_grids_and_fractions_become_pixels() {
     let Some(home) = with_runtime() else { return };
     // The third cell of the second row of the grid with a stride of 16.
     let raw = one_row(CELLS, 7, 64 + 4 + 2, &[0.5, 0.25, 2f64.ln(), 0.5f64.ln(), 1.0, 0.0, 0.8]);
-    let ran = detect(&home, "", &[("a", gives(raw, &[]))]).exits(0).says("image.channels = \"bgr\" (a guess)");
+    let ran = detect(&home, "", &[("a", gives(raw, &[]))]).exits(0).says(r#"image.channels = \"bgr\" (a guess)"#);
     assert_eq!(listed(&home, &ran, "boxes.csv", "a"), ["wide.png,1,0.8000,48.0,32.0,112.0,48.0,1.0000"]);
     let fractions = gives(one_column(&[0.5, 0.5, 0.25, 0.25, 0.0, 0.8]), &[]);
     let ran = detect(&home, "boxes = 'yolov8'", &[("a", fractions)]).exits(0);
@@ -102,6 +102,11 @@ fn what_only_looks_like_a_yolo_is_refused() {
         ("boxes = 'yolov8'", gives(one_row(CELLS, 85, 0, &with_objectness), &[]), "would take for a class"),
         ("", gives(tensor(F32, &[1, 7, CELLS], corners), &[]), "its boxes are two corners"),
         ("", gives(one_row(9, 6, 0, &[40.0, 40.0, 10.0, 10.0, 0.9, 1.0]), &[]), "are not four corners"),
+        (
+            "",
+            gives(tensor(F32, &[1, 6, 9], [9.0, 9.0, 30.0, 30.0, 0.9, 0.0].map(|field| [field; 9]).concat()), &[]),
+            "nothing shows",
+        ),
         ("", gives(characters.clone(), &[]), "neither boxes in pixels"),
         ("boxes = 'yolov8'", gives(characters, &[]), "neither boxes in pixels"),
     ] {
