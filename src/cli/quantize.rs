@@ -9,7 +9,7 @@ use super::console::wrap;
 use super::{Context, Status};
 use crate::analysis::Ratio;
 use crate::assets::{Source, Store};
-use crate::onnx::{self, Layout, Quantization, Whole};
+use crate::onnx::{self, Destination, Layout, Quantization, Whole};
 use crate::report::escape::plain;
 use crate::report::{number, phrase};
 use crate::runner;
@@ -34,24 +34,28 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let store = Store::new(context.progress.clone())?;
     let path = runner::fetch_model(&Source::parse(&args.model, Path::new(""))?, &store)?;
+    let layout = if args.external_data { Layout::External } else { Layout::Inline };
+    let destination = Destination::claim(&args.output, layout, &path)?;
     context.progress.phase(format!("quantizing {}", args.model));
     let mut whole = Whole::load(&path)?;
     let before = bytes(&whole.sources)?;
     let done = onnx::quantize(&mut whole.model, args.to, &context.progress).with_context(|| args.model.clone())?;
     done.warnings().for_each(|warning| context.progress.warn(warning));
-    let written = whole.save(&args.output, if args.external_data { Layout::External } else { Layout::Inline })?;
+    let written = destination.save(whole)?;
     let after = bytes(&written)?;
 
     let ratio = Ratio::of_counts(after, before);
     let files: Vec<_> = written.iter().map(|path| path.display().to_string()).collect();
+    let left: Vec<_> = done.left.iter().map(|(name, _)| name.as_str()).collect();
     let document = json!({
-        "source": args.model, "to": args.to, "files": files, "tensors": done.tensors, "left": done.left,
+        "source": args.model, "to": args.to, "files": files, "tensors": done.tensors, "left": left,
         "source_bytes": before, "bytes": after, "size_ratio": ratio,
     });
     context.console.result(document, || {
         let size = ratio.map(|ratio| format!(", at {} the size", number::times(ratio))).unwrap_or_default();
         let tensors = phrase::count(done.tensors, "tensor", "tensors");
-        wrap("", &plain(&format!("Wrote {} with {tensors} as {}{size}.", files.join(" and "), args.to)))
+        let kept = if left.is_empty() { String::new() } else { format!(" Kept in fp32: {}.", left.join(", ")) };
+        wrap("", &plain(&format!("Wrote {} with {tensors} as {}{size}.{kept}", files.join(" and "), args.to)))
     })?;
     Ok(Status::Done)
 }

@@ -44,19 +44,24 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         lines.push(format!("{}: {}", plain(&candidate.source), candidate.verdict));
         lines.extend(scan::text::findings(candidate));
     }
-    // Staging puts external data inside the model.
-    let mut findings = candidates.iter().flat_map(|candidate| &candidate.findings);
-    if !args.force
-        && findings.any(|finding| finding.code.verdict() > Verdict::AsIs && finding.code != Code::ExternalData)
-    {
+    let mut codes = candidates.iter().flat_map(|candidate| &candidate.findings).map(|finding| finding.code);
+    if !args.force && codes.clone().any(|code| code.verdict() > Verdict::AsIs && !code.is_rewritten()) {
         lines.push("\nNothing was staged. Repair the models, or try them anyway with --force.".into());
         context.console.result(json!({ "candidates": candidates, "staged": {} }), || lines.join("\n"))?;
         return Ok(Status::CheckFailed);
     }
 
     let (models, originals) = gather(&plans, &store, context)?;
-    project.stage(models.clone(), &originals)?;
-    let package = if project.install()? { "and the probe " } else { "" };
+    let probe = project.stage(models.clone(), &originals)?;
+    if codes.any(Code::is_rewritten) {
+        let note = "The staged copies have their external data, constants and biases repaired.";
+        lines.push(format!("\n{note}"));
+    }
+    let kept = probe.as_ref().map_or(&[][..], |probe| &probe.edited);
+    if !kept.is_empty() {
+        lines.push(format!("\n{}", wrap("", &format!("Kept your edits to the probe's {}.", kept.join(", ")))));
+    }
+    let package = if probe.is_some() { "and the probe " } else { "" };
     let folder = args.project.display().to_string();
     let build =
         format!("Unity -batchmode -quit -projectPath {} -executeMethod Benchctl.Editor.Builder.Build", shell(&folder));
@@ -67,7 +72,9 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     lines.extend([format!("\n{}", wrap("", &plain(&done))), format!("  {build}")]);
     context
         .console
-        .result(json!({ "candidates": candidates, "staged": models, "build": build }), || lines.join("\n"))?;
+        .result(json!({ "candidates": candidates, "staged": models, "kept": kept, "build": build }), || {
+            lines.join("\n")
+        })?;
     Ok(Status::Done)
 }
 

@@ -2,6 +2,7 @@
 
 mod access;
 mod denormals;
+mod destination;
 mod diagnose;
 pub mod edit;
 pub mod element;
@@ -9,6 +10,7 @@ pub mod empty;
 mod external;
 mod indices;
 mod narrow;
+pub mod plain;
 mod probabilities;
 pub mod proto;
 mod quantize;
@@ -28,6 +30,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Error, Result, anyhow, ensure};
 
 pub use denormals::denormals;
+pub use destination::Destination;
 pub use narrow::Quantization;
 pub use quantize::{Quantized, quantize};
 pub use round_trips::RoundTrips;

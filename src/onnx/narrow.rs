@@ -1,4 +1,4 @@
-//! The arithmetic of weight quantization, which is that of Unity Sentis.
+//! The arithmetic of weight quantization, which is that of Unity Sentis, and the tensors that it would ruin.
 
 use std::fmt;
 
@@ -6,6 +6,9 @@ use half::f16;
 use serde::{Deserialize, Serialize};
 
 use crate::wire::DType;
+
+/// fp16 rounds an ordinary value by 0.05% at most, so an error of this share comes only from values near its smallest.
+const MOST_HALF_ERROR: f64 = 0.01;
 
 /// How weights are stored. Arithmetic stays fp32.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema, clap::ValueEnum)]
@@ -32,34 +35,75 @@ pub struct Narrow {
     pub affine: Option<(f32, f32)>,
 }
 
+/// Why a tensor cannot be stored small.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unfit {
+    NotFinite,
+    TooLarge,
+    TooSmall,
+    Outliers,
+}
+
+impl fmt::Display for Unfit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NotFinite => "no finite scale spans its values",
+            Self::TooLarge => "it holds a value beyond fp16's ±65504",
+            Self::TooSmall => "its values are too small for fp16",
+            Self::Outliers => "on a scale that spans its largest values, most of the others would be zero",
+        })
+    }
+}
+
 impl Quantization {
-    /// `None` where no finite scale spans the values.
-    pub(super) fn narrow(self, values: &[f32]) -> Option<Narrow> {
+    pub(super) fn narrow(self, values: &[f32]) -> Result<Narrow, Unfit> {
         match self {
-            Self::WeightsF16 => Some(to_f16(values)),
+            Self::WeightsF16 => to_f16(values),
             Self::WeightsU8 => to_u8(values),
         }
     }
 }
 
-fn to_f16(values: &[f32]) -> Narrow {
-    let (most, mut bytes) = (f16::MAX.to_f32(), Vec::with_capacity(values.len() * 2));
-    for value in values {
-        bytes.extend_from_slice(&f16::from_f32(value.clamp(-most, most)).to_le_bytes());
+/// Whether over half of the values that are not zero would become zero.
+fn mostly_vanish(values: &[f32], vanishes: impl Fn(f32) -> bool) -> bool {
+    let present = values.iter().filter(|value| **value != 0.0);
+    present.clone().filter(|value| vanishes(**value)).count() * 2 > present.count()
+}
+
+fn to_f16(values: &[f32]) -> Result<Narrow, Unfit> {
+    let (mut bytes, mut squares, mut squared_errors) = (Vec::with_capacity(values.len() * 2), 0.0, 0.0);
+    for &value in values {
+        let half = f16::from_f32(value);
+        if value.is_finite() {
+            if half.is_infinite() {
+                return Err(Unfit::TooLarge);
+            }
+            squares += f64::from(value).powi(2);
+            squared_errors += f64::from(value - half.to_f32()).powi(2);
+        }
+        bytes.extend_from_slice(&half.to_le_bytes());
     }
-    Narrow { dtype: DType::F16, bytes, affine: None }
+    let least = f16::MIN_POSITIVE_SUBNORMAL.to_f32();
+    if squared_errors > squares * MOST_HALF_ERROR.powi(2) || mostly_vanish(values, |value| value.abs() <= least / 2.0) {
+        return Err(Unfit::TooSmall);
+    }
+    Ok(Narrow { dtype: DType::F16, bytes, affine: None })
 }
 
 /// Every step is in fp32, and ties round to even.
-fn to_u8(values: &[f32]) -> Option<Narrow> {
+fn to_u8(values: &[f32]) -> Result<Narrow, Unfit> {
     let widen = |(min, max): (f32, f32), &value: &f32| value.is_finite().then(|| (min.min(value), max.max(value)));
-    let (min, max) = values.iter().try_fold((0.0, 0.0), widen)?;
-    let scale = Some((max - min) / 255.0).filter(|scale| scale.is_finite())?;
+    let (min, max) = values.iter().try_fold((0.0, 0.0), widen).ok_or(Unfit::NotFinite)?;
+    let scale = Some((max - min) / 255.0).filter(|scale| scale.is_finite()).ok_or(Unfit::NotFinite)?;
+    if mostly_vanish(values, |value| value.abs() <= scale / 2.0) {
+        return Err(Unfit::Outliers);
+    }
     // With nothing but zeros the formula divides by zero, and any scale gives them back.
     let scale = if scale == 0.0 { 1.0 } else { scale };
     let zero_point = (min.abs() / scale).clamp(0.0, 255.0).round_ties_even();
     let bytes = values.iter().map(|value| ((value / scale).round_ties_even() + zero_point).clamp(0.0, 255.0) as u8);
-    Some(Narrow { dtype: DType::U8, bytes: bytes.collect(), affine: Some((zero_point, scale)) })
+    Ok(Narrow { dtype: DType::U8, bytes: bytes.collect(), affine: Some((zero_point, scale)) })
 }
 
 #[cfg(test)]
@@ -67,7 +111,7 @@ mod tests {
     use super::*;
 
     fn stored(values: &[f32]) -> Option<(Vec<u8>, (f32, f32))> {
-        to_u8(values).map(|narrow| (narrow.bytes, narrow.affine.unwrap()))
+        to_u8(values).ok().map(|narrow| (narrow.bytes, narrow.affine.unwrap()))
     }
 
     #[test]
@@ -87,10 +131,20 @@ mod tests {
     }
 
     #[test]
-    fn halves_are_clamped_and_nan_stays() {
-        let bytes = to_f16(&[1e9, f32::NEG_INFINITY, 0.1, f32::NAN]).bytes;
+    fn halves_keep_infinity_and_nan() {
+        let bytes = to_f16(&[65510.0, f32::NEG_INFINITY, 0.1, f32::NAN]).unwrap().bytes;
         let back: Vec<_> = bytes.as_chunks().0.iter().map(|&pair| f16::from_le_bytes(pair).to_f32()).collect();
-        assert_eq!(back[..3], [65504.0, -65504.0, 1638.0 / 16384.0]);
+        assert_eq!(back[..3], [65504.0, f32::NEG_INFINITY, 1638.0 / 16384.0]);
         assert!(back[3].is_nan());
+    }
+
+    #[test]
+    fn what_would_be_ruined_is_unfit_and_zeros_do_not_count() {
+        assert_eq!(to_f16(&[1.0, -65520.0]).err(), Some(Unfit::TooLarge));
+        assert_eq!(to_f16(&[1.0, 1e-9, 1e-9]).err(), Some(Unfit::TooSmall));
+        assert_eq!(to_f16(&[1e-7, 2e-7]).err(), Some(Unfit::TooSmall));
+        assert_eq!(to_u8(&[1000.0, 1.0, -1.0]).err(), Some(Unfit::Outliers));
+        let sparse = [1.0, 0.5, 1e-9, 0.0, 0.0, 0.0, 0.0];
+        assert!(to_f16(&sparse).is_ok() && to_u8(&sparse).is_ok());
     }
 }

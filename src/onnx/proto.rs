@@ -166,6 +166,9 @@ pub struct TensorProto {
     /// Not part of ONNX. In a skeleton, how many bytes of this tensor's data were left in the file.
     #[prost(uint64, optional, tag = "100000")]
     pub skipped_bytes: Option<u64>,
+    /// Not part of ONNX. In a skeleton, whether the data that was left is `int32_data`.
+    #[prost(bool, optional, tag = "100001")]
+    pub skipped_int32: Option<bool>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::edit::Names;
 use super::element::{self, attribute};
-use super::narrow::{Narrow, Quantization};
+use super::narrow::{Narrow, Quantization, Unfit};
 use super::proto::*;
 use super::weights::{CARRIERS, CONSUMERS};
 use crate::progress::Progress;
@@ -25,18 +25,33 @@ const OPSET_OF_BROADCASTING: i64 = 7;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Quantized {
     pub tensors: usize,
-    /// The weights that stay fp32, since no finite scale spans their values.
-    pub left: Vec<String>,
+    /// The weights that stay fp32, by name.
+    pub left: Vec<(String, Unfit)>,
 }
 
 impl Quantized {
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.left.iter().map(|name| format!("the weight {name:?} stays fp32: no finite scale spans its values"))
+        self.left.iter().map(|(name, why)| format!("the weight {name:?} stays fp32: {why}"))
+    }
+
+    /// For an arm that Sentis quantizes, of which this copy is only the reference.
+    pub fn warnings_for_sentis(&self) -> impl Iterator<Item = String> {
+        self.left.iter().map(|(name, why)| {
+            format!(
+                "Sentis quantizes the weight {name:?}, though {why}; parity is held against a copy that keeps it fp32"
+            )
+        })
+    }
+
+    /// Fails for a copy in which no weight is small, since it would pass for a quantized model.
+    pub fn ensure_any(&self) -> Result<()> {
+        ensure!(self.tensors > 0, "there is nothing to quantize: {}", Vec::from_iter(self.warnings()).join("; "));
+        Ok(())
     }
 }
 
-/// `model` must be [whole](super::Whole). One with nothing to quantize is an error, since its copy would pass for a
-/// quantized model.
+/// `model` must be [whole](super::Whole). One with no fp32 weights is an error. So is one that has only tensors which
+/// no scale spans: those are masks.
 pub fn quantize(model: &mut ModelProto, to: Quantization, progress: &Progress) -> Result<Quantized> {
     let (opset, lists_initializers) = (model.opset(), model.ir_version() < IR_WITHOUT_LISTING);
     let graph = model.graph.get_or_insert_default();
@@ -46,7 +61,7 @@ pub fn quantize(model: &mut ModelProto, to: Quantization, progress: &Progress) -
     pass.graph(graph, true)?;
     graph.input.extend(pass.listed.iter().map(describe));
     graph.initializer.append(&mut pass.listed);
-    if pass.done.tensors == 0 {
+    if pass.done.tensors == 0 && pass.done.left.iter().all(|(_, why)| *why == Unfit::NotFinite) {
         match pass.done.warnings().next() {
             Some(warning) => bail!("there is nothing to quantize: {warning}; try weights-f16"),
             None => bail!(
@@ -121,9 +136,12 @@ impl Pass<'_> {
         if element::dtype(tensor.data_type()) != Some(DType::F32) || tensor.dims.contains(&0) {
             return Ok(false);
         }
-        let Some(Narrow { dtype, bytes, affine }) = self.to.narrow(&values(tensor, name)?) else {
-            self.done.left.push(name.to_owned());
-            return Ok(false);
+        let Narrow { dtype, bytes, affine } = match self.to.narrow(&values(tensor, name)?) {
+            Ok(narrow) => narrow,
+            Err(why) => {
+                self.done.left.push((name.to_owned(), why));
+                return Ok(false);
+            }
         };
         let small = self.store(&format!("{name}_{dtype}"), dtype, &tensor.dims, bytes, graph);
         // Not DequantizeLinear: ONNX Runtime fuses that and a MatMul into MatMulNBits, which computes something else.

@@ -20,6 +20,9 @@ const MAX_PARTS: u32 = 4_000_000;
 const MAX_DEPTH: u32 = 96;
 /// The tag of `TensorProto::skipped_bytes`.
 const SKIPPED_TAG: u64 = 100_000;
+/// The tags of `TensorProto::skipped_int32` and `TensorProto::int32_data`.
+const SKIPPED_INT32_TAG: u64 = 100_001;
+const INT32_TAG: u64 = 5;
 
 const VARINT: u64 = 0;
 const FIXED64: u64 = 1;
@@ -106,7 +109,7 @@ impl<R: Read + Seek> Reader<R> {
         if depth > MAX_DEPTH {
             return Err(Fault::OverLimit(format!("its graphs are nested {} or more deep", MAX_DEPTH / 3)));
         }
-        let (mut copy, mut data, mut data_bytes) = (Vec::new(), Vec::new(), 0);
+        let (mut copy, mut data, mut data_bytes, mut has_int32) = (Vec::new(), Vec::new(), 0, false);
         while self.at < end {
             let key = self.varint(end, depth)?;
             let (tag, wire) = (key >> 3, key & 7);
@@ -135,13 +138,14 @@ impl<R: Read + Seek> Reader<R> {
                 encode_varint(inner.len() as u64, &mut copy);
                 copy.extend(inner);
             } else if part.is_data(tag) {
+                has_int32 |= tag == INT32_TAG;
                 data_bytes += if wire == VARINT { (head.len() - key_bytes) as u64 } else { length };
                 if data_bytes > KEPT_TENSOR_BYTES {
                     self.skip(length)?;
                 } else {
                     self.keep(&head, length, &mut data)?;
                 }
-            } else if part == Part::Tensor && tag == SKIPPED_TAG {
+            } else if part == Part::Tensor && matches!(tag, SKIPPED_TAG | SKIPPED_INT32_TAG) {
                 self.skip(length)?;
             } else {
                 if wire == DELIMITED && part != Part::Attribute {
@@ -153,6 +157,10 @@ impl<R: Read + Seek> Reader<R> {
         if data_bytes > KEPT_TENSOR_BYTES {
             encode_varint(SKIPPED_TAG << 3 | VARINT, &mut copy);
             encode_varint(data_bytes, &mut copy);
+            if has_int32 {
+                encode_varint(SKIPPED_INT32_TAG << 3 | VARINT, &mut copy);
+                encode_varint(1, &mut copy);
+            }
         } else {
             copy.extend(data);
         }

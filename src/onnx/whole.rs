@@ -23,7 +23,7 @@ const ALIGNMENT: usize = 64;
 /// No tensor of `model` refers to another file.
 pub struct Whole {
     pub model: ModelProto,
-    /// The files that it was read from, which are never written.
+    /// The files that it was read from.
     pub sources: Vec<PathBuf>,
 }
 
@@ -34,6 +34,12 @@ pub enum Layout {
     Inline,
     /// In one file beside it, named as it is with `.data` added.
     External,
+}
+
+/// The name of the file beside `path` that holds its weights in the external layout.
+pub(super) fn data_name(path: &Path) -> Result<String> {
+    let name = path.file_name().and_then(|name| name.to_str());
+    Ok(format!("{}.data", name.with_context(|| format!("{} is not Unicode", path.display()))?))
 }
 
 impl Whole {
@@ -60,20 +66,24 @@ impl Whole {
         Ok(Self { model, sources })
     }
 
-    /// Gives the files that were written, the model first. None is put in its place until all are whole.
+    pub fn fits_one_file(&self) -> bool {
+        self.model.encoded_len() as u64 <= MAX_FILE_BYTES
+    }
+
+    /// Gives the files that were written, the model first. None is put in its place until all are whole. It replaces
+    /// what is there, so a path that the user named goes through a [`Destination`](super::Destination).
     pub fn save(mut self, path: &Path, layout: Layout) -> Result<Vec<PathBuf>> {
-        let fits = |model: &ModelProto| model.encoded_len() as u64 <= MAX_FILE_BYTES;
-        let mut staged = vec![(self.stage(path)?, path.to_owned())];
-        if layout == Layout::External || !fits(&self.model) {
-            let name = path.file_name().and_then(|name| name.to_str());
-            let location = format!("{}.data", name.with_context(|| format!("{} is not Unicode", path.display()))?);
+        let stage = |path: &Path| temporary_beside(path).map_err(|error| write_error(path, error));
+        let mut staged = vec![(stage(path)?, path.to_owned())];
+        if layout == Layout::External || !self.fits_one_file() {
+            let location = data_name(path)?;
             let data = path.with_file_name(&location);
-            let file = self.stage(&data)?;
+            let file = stage(&data)?;
             let length = self.move_out(&location, &file).map_err(|error| write_error(&data, error))?;
             staged.extend((length > 0).then_some((file, data)));
         }
         ensure!(
-            fits(&self.model),
+            self.fits_one_file(),
             "cannot write {}: it is over ONNX's limit of 2 GiB even with external data; export it with raw tensors",
             path.display()
         );
@@ -87,19 +97,6 @@ impl Whole {
             file.persist(&path).map_err(|failure| write_error(&path, failure.error))?;
         }
         Ok(written)
-    }
-
-    /// A temporary file that may take the place of `path`.
-    fn stage(&self, path: &Path) -> Result<NamedTempFile> {
-        // This makes any missing folder, without which `new/../input.onnx` could not be recognised.
-        let file = temporary_beside(path).map_err(|error| write_error(path, error))?;
-        if let Ok(real) = path.canonicalize() {
-            let shown = path.display();
-            ensure!(real.is_file(), "{shown} is a folder or a device; name a file to write");
-            let is_source = self.sources.iter().any(|source| source.canonicalize().is_ok_and(|source| source == real));
-            ensure!(!is_source, "{shown} is part of the input, which is never overwritten; choose another name");
-        }
-        Ok(file)
     }
 
     /// Moves the data of large tensors to `file`, and gives its length.

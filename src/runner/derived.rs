@@ -15,7 +15,7 @@ use crate::progress::Progress;
 use crate::wire::Hash;
 
 /// Raised whenever the same source would give another copy, so that older copies are not used.
-const RECIPE: u32 = 1;
+const RECIPE: u32 = 2;
 /// How often a run that waits for another's copy looks again, and looks for Ctrl-C.
 const LOCK_POLL: Duration = Duration::from_millis(50);
 
@@ -47,8 +47,10 @@ pub fn quantized(
         return Ok(Ok((copy, receipt.done)));
     }
 
-    let made =
-        Whole::load(&source.path).and_then(|mut whole| Ok((onnx::quantize(&mut whole.model, to, progress)?, whole)));
+    let made = Whole::load(&source.path).and_then(|mut whole| {
+        let done = onnx::quantize(&mut whole.model, to, progress)?;
+        done.ensure_any().map(|()| (done, whole))
+    });
     progress.check()?;
     source.stamps.iter().try_for_each(Stamp::ensure_unchanged)?;
     let (done, whole) = match made {

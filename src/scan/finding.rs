@@ -23,6 +23,7 @@ pub enum Code {
     #[serde(rename = "over-2gb")]
     HalfOver2gb,
     NoOnnx,
+    ProcessingStep,
     ControlFlow,
     UnsupportedOperator,
     Rank,
@@ -35,19 +36,27 @@ pub enum Code {
     Function,
     ElementType,
     Opset,
+    InputShape,
     ExternalData,
+    ConstantStorage,
+    MissingBias,
     SilentDifference,
     NotInTable,
 }
 
 impl Code {
+    /// Whether `stage` and `scan --inline` repair it.
+    pub fn is_rewritten(self) -> bool {
+        matches!(self, Self::ExternalData | Self::ConstantStorage | Self::MissingBias)
+    }
+
     pub fn verdict(self) -> Verdict {
         use Code::*;
         match self {
             Recurrence | StringTensor | HalfOver2gb => Verdict::NotFixable,
-            NoOnnx | ControlFlow | UnsupportedOperator | Rank | SparseTensor => Verdict::NeedsSource,
+            NoOnnx | ProcessingStep | ControlFlow | UnsupportedOperator | Rank | SparseTensor => Verdict::NeedsSource,
             Over2gb | MergedDecoder | ContribOperator | QuantizedOperator | Function | ElementType | Opset
-            | ExternalData => Verdict::Fixable,
+            | InputShape | ExternalData | ConstantStorage | MissingBias => Verdict::Fixable,
             SilentDifference | NotInTable => Verdict::AsIs,
         }
     }

@@ -77,6 +77,11 @@ const CONDITIONS: &[&str] = &[
     "monthly active",
     "commercial purpose",
     "commercial use",
+    "non-commercial",
+    "noncommercial",
+    "research purpose",
+    "research use",
+    "general public license",
 ];
 /// A licence names itself within this many characters. Later on, the GPL speaks of the Affero licence too.
 const OPENING: usize = 1500;

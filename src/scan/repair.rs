@@ -11,6 +11,9 @@ const GOOD_OPSET: &str = "17";
 pub const LAST_GATE: &str = "Check parity with ONNX Runtime: `benchctl stage` builds a plan into a Unity player, and \
                              `benchctl run` on that compares their outputs.";
 
+pub const WITHOUT_STEP: &str = "Export it without the decoding, tokenizing or other processing step, so that it takes \
+                                and gives tensors of numbers, and do that step in C#.";
+
 /// What is known of a file's surroundings.
 #[derive(Default)]
 pub struct Repairs<'a> {
@@ -69,9 +72,10 @@ impl Repairs<'_> {
         Repair { advice: advice.into(), command: Some(command) }
     }
 
-    pub fn inline_data(&self) -> Repair {
+    /// For what `scan --inline` repairs.
+    pub fn rewrite(&self, advice: &str) -> Repair {
         let command = format!("benchctl scan {} --inline inlined.onnx", shell(&self.source));
-        Repair { advice: "Put the weights into the model's own file.".into(), command: Some(command) }
+        Repair { advice: advice.into(), command: Some(command) }
     }
 
     pub fn inline_functions(&self) -> Repair {

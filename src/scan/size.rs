@@ -116,8 +116,11 @@ pub fn weigh(
         if let Some((name, (_, has))) = externals.iter().find(|(_, (needed, has))| *has < Some(*needed)) {
             message += &format!("; {name} is {}", if has.is_some() { "too short" } else { "missing" });
         }
-        let repair =
-            if bytes > rules.max_bytes { "Make it fit in one file first.".into() } else { repairs.inline_data() };
+        let repair = if bytes > rules.max_bytes {
+            "Make it fit in one file first.".into()
+        } else {
+            repairs.rewrite("Put the weights into the model's own file.")
+        };
         findings.push(Finding::new(Code::ExternalData, message, repair));
     }
     Ok((size, findings))

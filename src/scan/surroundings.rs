@@ -13,7 +13,8 @@ use crate::assets::{Browser, HubPlace};
 
 /// Merges name many base models, and a card may name itself.
 const MAX_BASES: usize = 8;
-const MAX_LICENCE_FILES: usize = 8;
+/// Each costs a request on the hub. Any beyond these are reported as unseen.
+const MAX_LICENCE_FILES: usize = 64;
 
 pub struct Surroundings {
     pub papers: Papers,
@@ -62,6 +63,11 @@ fn is_hub_name(name: &str) -> bool {
     name.split('/').count() <= 2 && name.split('/').all(is_part)
 }
 
+fn not_asked(base: &str) -> String {
+    let advice = if is_hub_name(base) { format!("; scan hf:{base} to see its licence") } else { String::new() };
+    format!("a scan of local files asks the hub nothing{advice}")
+}
+
 fn told<T>(result: Result<T>) -> Result<T, String> {
     result.map_err(|error| format!("{error:#}"))
 }
@@ -86,10 +92,19 @@ impl Surroundings {
         };
         let licences =
             files(|name| !is_model(name) && ["license", "licence", "copying"].iter().any(|word| name.contains(word)));
-        let licences = licences.into_iter().take(MAX_LICENCE_FILES);
+        let (nearest, rest) = licences.split_at(licences.len().min(MAX_LICENCE_FILES));
+        let unread = rest.first().map(|first| {
+            let name = if rest.len() == 1 { first.clone() } else { format!("{first} and {} more", rest.len() - 1) };
+            (name, Err(format!("only the nearest {MAX_LICENCE_FILES} licence files are read")))
+        });
+        let bases_of = |card: &Card| match site {
+            Site::Hub { .. } => bases.of(card, browser),
+            // Asking would tell the hub what a private model was made from.
+            Site::Disk(_) => card.bases.iter().map(|name| (name.clone(), Err(not_asked(name)))).collect(),
+        };
         let papers = Papers {
-            bases: card.iter().flatten().flat_map(|card| bases.of(card, browser)).collect(),
-            files: licences.map(|file| (file.clone(), told(site.text(&file, browser)))).collect(),
+            bases: card.iter().flatten().flat_map(bases_of).collect(),
+            files: nearest.iter().map(|file| (file.clone(), told(site.text(file, browser)))).chain(unread).collect(),
             card,
         };
         let read = |file: &String| {

@@ -52,7 +52,7 @@ fn minilm_is_a_half_and_a_quarter_of_the_size_and_its_weights_are_the_formulas()
         let arm = ran.arm(arm);
         assert!((number(&arm["size_ratio"]) - size).abs() < 0.01, "{arm}");
         assert!((cosine..1.0).contains(&number(&arm["accuracy"]["cosine_min"])), "{arm}");
-        let copy = home.path(&format!("cache/quantized/{}-{kind}-1/model.onnx", arm["source_hash"].as_str().unwrap()));
+        let copy = home.path(&format!("cache/quantized/{}-{kind}-2/model.onnx", arm["source_hash"].as_str().unwrap()));
         let Some(weights) = checked(source.as_ref().unwrap(), &copy, kind) else { return };
         // Three embedding tables, and six matrices in each of six layers.
         assert_eq!(weights.len(), 39);
@@ -177,7 +177,7 @@ fn a_plans_copy_is_cached_by_content_and_its_entry_says_where_it_came_from() {
     assert!(arm["verdict"] == "unresolved" || finding(arm, "memory-only-win").is_some() == no_faster, "{arm}");
     assert!(home.read("reports/measurements.md").contains("quantized by benchctl to weights-u8"));
 
-    let copy = home.path(&format!("cache/quantized/{}-weights-u8-1/model.onnx", source.as_str().unwrap()));
+    let copy = home.path(&format!("cache/quantized/{}-weights-u8-2/model.onnx", source.as_str().unwrap()));
     assert_eq!(arm["hash"], Hash::of(&fs::read(&copy).unwrap()).as_str());
     let made = || fs::metadata(&copy).unwrap().modified().unwrap();
     let first = made();

@@ -29,6 +29,26 @@ fn one(operator: &str) -> Builder {
     Builder::new().input("x", DType::F32, "1, 2, 3, 4").node(operator, &["x", "x"], &["y", "more"])
 }
 
+fn norm(scale: &[usize], inputs: &[&str]) -> Builder {
+    let model =
+        Builder::new().input("x", DType::F32, "1, 2, 3, 4").initializer("s", &tensor(DType::F32, scale, [1.0; 4]));
+    model.node("LayerNormalization", inputs, &["y", "more"])
+}
+
+/// A loop with one turn for each index of an axis of `x`, whose body applies `step` to what it carries.
+fn along(shape: &str, axis: f64, step: &str) -> Builder {
+    let body = (Builder::new().input("i", DType::I64, "").input("go", DType::Bool, "").input("old", DType::F32, "?"))
+        .node("Gather", &["x", "i"], &["item"])
+        .node(step, &["old", "item"], &["new"])
+        .output("go", DType::Bool, "")
+        .output("new", DType::F32, "?");
+    (Builder::new().input("x", DType::F32, shape).initializer("axis", &tensor(DType::I64, &[], [axis])))
+        .node("Shape", &["x"], &["shape"])
+        .node("Gather", &["shape", "axis"], &["count"])
+        .node("Loop", &["count", "", "start"], &["y"])
+        .attr("body", Attr::Graph(body))
+}
+
 fn branch(condition: &str, inner: Builder) -> Builder {
     Builder::new()
         .input(condition, DType::Bool, "1")
@@ -66,9 +86,9 @@ fn operators_and_their_settings_give_their_codes() {
         (one("Resize").attr("mode", Attr::Text("linear")), ""),
         (one("Resize").attr("mode", Attr::Text("cubic")), silent),
         (one("Resize").attr("antialias", Attr::Int(1)), silent),
-        (one("LayerNormalization").attr("axis", Attr::Int(3)), ""),
-        (one("LayerNormalization").attr("axis", Attr::Int(2)), silent),
-        (one("LayerNormalization").output("more", DType::F32, ""), "unsupported-operator"),
+        (norm(&[4], &["x", "s", "s"]).attr("axis", Attr::Int(3)), ""),
+        (norm(&[4], &["x", "s", "s"]).attr("axis", Attr::Int(2)), silent),
+        (norm(&[4], &["x", "s", "s"]).output("more", DType::F32, ""), "unsupported-operator"),
         (one("Softmax").attr("axis", Attr::Int(1)), ""),
         (one("Softmax").opset("", 12), silent),
         (one("Add").node("Softmax", &["y"], &["z"]).attr("axis", Attr::Int(3)).opset("", 12), ""),
@@ -88,6 +108,22 @@ fn operators_and_their_settings_give_their_codes() {
         (one("Cast").attr("to", Attr::Int(14)), "element-type"),
         (one("DFT"), silent),
         (one("Scan"), "recurrence"),
+        (one("Scan").attr("num_scan_inputs", Attr::Int(1)), "recurrence"),
+        (one("Scan").attr("num_scan_inputs", Attr::Int(2)), "control-flow"),
+        (along("batch_size, 4", 0.0, "Add"), "control-flow"),
+        (along("?, 4", 0.0, "Concat"), "control-flow"),
+        (along("time, 4", 0.0, "Add"), "recurrence"),
+        (along("batch, time", 1.0, "Add"), "recurrence"),
+        (norm(&[4], &["x", "s"]), "missing-bias"),
+        (norm(&[4], &["x", "s", ""]), "missing-bias"),
+        (norm(&[1, 4], &["x", "s", "s"]), "unsupported-operator"),
+        (one("Cast").attr("to", Attr::dtype(DType::Bool)), silent),
+        (one("ImageDecoder"), "processing-step"),
+        (one("com.microsoft.BeamSearch"), "processing-step"),
+        (
+            one("ai.onnx.contrib.BertTokenizer").node("Cast", &["y"], &["z"]).attr("to", Attr::Int(8)),
+            "processing-step processing-step",
+        ),
     ]
     .into_iter()
     .enumerate()

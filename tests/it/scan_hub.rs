@@ -13,7 +13,13 @@ use crate::support::mock::{Mock, head};
 
 fn home(mock: &Mock) -> Scratch {
     let mut home = Scratch::new();
-    let variables = [("HF_ENDPOINT", &*mock.address), ("HF_HUB_CACHE", "cache"), ("HF_HOME", "hf"), ("HF_TOKEN", "")];
+    let variables = [
+        ("BENCHCTL_HUB_MAX_WAIT", "0"),
+        ("HF_ENDPOINT", &*mock.address),
+        ("HF_HUB_CACHE", "cache"),
+        ("HF_HOME", "hf"),
+        ("HF_TOKEN", ""),
+    ];
     home.env.extend(variables.map(|(name, value)| (name.into(), value.into())));
     home
 }

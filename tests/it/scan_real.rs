@@ -85,6 +85,8 @@ fn the_rules_agree_with_the_reference_table() {
     for row in rows {
         let own = &rules.operators[&row[0]];
         assert_eq!(format!("{:?}", own.status).to_lowercase(), row[1].replace('-', ""), "{}", &row[0]);
-        assert_eq!(own.not_on.contains("GPUPixel"), &row[4] == "no" && &row[2] != "no", "{}", &row[0]);
+        // The manual's table lags behind the changelog, which the note then cites.
+        let is_absent = &row[4] == "no" && &row[2] != "no" && !row[5].starts_with("all backends since");
+        assert_eq!(own.not_on.contains("GPUPixel"), is_absent, "{}", &row[0]);
     }
 }

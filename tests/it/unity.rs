@@ -80,6 +80,15 @@ fn shares_frames_garbage_and_fallback_are_exact_even_through_a_lossy_log() {
 }
 
 #[test]
+fn selecting_boxes_is_a_round_trip_on_gpu_compute_too() {
+    let Some(home) = staged("backends = ['sentis-gpu-compute']") else { return };
+    let a = run(&home, "-counted -layers Add,NonMaxSuppression,Add,NonZero,NonMaxSuppression m/a=2000:1 m/b=1000:3")
+        .arm("a");
+    let trips = finding(&a, "cpu-ping-pong").unwrap();
+    assert_eq!((&trips["round_trips"], &trips["operators"]), (&json!(3), &json!(["NonMaxSuppression", "NonZero"])));
+}
+
+#[test]
 fn an_import_that_computes_something_else_fails_the_last_gate() {
     let Some(home) = staged(CPU) else { return };
     let ran = run(&home, "-counted m/a=2000:1 m/b=1000:4").exits(1);

@@ -1,6 +1,6 @@
 //! The Unity package: its layout, that it compiles, and that it reads and writes what the host does.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -84,7 +84,7 @@ fn every_asset_has_its_own_meta_file_and_is_staged() {
     let (package, home) = (Path::new(ROOT).join("unity"), Scratch::new());
     home.write("Assets/keep", "");
     home.write("ProjectSettings/keep", "");
-    assert!(Project::open(home.root()).unwrap().install().unwrap());
+    assert!(Project::open(home.root()).unwrap().stage(BTreeMap::new(), &BTreeMap::new()).unwrap().is_some());
     let mut guids = HashSet::new();
     for asset in under(&package).into_iter().filter(|path| path.extension().is_none_or(|extension| extension != "meta"))
     {

@@ -35,7 +35,7 @@ def constants(model: onnx.ModelProto) -> dict[str, NDArray[Any]]:
 def formula(weights: NDArray[Any], kind: str) -> list[tuple[str, NDArray[Any]]]:
     """Each operator that widens the weights, last first, with its constant operand."""
     if kind == "weights-f16":
-        return [("Cast", weights.clip(-65504, 65504).astype(np.float16))]
+        return [("Cast", weights.astype(np.float16))]
     zero = np.float32(0)
     scale = (max(zero, weights.max()) - min(zero, weights.min())) / np.float32(255) or np.float32(1)
     zero_point = np.rint(np.clip(-weights.min() / scale, 0, 255))

@@ -1,6 +1,6 @@
 // A player without Unity: the probe's core, on an engine whose arms have known costs and outputs.
 //
-//     mono StandIn.exe -staged staged.json MODEL/VARIANT=MICROSECONDS:ADDEND... [-counted] -benchctlJob DIR [-logFile FILE]
+//     mono StandIn.exe -staged staged.json MODEL/VARIANT=MICROSECONDS:ADDEND... [-counted] [-layers KIND,...] -benchctlJob DIR [-logFile FILE]
 //
 // An arm adds its addend to its first input. `crash` and `hang` may stand for the microseconds.
 using System;
@@ -77,7 +77,7 @@ sealed class StandIn : IEngine
         else for (var end = clock.NowNs + ns; clock.NowNs < end;) { }
     }
 
-    /// <summary>A tenth of its cost is upload, a fifth is readback, and the rest is four layers that are queued.</summary>
+    /// <summary>A tenth of its cost is upload, a fifth is readback, and the rest is four layers that are queued. A drain costs a tenth more.</summary>
     sealed class Adder : ILoaded
     {
         public StandIn Engine;
@@ -112,22 +112,24 @@ sealed class StandIn : IEngine
             return queued == 0;
         }
 
-        public void DrainUpload() { }
-        public void DrainCompute() => Engine.Spend(doneNs - Engine.clock.NowNs);
+        long QueuedNs => Math.Max(0, doneNs - Engine.clock.NowNs);
+
+        public void DrainUpload() => Engine.Spend(TenthNs);
+        public void DrainCompute() => Engine.Spend(QueuedNs + TenthNs);
         public void RequestRead() { }
         public bool IsReadReady() => Engine.clock.NowNs >= doneNs;
         public void Dispose() { }
 
         public void Read()
         {
-            DrainCompute();
-            Engine.Spend(2 * TenthNs);
+            Engine.Spend(QueuedNs + 2 * TenthNs);
             Engine.allocated += 96;
         }
 
         public IList<HostTensor> Outputs() => Arm.Outputs.Select(name => HostTensor.Of(name, input.Shape, input.Floats().Select(value => value + Addend).ToArray())).ToList();
 
-        public IList<PlacedLayer> Placement() => !CanDrain ? null : "MatMul* Add NonZero! Add Compress! Add TopK!".Split(' ')
-            .Select(word => new PlacedLayer { Kind = word.TrimEnd('*', '!'), OnCpu = word != "Add", ReadsGpu = word.Last() == '!' }).ToList();
+        /// <summary>A star marks a layer that falls back.</summary>
+        public IList<PlacedLayer> Placement() => !CanDrain ? null : (Job.Argument(Engine.words, "-layers") ?? "MatMul*,Add,NonZero,Add,Compress,Add,TopK*").Split(',')
+            .Select(word => PlacedLayer.Of(word.TrimEnd('*'), 2, true, word.Last() == '*', true)).ToList();
     }
 }

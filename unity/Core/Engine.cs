@@ -72,6 +72,16 @@ namespace Benchctl.Core
         public bool OnCpu;
         /// <summary>Whether it needs the values of a tensor that the GPU computed.</summary>
         public bool ReadsGpu;
+
+        /// <summary>Where Sentis runs a layer on a GPU backend. `fedByGpu` says that the GPU computed one of its inputs.</summary>
+        public static PlacedLayer Of(string kind, int inputs, bool onGpuCompute, bool fallsBack, bool fedByGpu)
+        {
+            // GPUCompute selects the boxes itself, but waits for their number.
+            if (kind == "NonMaxSuppression" && onGpuCompute && !fallsBack) return new PlacedLayer { Kind = kind, ReadsGpu = true };
+            // A layer that falls back takes all that feeds it along, so only these wait for the GPU in mid-graph.
+            var downloads = kind == "NonZero" || kind == "Compress" || kind == "NonMaxSuppression" || (kind == "Einsum" && inputs > 2);
+            return new PlacedLayer { Kind = kind, OnCpu = downloads || fallsBack, ReadsGpu = downloads && fedByGpu };
+        }
     }
 
     public interface IClock

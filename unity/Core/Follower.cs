@@ -134,22 +134,29 @@ namespace Benchctl.Core
                 var ordinary = Pass(arm);
                 if (!arm.CanDrain) break;
                 yield return null;
-                var start = clock.NowNs;
-                arm.Upload();
-                arm.DrainUpload();
-                var uploaded = clock.NowNs;
-                arm.Schedule();
-                arm.DrainCompute();
-                var computed = clock.NowNs;
-                arm.Read();
-                var read = clock.NowNs;
-                var phases = new JsonObject { { "upload", uploaded - start }, { "compute", computed - uploaded }, { "readback", read - computed } };
+                var upload = Drained(arm.Upload, arm.DrainUpload);
+                var compute = Drained(arm.Schedule, arm.DrainCompute);
+                var phases = new JsonObject { { "upload", upload }, { "compute", compute }, { "readback", Timed(arm.Read) } };
                 if (pass > 0) passes.Add(new object[] { ordinary, phases });
                 yield return null;
             }
             var record = Recorder.Record("phases", index);
             record.Add("passes", passes);
             recorder.Emit(record);
+        }
+
+        /// <summary>A drain is a round trip that an ordinary pass does not make, so an empty one is timed and taken off.</summary>
+        long Drained(Action work, Action drain)
+        {
+            var ns = Timed(work) + Timed(drain);
+            return Math.Max(0, ns - Timed(drain));
+        }
+
+        long Timed(Action work)
+        {
+            var start = clock.NowNs;
+            work();
+            return clock.NowNs - start;
         }
 
         void Profile(int index, int arm)

@@ -21,10 +21,15 @@ namespace Benchctl.Core
             var open = new List<string>();
             foreach (var layer in layers)
             {
-                if (layer.OnCpu && layer.ReadsGpu) open.Add(layer.Kind);
-                if (layer.OnCpu || open.Count == 0) continue;
-                interludes.Add(open);
+                if (layer.OnCpu)
+                {
+                    if (layer.ReadsGpu) open.Add(layer.Kind);
+                    continue;
+                }
+                if (open.Count > 0) interludes.Add(open);
                 open = new List<string>();
+                // A layer on the GPU that waits for a download is an interlude by itself.
+                if (layer.ReadsGpu) interludes.Add(new List<string> { layer.Kind });
             }
             return new JsonObject { { "operators", new JsonObject() }, { "calls", layers.Count }, { "nodes", nodes }, { "interludes", interludes } };
         }

@@ -1,5 +1,6 @@
 using System;
 using System.IO;
+using System.Text.RegularExpressions;
 using Benchctl.Core;
 using Benchctl.Runtime;
 using Unity.InferenceEngine;
@@ -13,14 +14,20 @@ namespace Benchctl.Editor
         public const string Home = "Assets/Benchctl";
         const string Built = Home + "/Resources/" + SentisEngine.Folder;
 
+        /// <summary>The names of the files that an import writes. Any other file in that folder is the user's.</summary>
+        static readonly Regex MadeHere = new Regex("^([0-9a-f]{12}-(plain|weights-f16|weights-u8)\\.sentis|" + SentisEngine.Manifest + "\\.json)$");
+
         [MenuItem("Tools/benchctl/Import staged models")]
         public static void Import()
         {
             const string list = Home + "/staged.json";
             if (!File.Exists(list)) throw new InvalidOperationException("no plan is staged in this project; run `benchctl stage`");
             var staged = (JsonObject)Json.Read(File.ReadAllText(list));
-            AssetDatabase.DeleteAsset(Built);
             Directory.CreateDirectory(Built);
+            foreach (var file in Directory.GetFiles(Built))
+            {
+                if (MadeHere.IsMatch(Path.GetFileName(file))) File.Delete(file);
+            }
             AssetDatabase.Refresh(ImportAssetOptions.ForceSynchronousImport);
 
             var models = new JsonObject();

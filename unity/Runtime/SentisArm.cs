@@ -129,12 +129,10 @@ namespace Benchctl.Runtime
             var placed = new List<PlacedLayer>();
             foreach (var layer in model.layers)
             {
-                var kind = layer.GetType().Name;
-                // A layer that falls back takes all that feeds it along, so only these wait for the GPU in mid-graph.
-                var downloads = kind == "NonZero" || kind == "Compress" || (kind == "NonMaxSuppression" && backend == BackendType.GPUPixel);
-                var onCpu = downloads || fallback.Contains(layer.outputs[0]);
-                placed.Add(new PlacedLayer { Kind = kind, OnCpu = onCpu, ReadsGpu = downloads && layer.inputs.Any(onGpu.Contains) });
-                if (!onCpu) onGpu.UnionWith(layer.outputs);
+                var place = PlacedLayer.Of(layer.GetType().Name, layer.inputs.Length, backend == BackendType.GPUCompute,
+                    fallback.Contains(layer.outputs[0]), layer.inputs.Any(onGpu.Contains));
+                placed.Add(place);
+                if (!place.OnCpu) onGpu.UnionWith(layer.outputs);
             }
             return placed;
         }

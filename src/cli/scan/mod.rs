@@ -10,8 +10,10 @@ use serde_json::json;
 
 use super::{Context, Status};
 use crate::assets::{Source, Store};
-use crate::onnx::{Graph, Layout, Whole};
+use crate::files::{Claim, Kind, ensure_replaceable};
+use crate::onnx::{self, Destination, Graph, Layout, Whole};
 use crate::plan::Draft;
+use crate::report::escape::plain;
 use crate::runner;
 use crate::scan::{self, Candidate, Found, Scanner, Verdict};
 
@@ -41,10 +43,17 @@ pub struct Args {
     /// Write the plan that measures the best candidates against each other
     #[arg(long, value_name = "FILE")]
     save_plan: Option<PathBuf>,
-    /// Write the one model with its external data inside it, and scan that
+    /// Write the one model with its external data inside it and its constants and biases as Sentis reads them, and scan that
     #[arg(long, value_name = "OUT", conflicts_with_all = ["search", "task"])]
     inline: Option<PathBuf>,
 }
+
+const PLAN: Kind = Kind {
+    name: "a plan",
+    recognise: |_, opening| {
+        String::from_utf8_lossy(opening).lines().any(|line| line.trim_start().starts_with("[models"))
+    },
+};
 
 /// A number alone is bytes, and so small a budget must be a slip for megabytes.
 const LEAST_BARE_BYTES: u64 = 10_000;
@@ -72,10 +81,13 @@ pub fn run(mut args: Args, context: &Context) -> Result<Status> {
     let browser = store.browser()?;
     let mut scanner = Scanner::new(&browser, &context.progress)?;
     (scanner.budget, scanner.language) = (args.budget, args.language.clone());
+    if let Some(path) = &args.save_plan {
+        ensure_replaceable(path, Claim::Named(&PLAN), &Vec::from_iter(args.sources.iter().map(Path::new)))?;
+    }
     if let Some(output) = &args.inline {
         let [source] = &args.sources[..] else { bail!("--inline takes one model; name one file") };
         inline(&Found::locate(source, &browser)?, output, &scanner, &store)?;
-        context.console.part(&format!("Wrote {}.\n\n", output.display()))?;
+        context.console.part(&format!("Wrote {}.\n\n", plain(&output.display().to_string())))?;
         args.sources = vec![Path::new(if output.has_root() { "" } else { "." }).join(output).display().to_string()];
     }
 
@@ -113,7 +125,10 @@ fn inline(found: &Found, output: &Path, scanner: &Scanner, store: &Store) -> Res
         ensure!(fits, "{name} is over the cap of 2 GiB for one file; scan it without --inline for the repair");
         let path = runner::fetch_model(&Source::parse(&name, Path::new(""))?, store)?;
         Graph::read(&path)?.confine_external(&path)?;
-        Whole::load(&path)?.save(output, Layout::Inline)?;
+        let destination = Destination::claim(output, Layout::Inline, &path)?;
+        let mut whole = Whole::load(&path)?;
+        onnx::plain::rewrite(&mut whole.model).with_context(|| name.clone())?;
+        destination.save(whole)?;
     }
     Ok(())
 }
@@ -150,7 +165,7 @@ impl Tally<'_> {
 
     fn fail(&mut self, source: &str, error: anyhow::Error) -> Result<()> {
         self.context.progress.check()?;
-        self.context.console.meter().say("error", &format!("{error:#}"));
+        self.context.console.meter().say("error", &plain(&format!("{error:#}")));
         self.errors.push((source.into(), format!("{error:#}")));
         Ok(())
     }

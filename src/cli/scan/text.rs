@@ -24,7 +24,7 @@ fn list<T: Display>(items: impl IntoIterator<Item = T>, between: &str) -> String
 
 /// A line that is never folded, so that it can be pasted.
 fn verbatim(line: &str) -> String {
-    format!("{MARGIN}{}", line.replace(char::is_control, " "))
+    format!("{MARGIN}{}", list(line.split(' ').map(plain), " "))
 }
 
 pub fn candidate(candidate: &Candidate, scanner: &Scanner) -> String {
@@ -124,7 +124,7 @@ fn claim(language: &Language) -> String {
     }
     let claim = match language.claim {
         Claim::Claimed => format!("the card claims {wanted}"),
-        Claim::Silent if card.is_empty() => "no card names a language".into(),
+        Claim::Silent if card.is_empty() => "no card that was read names a language".into(),
         Claim::Silent | Claim::NotClaimed => format!("{wanted} is not among the card's codes ({codes})"),
     };
     format!("unproven: {claim}. To measure it, {measure}.")

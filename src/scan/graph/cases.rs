@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::scope::{Scope, Value};
+use super::scope::Scope;
+use crate::onnx::element;
 use crate::onnx::proto::NodeProto;
 use crate::scan::rules::{Case, Test};
+use crate::wire::DType;
 
 /// A node, and what is around it.
 pub struct Use<'a> {
@@ -39,6 +41,11 @@ impl Use<'_> {
             }
             Test::BeforeOpset(opset) => self.opset < *opset,
             Test::RankOver(most) => (0..2).any(|input| self.scope.input(node, input).rank > Some(*most)),
+            Test::InputRankOver(input, most) => self.scope.input(node, *input).rank > Some(*most),
+            Test::FloatsToBool => {
+                node.find_attribute("to").is_some_and(|to| to.i() == i64::from(element::number(DType::Bool)))
+                    && self.scope.input(node, 0).element.and_then(element::dtype).is_some_and(DType::is_float)
+            }
             Test::InputsUnder(least) => node.input.len() < *least,
             Test::InputsOver(most) => node.input.len() > *most,
             Test::LaterOutputUsed => {
@@ -50,14 +57,5 @@ impl Use<'_> {
     /// Whether this `If` chooses between a decoder's first step and its later ones, as Optimum's merged decoders do.
     pub fn merges_decoders(&self) -> bool {
         self.scope.is_outermost() && self.node.input.first().is_some_and(|input| input == "use_cache_branch")
-    }
-
-    /// Whether this `Loop` always takes the same number of turns.
-    pub fn could_be_unrolled(&self) -> bool {
-        let (node, scope) = (self.node, self.scope);
-        let Some(body) = node.subgraphs().next().filter(|_| scope.input(node, 0).constant) else { return false };
-        let starts = node.input.get(1).is_none_or(String::is_empty) || scope.input(node, 1).is_true;
-        let inside = Scope::of(body, Some(scope), body.input.get(1).map(|going| (going.name(), Value::truth())));
-        starts && body.output.first().is_some_and(|going| inside.get(going.name()).is_true)
     }
 }

@@ -1,6 +1,7 @@
 //! Holds a graph against the importer's rules. No I/O.
 
 mod cases;
+mod loops;
 mod operators;
 mod scope;
 mod tensors;
@@ -69,7 +70,8 @@ pub fn examine(model: &ModelProto, rules: &Rules, repairs: &Repairs) -> (Examine
     model.graph.iter().for_each(|graph| walk.nodes(&graph.node, &Scope::of(graph, None, None)));
     model.functions.iter().for_each(|function| walk.nodes(&function.node, &Scope::of_function(function)));
 
-    let mut findings = tensors::findings(model, rules, repairs);
+    let has_step = walk.faults.keys().any(|(_, fault)| fault.code == Code::ProcessingStep);
+    let mut findings = tensors::findings(model, has_step, rules, repairs);
     findings.extend(walk.faults.into_iter().map(|((operator, fault), (count, first))| {
         let place = match count {
             1 if !first.is_empty() => format!("at {first}"),

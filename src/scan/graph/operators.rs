@@ -4,11 +4,13 @@ use serde::Serialize;
 
 use super::cases::Use;
 use crate::onnx::edit::is_standard;
-use crate::onnx::element;
 use crate::onnx::proto::NodeProto;
+use crate::onnx::{element, plain};
 use crate::scan::finding::{Code, Repair};
-use crate::scan::repair::Repairs;
+use crate::scan::repair::{Repairs, WITHOUT_STEP};
 use crate::scan::rules::{Rules, Support};
+
+const OVER_THE_BATCH: &str = "takes one turn for each item of a batch";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -47,6 +49,9 @@ pub fn faults(used: &Use, is_call: bool, rules: &Rules) -> Vec<Fault> {
     if is_call {
         return vec![fault(Code::Function, "is one of the model's functions, which the importer does not inline")];
     }
+    if rules.processing.contains(&name(node)) || rules.processing_domains.iter().any(|domain| domain == node.domain()) {
+        return vec![fault(Code::ProcessingStep, "is a step before or after the network, which Sentis does not have")];
+    }
     if let Some(support @ (Support::Supported | Support::ImporterOnly)) = support {
         let refused = used.among(&rules.refused).map(|case| fault(Code::UnsupportedOperator, &case.says));
         let silent = used.among(&rules.silent).map(|case| fault(Code::SilentDifference, &case.says));
@@ -56,7 +61,8 @@ pub fn faults(used: &Use, is_call: bool, rules: &Rules) -> Vec<Fault> {
             (!standard || support == Support::ImporterOnly)
                 .then(|| fault(Code::NotInTable, "is not in the manual's table, but the importer maps it"))
         };
-        return refused.chain(silent).chain(mapped).collect();
+        let bias = plain::lacks_bias(node).then(|| fault(Code::MissingBias, "has no bias, which Sentis needs"));
+        return refused.chain(bias).chain(silent).chain(mapped).collect();
     }
     vec![match operator {
         _ if listed(&rules.quantized) => fault(Code::QuantizedOperator, "is a quantized operator, and Sentis has none"),
@@ -70,6 +76,8 @@ pub fn faults(used: &Use, is_call: bool, rules: &Rules) -> Vec<Fault> {
         "If" if used.merges_decoders() => fault(Code::MergedDecoder, "chooses between two merged decoders"),
         "If" => fault(Code::ControlFlow, "is a branch of the model's own"),
         "Loop" if used.could_be_unrolled() => fault(Code::ControlFlow, "has a fixed count, and could be unrolled"),
+        "Loop" if used.goes_over_the_batch() => fault(Code::ControlFlow, OVER_THE_BATCH),
+        "Scan" if used.scans_without_state() => fault(Code::ControlFlow, OVER_THE_BATCH),
         "Loop" => fault(Code::Recurrence, "has a count that is not fixed in the file"),
         "Scan" => fault(Code::Recurrence, "carries a state along a sequence"),
         _ if support.is_some() => fault(Code::UnsupportedOperator, "is not supported"),
@@ -95,6 +103,13 @@ impl Fault {
             (Code::QuantizedOperator, _) => repairs.dequantize(),
             (Code::ContribOperator, _) => repairs.unfuse(self.convertible),
             (Code::MergedDecoder, _) => repairs.unmerge(),
+            (Code::ProcessingStep, _) => WITHOUT_STEP.into(),
+            (Code::MissingBias, _) => repairs.rewrite("Give it a bias of zeros."),
+            (Code::ControlFlow, _) if self.says == OVER_THE_BATCH => {
+                "Export it for one item at a time, without the loop over the batch. Where that loop only prepares \
+                 inputs or decodes outputs, leave the step out, and do it in C#."
+                    .into()
+            }
             (Code::ControlFlow, "If") => {
                 "In the model's source, move its state and branches to inputs and outputs: export one graph for each \
                  branch that you need, at fixed shapes, and choose between them in C#."

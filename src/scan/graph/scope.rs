@@ -1,4 +1,5 @@
-//! What can be known of a graph's values without running it: rank, type, and whether one is constant.
+//! What can be known of a graph's values without running it: rank, type, whether one is constant, and whether
+//! it counts a batch.
 
 use std::collections::HashMap;
 
@@ -48,6 +49,14 @@ const KEEP_RANK: &[&str] = &[
 const BROADCAST: &[&str] =
     &["Add", "And", "Div", "Equal", "Greater", "Less", "Max", "Min", "Mul", "Or", "Pow", "Sub", "Sum", "Where"];
 
+/// What a number is the length of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Length {
+    FirstAxis,
+    /// A first axis whose name says that it is the batch.
+    Batch,
+}
+
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Value {
     pub rank: Option<usize>,
@@ -57,6 +66,10 @@ pub struct Value {
     pub constant: bool,
     /// Whether it is a constant that is not zero.
     pub is_true: bool,
+    /// Whether its first axis is named as the batch.
+    is_batched: bool,
+    /// What its first element is the length of, or for a condition, what it compares with.
+    pub counts: Option<Length>,
 }
 
 impl Value {
@@ -72,13 +85,16 @@ impl Value {
             length: if let [length] = tensor.dims[..] { usize::try_from(length).ok() } else { None },
             constant: true,
             is_true: raw || tensor.int32_data.iter().any(|&n| n != 0) || tensor.int64_data.iter().any(|&n| n != 0),
+            ..Self::default()
         }
     }
 
     fn declared(info: &ValueInfoProto) -> Self {
         let tensor = info.r#type.as_ref().and_then(|kind| kind.tensor_type.as_ref());
         let rank = tensor.and_then(|tensor| Some(tensor.shape.as_ref()?.dim.len()));
-        Self { rank, element: tensor.and_then(|tensor| tensor.elem_type), ..Self::default() }
+        let first = tensor.and_then(|tensor| tensor.shape.as_ref()?.dim.first());
+        let is_batched = first.is_some_and(|dim| dim.dim_param().to_lowercase().contains("batch"));
+        Self { rank, element: tensor.and_then(|tensor| tensor.elem_type), is_batched, ..Self::default() }
     }
 }
 
@@ -125,8 +141,12 @@ impl<'a> Scope<'a> {
             let (made, outputs) = (self.made_by(node), if node.is_one_of(&["Split"]) { usize::MAX } else { 1 });
             for name in node.output.iter().take(outputs) {
                 let declared = self.values.entry(name).or_default();
-                *declared =
-                    Value { rank: made.rank.or(declared.rank), element: declared.element.or(made.element), ..made };
+                *declared = Value {
+                    rank: made.rank.or(declared.rank),
+                    element: declared.element.or(made.element),
+                    is_batched: made.is_batched || declared.is_batched,
+                    ..made
+                };
             }
         }
         self
@@ -162,7 +182,23 @@ impl<'a> Scope<'a> {
             "Concat" => node.input.iter().try_fold(0, |sum: usize, name| sum.checked_add(self.get(name).length?)),
             _ => None,
         };
-        Value { rank, length: length.filter(|_| rank == Some(1)), ..Value::default() }
+        let is_zero = |name: &str, given: Value| match node.find_attribute(name) {
+            Some(attribute) => attribute.ints == [0],
+            None => given.constant && !given.is_true,
+        };
+        let counts = match node.op_type() {
+            "Shape" if node.find_attribute("start").is_none_or(|start| start.i() == 0) => {
+                Some(if first.is_batched { Length::Batch } else { Length::FirstAxis })
+            }
+            "SequenceLength" => Some(Length::FirstAxis),
+            "Gather" | "Slice" => first.counts.filter(|_| is_zero("starts", second)),
+            "Squeeze" | "Unsqueeze" | "Reshape" => first.counts,
+            "Min" | "Less" | "And" => first.counts.max(second.counts),
+            _ => None,
+        };
+        let keeps_axes = KEEP_RANK.contains(&node.op_type()) || BROADCAST.contains(&node.op_type());
+        let is_batched = first.is_batched && keeps_axes && rank == first.rank;
+        Value { rank, length: length.filter(|_| rank == Some(1)), is_batched, counts, ..Value::default() }
     }
 }
 
@@ -171,7 +207,10 @@ fn constant(node: &NodeProto) -> Value {
     node.attribute.first().map_or(known, |attribute| match (attribute.name(), &attribute.t) {
         ("value", Some(tensor)) => Value::stored(tensor),
         ("value_int" | "value_float", _) => Value { rank: Some(0), is_true: attribute.i() != 0, ..known },
-        ("value_ints", _) => Value { rank: Some(1), length: Some(attribute.ints.len()), ..known },
+        ("value_ints", _) => {
+            let is_true = attribute.ints.iter().any(|&number| number != 0);
+            Value { rank: Some(1), length: Some(attribute.ints.len()), is_true, ..known }
+        }
         _ => known,
     })
 }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use crate::onnx::proto::ModelProto;
-use crate::onnx::{element, type_name};
+use crate::onnx::proto::{GraphProto, ModelProto, TensorProto, ValueInfoProto};
+use crate::onnx::{element, plain, type_name};
 use crate::scan::finding::{Code, Finding};
-use crate::scan::repair::Repairs;
+use crate::scan::repair::{Repairs, WITHOUT_STEP};
 use crate::scan::rules::Rules;
 
-pub fn findings(model: &ModelProto, rules: &Rules, repairs: &Repairs) -> Vec<Finding> {
+/// `has_step` says that the model holds a processing step, such as a tokenizer, with which its strings would go.
+pub fn findings(model: &ModelProto, has_step: bool, rules: &Rules, repairs: &Repairs) -> Vec<Finding> {
     let (graphs, nodes, tensors) = (model.graphs(), model.nodes(), model.tensors());
     let declared = graphs.iter().flat_map(|graph| graph.input.iter().chain(&graph.output).chain(&graph.value_info));
     let declared: Vec<_> = declared.map(|info| (info.name(), type_name(info.r#type.as_deref()))).collect();
@@ -27,7 +28,8 @@ pub fn findings(model: &ModelProto, rules: &Rules, repairs: &Repairs) -> Vec<Fin
     if let Some(name) = of_type("string").or_else(|| constant("value_string")) {
         let repair =
             "No export with text inside imports. Choose a model that takes and gives numbers, and handle text in C#.";
-        found.push(Finding::new(Code::StringTensor, format!("{} holds strings", shown(name)), repair));
+        let (code, repair) = if has_step { (Code::ProcessingStep, WITHOUT_STEP) } else { (Code::StringTensor, repair) };
+        found.push(Finding::new(code, format!("{} holds strings", shown(name)), repair));
     }
     let sparse = graphs.iter().flat_map(|graph| &graph.sparse_initializer).next();
     let sparse = sparse.map(|sparse| sparse.values.as_ref().map_or("", |values| values.name()));
@@ -51,7 +53,36 @@ pub fn findings(model: &ModelProto, rules: &Rules, repairs: &Repairs) -> Vec<Fin
         let message = format!("it has tensors of {kinds}, which the importer is not known to read");
         found.push(Finding::new(Code::ElementType, message, repairs.export("Export it as fp32 or f16.", &[])));
     }
+    found.extend(unpacked(&tensors, repairs));
+    found.extend(model.graph.as_ref().and_then(shapeless_input));
     found
+}
+
+fn unpacked(tensors: &[&TensorProto], repairs: &Repairs) -> Option<Finding> {
+    let mut unpacked = tensors.iter().filter(|tensor| plain::is_unpacked(tensor));
+    let first = unpacked.next()?;
+    let others = Some(unpacked.count()).filter(|count| *count > 0).map(|count| format!(", like {count} more,"));
+    let message = format!(
+        "{}{} has its {} values in int32_data, and the importer reads that type only from raw_data",
+        shown(first.name()),
+        others.unwrap_or_default(),
+        element::name(first.data_type())
+    );
+    Some(Finding::new(Code::ConstantStorage, message, repairs.rewrite("Store those constants as raw_data.")))
+}
+
+fn shapeless_input(graph: &GraphProto) -> Option<Finding> {
+    let has_no_shape = |input: &&ValueInfoProto| {
+        input.r#type.as_ref().and_then(|kind| kind.tensor_type.as_ref()).is_some_and(|tensor| tensor.shape.is_none())
+    };
+    let stored: BTreeSet<_> = graph.initializer.iter().map(|tensor| tensor.name()).collect();
+    let input = graph.input.iter().filter(has_no_shape).find(|input| !stored.contains(input.name()))?;
+    let message = format!("the input {:?} declares no shape, and the importer needs its rank", input.name());
+    Some(Finding::new(
+        Code::InputShape,
+        message,
+        "Declare the input's dimensions in the file; their sizes may stay free.",
+    ))
 }
 
 fn shown(name: &str) -> String {

@@ -18,6 +18,8 @@ pub struct Rules {
     pub elements: Vec<String>,
     pub quantized: Vec<String>,
     pub fused_without_domain: Vec<String>,
+    pub processing_domains: Vec<String>,
+    pub processing: Vec<String>,
     pub convertible: Vec<String>,
     pub same_in_any_domain: Vec<String>,
     pub unconvertible: Vec<Case>,
@@ -69,6 +71,9 @@ pub enum Test {
     InnerAxis(i64),
     BeforeOpset(i64),
     RankOver(usize),
+    /// The input at this position has more dimensions than this.
+    InputRankOver(usize, usize),
+    FloatsToBool,
     InputsUnder(usize),
     InputsOver(usize),
     LaterOutputUsed,
