@@ -121,6 +121,13 @@ fn rate(setup: &mut Setup, constants: &mut Vec<Constant>) -> Result<u32> {
             "this differs from `rate`, so the model would be told one rate and hear another; remove one of the two",
         )?;
     }
+    if let Some((key, value)) = RATE_NAMES.iter().find_map(|&key| setup.baseline.metadata.get_key_value(key))
+        && written.or(stated).is_none()
+    {
+        let own = value.trim().parse().ok().filter(|rate| audio::RATES.contains(rate));
+        let unclear = format!("the model's metadata has {key} = {value:?}, which is not one rate in Hz; set `rate`");
+        stated = Some(own.ok_or_else(|| place.key("rate").error(unclear))?);
+    }
     let rate = written.or(stated).unwrap_or(RATE);
     if written.is_none() {
         // A model that is told the rate needs no particular one.

@@ -3,7 +3,9 @@
 use std::f64::consts::TAU;
 use std::fs;
 
+use benchctl::onnx::proto::StringStringEntryProto;
 use benchctl::wire::DType::{F32, I64};
+use prost::Message;
 use serde_json::{Value, json};
 
 use crate::stream::{summing, write_wav};
@@ -347,4 +349,14 @@ fn state_is_not_guessed_between_two_outputs_that_fit_and_features_are_not_fed_sa
     assert!(ran.result()["defaults"].as_array().unwrap().contains(&json!(r#"state = { first = "memory" } (a guess)"#)));
     let features = Builder::new().input("fbank", F32, "1, frames, 80").node("ReduceMax", &["fbank"], &["y"]);
     run("", features.output("y", F32, "1, 1, 1")).exits(2).says("`fbank: f32 [1, frames, 80]` takes features");
+}
+
+#[test]
+fn a_stream_is_heard_at_the_rate_in_the_models_metadata() {
+    let Some(home) = with_runtime() else { return };
+    home.write("clip.wav", plain_wav());
+    let mut model = summing("1, 1000", "y").proto();
+    model.metadata_props.push(StringStringEntryProto { key: Some("sample_rate".into()), value: Some("8000".into()) });
+    let plan = home.model("m", "task = 'stream'\ninputs = 'clip.wav'", &[("a", model.encode_to_vec())]);
+    assert_eq!(home.run_plan(&plan).exits(0).arm("a")["accuracy"]["chunks"], 8);
 }
