@@ -4,9 +4,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tokenizers::Tokenizer;
 
 use super::decoder::{self, Configs};
-use super::inputs::{self, TextItem};
+use super::inputs::TextItem;
 use super::wiring::{Signatures, Wiring};
-use super::{Kind, Lead, Setup, TRANSCRIPTS, Task, text};
+use super::{Kind, Lead, Setup, TRANSCRIPTS, Task, items, text};
 use crate::analysis::{Cell, Fold, Tally};
 use crate::onnx::Signature;
 use crate::wire::{Decode, Rules, Tensors};
@@ -33,10 +33,7 @@ struct Generation {
 }
 
 fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
-    let one_column = "a prompt is one text, so `column` takes one name here";
-    setup.model.place.key("column").ensure(setup.model.keys.pair_column.is_none(), one_column)?;
-    let files = setup.files(&["txt", "csv", "tsv"], "a text file with one prompt a line, or a CSV file")?;
-    let prompts = inputs::texts(&files, setup.model.keys.column.as_deref(), None)?;
+    let prompts = items::texts(setup, "a text file with one prompt a line, or a CSV file")?;
     let (mut tokenizer, source) = text::open_tokenizer(setup)?;
     tokenizer.with_truncation(None).map_err(|error| anyhow!("{source}: {error}"))?;
     let configs = Configs::read(setup, &source)?;

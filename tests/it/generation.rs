@@ -209,7 +209,7 @@ fn a_pair_of_columns_is_no_prompt() {
     scratch.write("pairs.csv", "query,passage\na,b\n");
     let keys = "task = 'generation'\ninputs = 'pairs.csv'\ncolumn = ['query', 'passage']";
     let plan = scratch.model("m", keys, &[("m", decoder(NEXT, Form::Cached, 1.0))]);
-    scratch.run_plan(&plan).exits(2).says("`column` takes one name");
+    scratch.run_plan(&plan).exits(2).says("takes one text at a time");
 }
 
 #[test]
