@@ -41,6 +41,8 @@ struct Stuck {
 impl Stuck {
     fn start(home: &Scratch) -> Self {
         let model = home.model("m", "", &[("a", add(1.0)), ("endless", endless()), ("b", add(1.0))]);
+        let chatty = "endless = { path = 'endless.onnx', config.session.log_severity_level = 0 }";
+        let model = model.replace("endless = \"endless.onnx\"", chatty);
         home.write("plan.toml", format!("{QUICK}step_timeout = \"1m\"\n{model}"));
         fs::create_dir(home.path("tmp")).unwrap();
         let mut command = home.command(&["run", "plan.toml", "--json"]);
@@ -70,7 +72,12 @@ fn an_arm_whose_agent_dies_fails_alone() {
     let ran = stuck.end().exits(2);
     assert!(ran.arm("endless")["error"].as_str().unwrap().contains("the agent crashed (signal: 9"), "{}", ran.stdout);
     assert!(number(&ran.arm("b")["time"]["ratio"]) > 0.0);
-    assert_eq!(home.entries().len(), 1);
+    assert!(ran.arm("endless")["error"].as_str().unwrap().contains("after printing: "), "{}", ran.stdout);
+    let [entry] = &home.entries()[..] else { panic!("there must be one entry") };
+    assert!(
+        entry["arms"][1]["error"].as_str().unwrap().contains("crashed")
+            && !entry.to_string().contains("after printing")
+    );
 }
 
 #[test]

@@ -153,3 +153,38 @@ fn the_cold_ratio_sets_the_first_pass_against_warm_ones_on_the_same_input() {
     assert_close(run.arm(1).cold_ratio.unwrap().get(), 15.0);
     assert_close(run.ratio(1), 2.0);
 }
+
+fn total(run: &Run) -> Option<f64> {
+    run.arm(1).findings.iter().find_map(|finding| match finding {
+        Finding::TotalDisagrees { total, .. } => Some(total.get()),
+        _ => None,
+    })
+}
+
+#[test]
+fn one_long_input_among_hundreds_takes_the_verdict() {
+    let with_long_pass = |long: f64| {
+        let machine = Machine::new(move |pass| match (pass.arm, pass.input) {
+            (0, _) => 2.0 * MS,
+            (_, 217) => long * MS,
+            _ => MS,
+        });
+        Experiment { inputs: 300, ..Experiment::new(2, "") }.run(1, machine)
+    };
+    let outweighed = with_long_pass(1501.0);
+    assert_eq!(outweighed.arm(1).verdict, Verdict::Unresolved);
+    assert!((total(&outweighed).unwrap() / 3.0 - 1.0).abs() < 0.15, "{:?}", total(&outweighed));
+    let still_ahead = with_long_pass(100.0);
+    assert_eq!((still_ahead.arm(1).verdict, total(&still_ahead)), (Verdict::Faster, None));
+}
+
+#[test]
+fn slow_passes_that_outweigh_the_rest_take_the_verdict() {
+    let run = two_arms(Machine::new(|pass| match pass.arm {
+        0 => 2.0 * MS,
+        _ => MS * if pass.in_turn % 5 == 4 { 16.0 } else { 1.0 },
+    }));
+    assert_close(run.ratio(1), 0.5);
+    assert_eq!(run.arm(1).verdict, Verdict::Unresolved);
+    assert_close(total(&run).unwrap(), 2.0);
+}
