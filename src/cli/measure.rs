@@ -101,7 +101,7 @@ pub fn run(request: &Request, context: &Context) -> Result<Status> {
 impl Run<'_> {
     fn on_device(&self, target: &Target, sitting: &mut Sitting) -> Result<()> {
         let plan = &self.request.plan;
-        let Opened { name, mut device, .. } = target.open(&plan.backends, &self.host)?;
+        let Opened { published_name: name, mut device, .. } = target.open(&plan.backends, &self.host)?;
         let mut command = self.request.command.clone();
         if name != LOCAL || !self.request.devices.is_empty() {
             command.extend(["--device".to_owned(), name.clone()]);

@@ -25,6 +25,7 @@ pub fn watch(tokio: &Runtime) -> io::Result<CancellationToken> {
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
         request.cancel();
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, () = tokio::time::sleep(GRACE) => {} }
+        crate::device::remove_job_folders();
         std::process::exit(super::INTERRUPTED.into());
     });
     Ok(stop)

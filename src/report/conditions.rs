@@ -23,10 +23,10 @@ pub fn describe(measurement: &Measurement) -> Vec<(&'static str, String)> {
     rows.splice(2..2, measurement.inputs.iter().map(|used| ("inputs", inputs(used, &measurement.task))));
     let guesses = measurement.inputs.iter().map(|used| &used.guesses).filter(|guesses| !guesses.is_empty());
     rows.splice(3..3, guesses.map(|guesses| ("guessed", guesses.join("; "))));
-    let adapter = environment
-        .adapter
-        .iter()
-        .map(|gpu| ("gpu", format!("{}, driver {}, through {}", gpu.name, gpu.driver, gpu.api)));
+    let adapter = environment.adapter.iter().map(|gpu| {
+        let compiler = gpu.compiler.iter().map(|compiler| format!(", compiled by {compiler}")).collect::<String>();
+        ("gpu", format!("{}, driver {}, through {}{compiler}", gpu.name, gpu.driver, gpu.api))
+    });
     rows.splice(1..1, adapter);
     rows.splice(1..1, environment.phone.iter().map(|one| ("phone", phone(one))));
     rows.extend(measurement.arms.iter().map(|one| ("arm", arm(one))));

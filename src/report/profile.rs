@@ -18,9 +18,11 @@ pub fn details(outcome: &Outcome) -> Vec<(&'static str, String)> {
 
 fn shares(operators: &Operators) -> String {
     let largest = operators.shares.iter().take(NAMED).filter(|(_, share)| share.get() >= 0.01);
-    let named: Vec<_> = largest.map(|(name, share)| format!("{name} {:.0}%", share.get() * 100.0)).collect();
-    let caveat = if operators.rough { " (rough: the profiled pass is unlike a timed one)" } else { "" };
-    format!("{}{caveat}; on a CPU there is no transfer", named.join(", "))
+    let named = largest.map(
+        |(name, share)| if operators.rough { name.clone() } else { format!("{name} {:.0}%", share.get() * 100.0) },
+    );
+    let caveat = if operators.rough { " (no shares: the profiled pass is unlike a timed one)" } else { "" };
+    format!("{}{caveat}; on a CPU there is no transfer", named.collect::<Vec<_>>().join(", "))
 }
 
 fn difference(operators: &Operators) -> String {

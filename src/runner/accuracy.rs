@@ -68,9 +68,14 @@ pub fn score(bench: &mut Bench, alone: &[Alone]) -> Result<Vec<Accuracy>> {
         let indices = start..total.min(start + batch);
         let mut inputs = indices.clone().map(|index| bench.stage_as(index, None)).collect::<Result<Vec<_>>>()?;
         let leader = bench.run(&dump_steps(0, &inputs))?;
-        if bench.comparison.task.lead() == Lead::Always {
+        let given = match bench.comparison.task.lead() {
+            Lead::Never => None,
+            Lead::InTiming => Some(Decode::LANGUAGE),
+            Lead::Always => Some(Decode::TOKENS),
+        };
+        if let Some(given) = given {
             for (offset, index) in indices.clone().enumerate() {
-                let tokens = bench.outputs(0, leader.file(offset + 1)?)?.get(Decode::TOKENS).cloned();
+                let tokens = bench.outputs(0, leader.file(offset + 1)?)?.get(given).cloned();
                 inputs[offset] = bench.stage_as(index, tokens)?;
             }
         }
@@ -162,9 +167,11 @@ fn non_finite(bench: &Bench, index: usize, outputs: &Tensors, baseline: Option<&
                 }
             })
     };
-    let (output, _) = outputs.0.iter().find(is_at_fault)?;
+    let masks_more = baseline.is_some_and(|baseline| Decode::has_more_infinities(outputs, baseline));
+    let output =
+        outputs.0.iter().find(is_at_fault).map(|(name, _)| name.as_str()).or(masks_more.then_some(Decode::LOGITS))?;
     Some(Finding::NonFiniteOutput {
-        output: output.clone(),
+        output: output.to_owned(),
         input: bench.comparison.name(index),
         in_baseline: baseline.is_none(),
     })

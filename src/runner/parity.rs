@@ -23,6 +23,8 @@ const INPUTS: usize = 3;
 /// Quantized kernels round differently on each instruction set, but stay well above this.
 const LEAST_COSINE: f64 = 0.99;
 
+/// A small part of a quantized output, such as scores of a step or two, can be mostly rounding.
+const LEAST_PART_COSINE: f64 = 0.5;
 /// Sentis computes in 32 bits as the host does, so an output that is off by this much is wrong.
 const MOST_ERROR: f64 = 0.05;
 
@@ -162,7 +164,10 @@ fn compare(host: &[Tensors], device: &[Tensors]) -> (IndexMap<String, Figure>, O
             tally.add("max_abs_diff", Fold::Max, vectors::max_abs_diff(host, device));
             match likeness::of(host, device) {
                 Likeness::Cosine(equal) if !host.dtype().is_float() => integers.entry(name).or_default().push(equal),
-                Likeness::Cosine(cosine) => tally.add("cosine_min", Fold::Min, cosine),
+                Likeness::Cosine(part) if part < LEAST_PART_COSINE => tally.add("cosine_min", Fold::Min, part),
+                Likeness::Cosine(_) => {
+                    tally.add("cosine_min", Fold::Min, vectors::cosine(host.values(), device.values()))
+                }
                 Likeness::Lone { agrees: false } if host.values().all(f64::is_finite) => lone = Some(name),
                 Likeness::Lone { .. } | Likeness::Blank => {}
             }

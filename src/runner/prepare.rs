@@ -1,6 +1,7 @@
 //! From a plan's model to a comparison: reads the variants' files, opens the task, and wires the arms.
 
 use anyhow::Result;
+use indexmap::IndexSet;
 
 use super::variant::{Checked, Files, Stamp};
 use super::{Comparison, EmptyGraph, Entrant, built_in, config};
@@ -82,7 +83,7 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
                 .wire(&files.signatures(arm), baseline, &tensors)
                 .map_err(|error| format!("{error:#}"))?;
             built_in::refusal(arm, &wiring.program)
-                .map_or_else(|| Ok(entrant(model, arm, files, wiring)), |why| Err(why.into()))
+                .map_or_else(|| Ok(entrant(model, arm, files, wiring, store)), |why| Err(why.into()))
         });
         comparison.entrants.push(wired.unwrap_or_else(|error| Entrant { error: Some(error), ..Entrant::default() }));
     }
@@ -121,7 +122,7 @@ fn empty_graph(store: &Store) -> Result<EmptyGraph> {
     })
 }
 
-fn entrant(model: &Model, arm: &Arm, files: &Files, wiring: Wiring) -> Entrant {
+fn entrant(model: &Model, arm: &Arm, files: &Files, wiring: Wiring, store: &Store) -> Entrant {
     let graph = |(file, Ports { feeds, outputs }): (&Checked, Ports)| JobGraph {
         path: file.path.clone(),
         external: file.external.clone(),
@@ -136,7 +137,7 @@ fn entrant(model: &Model, arm: &Arm, files: &Files, wiring: Wiring) -> Entrant {
         bytes: files.stamps().map(|stamp| stamp.was.bytes()).sum(),
         hash: Some(Hash::combine(files.0.iter().map(|file| &file.hash))),
         source_hash: files.1.clone(),
-        commits: Vec::new(),
+        commits: Vec::from_iter(arm.files().filter_map(|named| store.commit(&named.source)).collect::<IndexSet<_>>()),
         caveats: wiring.caveats,
         error: None,
     }

@@ -58,17 +58,23 @@ pub fn contradictions(bench: &mut Bench, accuracy: &[Accuracy], timing: &Timing)
     Ok(found)
 }
 
-/// The inputs to time, each with the number of inputs that it stands for. They are drawn at even steps through the
-/// running sum of `costs`, so each has a chance in proportion to its cost, and the weighted sum of their times
-/// estimates the total without bias (Horvitz–Thompson), however rough the costs are.
-fn draw(costs: &[f64], largest: usize, draws: usize) -> BTreeMap<usize, f64> {
-    if costs.len() <= draws + 1 {
-        return (0..costs.len()).map(|input| (input, 1.0)).collect();
-    }
+/// The inputs to time, each with the number of inputs that it stands for. The largest, and any that costs more than a
+/// draw's share, stand for themselves. The rest are drawn at even steps through the running sum of `costs`, so the
+/// weighted sum of their times estimates the total (Horvitz–Thompson), however rough the costs are.
+fn draw(costs: &[f64], largest: usize, mut draws: usize) -> BTreeMap<usize, f64> {
     let mut others: Vec<usize> = (0..costs.len()).filter(|&input| input != largest).collect();
-    others.sort_by(|&a, &b| costs[b].total_cmp(&costs[a]));
-    let step = others.iter().map(|&input| costs[input]).sum::<f64>() / draws as f64;
-    let (mut weights, mut next) = (BTreeMap::from([(largest, 1.0)]), step / 2.0);
+    others.sort_by(|&a, &b| costs[a].total_cmp(&costs[b]));
+    let (mut weights, mut left) =
+        (BTreeMap::from([(largest, 1.0)]), others.iter().map(|&input| costs[input]).sum::<f64>());
+    while let Some(&input) = others.last()
+        && (others.len() <= draws || (draws > 1 && costs[input] * draws as f64 >= left))
+    {
+        weights.insert(input, 1.0);
+        (left, draws) = (left - costs[input], draws - 1);
+        others.pop();
+    }
+    let step = left / draws.max(1) as f64;
+    let mut next = step / 2.0;
     for input in others {
         next -= costs[input];
         while next < 0.0 {
@@ -129,7 +135,7 @@ mod tests {
         let mut costs = vec![1.0; 1000];
         (costs[17], costs[400]) = (5000.0, 300.0);
         let weights = draw(&costs, 3, 12);
-        assert!(weights.len() <= 13 && weights.contains_key(&17) && weights[&3] == 1.0, "{weights:?}");
+        assert!(weights.len() <= 13 && [3, 17, 400].iter().all(|input| weights[input] == 1.0), "{weights:?}");
         let total: f64 = weights.iter().map(|(&input, weight)| weight * costs[input]).sum();
         assert!((total - costs.iter().sum::<f64>()).abs() < 1e-6);
     }

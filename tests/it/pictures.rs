@@ -154,7 +154,7 @@ fn a_run_writes_its_page_and_summary_and_compare_needs_no_ledger() {
     let model = home.model("m", "", &[("short", matmul_chain(1, 64)), ("long", matmul_chain(20, 64))]);
     home.write("plan.toml", format!("{QUICK}{model}"));
     home.write("bad.onnx", "not a model");
-    home.run(&["run", "plan.toml", "--summary", "."]).exits(2).says("cannot write .");
+    home.run(&["run", "plan.toml", "--summary", "."]).exits(2).says(". is a folder");
 
     let ran = home.run(&["run", "plan.toml", "--summary", "out/pr.md"]).exits(0);
     let paths: Vec<_> = ran.stdout.lines().filter_map(|line| line.strip_prefix("Pictures: ")).collect();

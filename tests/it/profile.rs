@@ -23,10 +23,10 @@ fn chain(operators: &[&str]) -> Vec<u8> {
     model.output(&format!("v{}", operators.len()), F32, "4, 16").bytes()
 }
 
-fn on_gpu(scratch: &Scratch, operators: &[&str]) -> Value {
+fn on_gpu(scratch: &Scratch, operators: &[&str], status: i32) -> Value {
     let model = scratch.model("m", "", &[("chain", chain(operators))]);
     scratch.write("plan.toml", format!("backends = [\"webgpu\"]\nprotocol.time_limit = \"1ms\"\n{model}"));
-    scratch.run(&["run", "plan.toml", "--json"]).exits(0).arm("chain")
+    scratch.run(&["run", "plan.toml", "--json"]).exits(status).arm("chain")
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn a_cpu_arm_has_operator_shares_that_count_a_subgraph_once_and_leave_no_file() 
 #[test]
 fn hardmax_between_matmuls_is_named_as_the_cause_of_ping_pong() {
     let Some(scratch) = with_gpu() else { return };
-    let arm = on_gpu(&scratch, &["MatMul", "Hardmax"].repeat(3));
+    let arm = on_gpu(&scratch, &["MatMul", "Hardmax"].repeat(3), 0);
     // The last Hardmax gives the output, so its copy is at the edge.
     let expected = json!({ "round_trips": 2, "causes": ["Hardmax"], "nodes": { "CPU": 3, "WebGpu": 3 }, "on_cpu": { "Hardmax": 3 } });
     assert_eq!(arm["fallback"], expected, "{arm}");
@@ -68,7 +68,7 @@ fn hardmax_between_matmuls_is_named_as_the_cause_of_ping_pong() {
 #[test]
 fn one_round_trip_is_no_finding_and_operators_at_the_edges_do_not_cause_it() {
     let Some(scratch) = with_gpu() else { return };
-    let arm = on_gpu(&scratch, &["Softsign", "MatMul", "Hardmax", "MatMul", "Softsign"]);
+    let arm = on_gpu(&scratch, &["Softsign", "MatMul", "Hardmax", "MatMul", "Softsign"], 0);
     assert_eq!(
         (&arm["fallback"]["round_trips"], &arm["fallback"]["causes"]),
         (&json!(1), &json!(["Hardmax"])),
@@ -80,7 +80,7 @@ fn one_round_trip_is_no_finding_and_operators_at_the_edges_do_not_cause_it() {
 #[test]
 fn a_gpu_arm_that_ran_no_node_there_says_so() {
     let Some(scratch) = with_gpu() else { return };
-    let arm = on_gpu(&scratch, &["Hardmax"]);
+    let arm = on_gpu(&scratch, &["Hardmax"], 1);
     assert_eq!(finding(&arm, "not-on-gpu").unwrap_or_else(|| panic!("{arm}"))["operators"], json!(["Hardmax"]));
 }
 

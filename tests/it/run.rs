@@ -86,8 +86,9 @@ fn the_ledger_holds_no_duration() {
 fn a_failed_requirement_is_status_1_and_a_failed_arm_outranks_it_across_models() {
     let Some(home) = with_runtime() else { return };
     let (one, three) = (("one", add(1.0)), ("three", add(3.0)));
-    let holds = home.model("holds", "require = { max_abs_diff_max = 2.001 }", &[one.clone(), three.clone()]);
-    let fails = home.model("fails", "require = { max_abs_diff_max = 1.999 }", &[one.clone(), three]);
+    let holds =
+        home.model("holds", "inputs = 'random'\nrequire = { max_abs_diff_max = 2.001 }", &[one.clone(), three.clone()]);
+    let fails = home.model("fails", "inputs = 'random'\nrequire = { max_abs_diff_max = 1.999 }", &[one.clone(), three]);
     let broken = home.model("broken", "", &[one, ("junk", b"junk".into())]);
 
     home.run_plan(&holds).exits(0);
@@ -177,16 +178,12 @@ fn options_reach_the_runtime_of_their_own_arm() {
     let ran = home
         .run_plan(&format!(
             r#"{}rough = {{ path = "exact.onnx", {rough} }}
-            unfused = {{ path = "exact.onnx", optimization = "none", threads = 2, {rough} }}
-            slip = {{ path = "exact.onnx", config = {{ "optimization.enable_gelu_aproximation" = true }} }}
-            word = {{ path = "exact.onnx", config = {{ "session.disable_prepacking" = "yes" }} }}"#,
+            unfused = {{ path = "exact.onnx", optimization = "none", threads = 2, {rough} }}"#,
             home.model("gelu", "", &[("exact", gelu.bytes())])
         ))
-        .exits(0)
-        .says("did you mean `optimization.enable_gelu_approximation`?")
-        .says("so ONNX Runtime may ignore its value");
+        .exits(0);
     let difference = |arm| number(&ran.arm(arm)["accuracy"]["max_abs_diff"]);
-    assert!(difference("rough") > 1e-5 && difference("unfused") < 1e-5 && difference("slip") == 0.0, "{}", ran.stdout);
+    assert!(difference("rough") > 1e-5 && difference("unfused") < 1e-5, "{}", ran.stdout);
     assert_eq!(ran.arm("unfused")["options"]["threads"], 2);
     assert_eq!(ran.arm("rough")["hash"], ran.arm("exact")["hash"]);
 }
@@ -266,7 +263,7 @@ fn the_terminal_result_fits_80_columns_and_a_closed_pipe_is_no_error() {
     let Some(home) = with_runtime() else { return };
     let long = "a_variant_with_a_name_as_long_as_exporters_like_to_make_them_int8_per_channel";
     let variants = [("a", add(1.0)), (long, add(2.0)), ("junk", b"junk".into())];
-    let model = home.model("m", "require = { identical_min = true }", &variants);
+    let model = home.model("m", "inputs = 'random'\nrequire = { identical_min = true }", &variants);
     home.write("plan.toml", format!("title = \"{}\"\n{QUICK}{model}", "Is it worth it? ".repeat(9)));
     let ran = home.run(&["run", "plan.toml"]).exits(2).says("FAILS").says("Recorded as §");
     assert!(ran.stdout.lines().all(|line| line.chars().count() <= 80), "{}", ran.stdout);

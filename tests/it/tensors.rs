@@ -58,19 +58,19 @@ fn the_same_seed_gives_the_same_inputs() {
 }
 
 #[test]
-fn nan_infinity_and_mismatched_shapes_are_warned_of_and_fail_any_accuracy_requirement() {
+fn nan_infinity_and_mismatched_shapes_are_named_and_fail_any_accuracy_requirement() {
     let Some(home) = with_runtime() else { return };
     let turned =
         Builder::new().input("x", F32, "batch, 4").node("Transpose", &["x"], &["y"]).output("y", F32, "4, batch");
     let variants = [("a", add(1.0)), ("nan", add(f32::NAN)), ("inf", add(f32::INFINITY)), ("turned", turned.bytes())];
-    let lenient = "require = { cosine_min = -1, max_abs_diff_max = 1e30 }";
+    let lenient = "inputs = 'random'\nrequire = { cosine_min = -1, max_abs_diff_max = 1e30 }";
     let ran = home.run_plan(&home.model("m", lenient, &variants)).exits(1);
     for (name, code) in [("nan", "non-finite-output"), ("inf", "non-finite-output"), ("turned", "shape-mismatch")] {
         let arm = ran.arm(name);
         assert!(finding(&arm, code).is_some(), "{arm}");
         assert_eq!(arm["accuracy"], json!({ "max_abs_diff": null, "cosine_min": null, "identical": null }));
         assert!(arm["requirements"].as_array().unwrap().iter().all(|check| check["holds"] == false));
-        assert!(number(&arm["time"]["ratio"]) > 0.0);
+        assert_eq!(arm["verdict"] == "broken", code == "non-finite-output");
     }
     assert_eq!(home.entries().len(), 1);
 
@@ -89,7 +89,7 @@ fn an_output_that_is_zero_only_in_the_baseline_lowers_the_cosine() {
         model.output("y", F32, "8").output("z", F32, "8").bytes()
     };
     let variants = [("zero", with_second("Sub")), ("double", with_second("Add"))];
-    let ran = home.run_plan(&home.model("m", "require = { cosine_min = 0.99 }", &variants)).exits(1);
+    let ran = home.run_plan(&home.model("m", "inputs = 'random'\nrequire = { cosine_min = 0.99 }", &variants)).exits(1);
     assert_eq!(ran.arm("double")["accuracy"]["cosine_min"], 0.0);
 }
 

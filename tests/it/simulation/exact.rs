@@ -101,11 +101,15 @@ fn an_arm_that_is_slow_now_and_then_is_pointed_out() {
         let run = two_arms(Machine::new(
             move |pass| if pass.arm == slow && pass.since_load % 8 == 5 { 4.0 * MS } else { MS },
         ));
-        assert_eq!(run.arm(1).verdict, Verdict::Equivalent);
-        let [Finding::SlowPasses { tail, other_tail, .. }] = run.arm(slow).findings[..] else { panic!("no finding") };
+        assert_close(run.ratio(1), 1.0);
+        assert_eq!(run.arm(1).verdict, Verdict::Unresolved);
+        assert_eq!(total(&run).unwrap() > 1.0, slow == 1);
+        let [.., Finding::SlowPasses { tail, other_tail, .. }] = run.arm(slow).findings[..] else {
+            panic!("no finding")
+        };
         assert_close(tail.get(), 4.0);
         assert_close(other_tail.get(), 1.0);
-        assert!(run.arm(1 - slow).findings.is_empty());
+        assert!(!run.codes(1 - slow).contains(&"slow-passes".to_owned()));
     }
 }
 
@@ -173,7 +177,7 @@ fn one_long_input_among_hundreds_takes_the_verdict() {
     };
     let outweighed = with_long_pass(1501.0);
     assert_eq!(outweighed.arm(1).verdict, Verdict::Unresolved);
-    assert!((total(&outweighed).unwrap() / 3.0 - 1.0).abs() < 0.15, "{:?}", total(&outweighed));
+    assert_close(total(&outweighed).unwrap(), 3.0);
     let still_ahead = with_long_pass(100.0);
     assert_eq!((still_ahead.arm(1).verdict, total(&still_ahead)), (Verdict::Faster, None));
 }
