@@ -65,7 +65,12 @@ impl Files {
                 sources.push(source.hash.clone());
                 file = derived::quantized(source, to, store, progress)?.context(named.written.clone()).map(
                     |(copy, done)| {
-                        done.warnings().for_each(|warning| progress.warn(format!("{}: {warning}", arm.name())));
+                        let warnings: Vec<_> = if arm.is_sentis() {
+                            done.warnings_for_sentis().collect()
+                        } else {
+                            done.warnings().collect()
+                        };
+                        warnings.iter().for_each(|warning| progress.warn(format!("{}: {warning}", arm.name())));
                         copy
                     },
                 );

@@ -4,7 +4,7 @@ use benchctl::wire::DType::{self, *};
 use serde_json::{Value, json};
 
 use crate::support::graphs::{Attr, Builder, add, random, tensor};
-use crate::support::{finding, number, with_runtime};
+use crate::support::{finding, with_runtime};
 
 #[test]
 fn every_numeric_and_bool_type_gets_inputs() {
