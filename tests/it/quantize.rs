@@ -96,8 +96,10 @@ fn weights_are_found_in_every_place_and_the_model_computes_the_same() {
         assert_eq!(weights, ["constant", "inner", "outer", "shared", "turned", "zeros"]);
     }
     let variants = "a = 'm.onnx'\nf16 = 'weights-f16.onnx'\nu8 = 'weights-u8.onnx'";
-    home.run_plan(&format!("[models.m]\nbaseline = 'a'\nrequire.cosine_min = 0.99\n[models.m.variants]\n{variants}"))
-        .exits(0);
+    home.run_plan(&format!(
+        "[models.m]\nbaseline = 'a'\ninputs = 'random'\nrequire.cosine_min = 0.99\n[models.m.variants]\n{variants}"
+    ))
+    .exits(0);
 }
 
 #[test]
@@ -263,7 +265,7 @@ fn files_quantized_by_other_tools_are_ordinary_variants() {
         ("dynamic", dynamic.bytes()),
         ("four", four.bytes()),
     ];
-    let plan = home.model("m", "require.cosine_min = 0.99", &variants)
+    let plan = home.model("m", "inputs = 'random'\nrequire.cosine_min = 0.99", &variants)
         + &home.model("ids", "", &[("i64", lookup(DType::I64)), ("i32", lookup(DType::I32))]);
     let ran = home.run_plan(&plan).exits(0);
     assert!(number(&ran.arm("fp16")["accuracy"]["max_abs_diff"]) > 0.0);
