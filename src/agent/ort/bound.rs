@@ -171,6 +171,8 @@ impl Bound {
     /// What these copies to the device cost beyond the least upload. Any upload that is waited for by
     /// itself has a fixed cost, which an ordinary pass does not pay.
     fn upload<'a>(&self, mut copies: impl Iterator<Item = (&'a DynValue, &'a DynValue)>) -> Result<u64> {
+        // Allocating queues work of its own, which must not count as part of the least upload.
+        self.fence()?;
         let least = timed(|| self.transfer(&self.least_upload.0, &self.least_upload.1).and_then(|()| self.fence()))?;
         let ns = timed(|| copies.try_for_each(|(from, to)| self.transfer(from, to)).and_then(|()| self.fence()))?;
         Ok(ns.saturating_sub(least))
