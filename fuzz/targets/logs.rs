@@ -6,14 +6,14 @@ use std::sync::LazyLock;
 use benchctl::scrape::{Gathered, Pattern, Scraped, logcat};
 use benchctl::wire::Line;
 
-static PATTERN: LazyLock<Pattern> = LazyLock::new(|| Pattern::new(r"(?<arm>\w+) took (?<ms>\S+) ms").unwrap());
+static PATTERN: LazyLock<Pattern> = LazyLock::new(|| Pattern::new(r"(?<arm>\w+) took (?<ms>\S+) ms", None).unwrap());
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
     let (mut parser, mut gathered, mut scraped) = (logcat::Parser::default(), Gathered::default(), Scraped::new(&PATTERN));
-    for (number, line) in text.lines().filter_map(|line| parser.take(line)).enumerate() {
+    for line in text.lines().filter_map(|line| parser.take(line)) {
         line.lost();
-        scraped.take(number, 0, &[&line.message]).ok();
+        scraped.hear(0, &line.message).ok();
         if let Some(Ok(line)) = Line::parse(&line.message) {
             gathered.add(line);
         }

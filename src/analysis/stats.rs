@@ -1,6 +1,10 @@
-//! The Hodges–Lehmann estimate of a paired difference, and its exact Wilcoxon signed-rank interval.
+//! The Hodges–Lehmann estimate of a paired difference, and its Wilcoxon signed-rank interval.
 
+use statrs::distribution::{ContinuousCDF, Normal};
 use statrs::statistics::{Data, OrderStatistics};
+
+/// Up to this many pairs, subsets are counted and Walsh averages listed. Those take cubic time and square memory.
+const FEW: usize = 400;
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     Data::new(values.into_iter().collect::<Vec<_>>()).median()
@@ -33,6 +37,18 @@ impl SignedRank {
 
     /// Finds the largest k with 2 · P(W ≤ k) ≤ `error_rate`, where W is the sum of a random subset of 1…n.
     pub fn new(n: usize, error_rate: f64) -> Self {
+        Self { outside: if n <= FEW { Self::counted(n, error_rate) } else { Self::approximated(n, error_rate) } }
+    }
+
+    /// W is nearly normal. Its tails are a little lighter, so this errs towards a wider interval.
+    fn approximated(n: usize, error_rate: f64) -> Option<usize> {
+        let n = n as f64;
+        let (mean, deviation) = (n * (n + 1.0) / 4.0, (n * (n + 1.0) * (2.0 * n + 1.0) / 24.0).sqrt());
+        let k = mean + Normal::standard().inverse_cdf(error_rate / 2.0) * deviation - 0.5;
+        (k >= 0.0).then_some(k as usize)
+    }
+
+    fn counted(n: usize, error_rate: f64) -> Option<usize> {
         let mut subsets = vec![0.0_f64; n * (n + 1) / 4 + 1];
         subsets[0] = 1.0;
         for rank in 1..=n {
@@ -45,11 +61,25 @@ impl SignedRank {
             *total += count;
             Some(*total)
         });
-        Self { outside: cumulative.take_while(|&total| total <= allowed).count().checked_sub(1) }
+        cumulative.take_while(|&total| total <= allowed).count().checked_sub(1)
     }
 
     /// The median of the Walsh averages (dᵢ + dⱼ) ÷ 2 for i ≤ j, and their (k + 1)-th from each end.
     pub fn shift(&self, differences: &[f64]) -> Shift {
+        if differences.len() <= FEW { self.listed(differences) } else { self.searched(differences) }
+    }
+
+    fn searched(&self, differences: &[f64]) -> Shift {
+        let mut sorted = differences.to_vec();
+        sorted.sort_unstable_by(f64::total_cmp);
+        let (count, nth) = (sorted.len() * (sorted.len() + 1) / 2, |rank| walsh_average(&sorted, rank));
+        Shift {
+            centre: (nth(count.div_ceil(2)) + nth(count / 2 + 1)) / 2.0,
+            interval: self.outside.map(|k| (nth(k + 1), nth(count - k))),
+        }
+    }
+
+    fn listed(&self, differences: &[f64]) -> Shift {
         let pairs =
             differences.iter().enumerate().flat_map(|(i, a)| differences[i..].iter().map(move |b| (a + b) / 2.0));
         let mut walsh = Data::new(pairs.collect::<Vec<_>>());
@@ -57,6 +87,27 @@ impl SignedRank {
         let interval = self.outside.map(|k| (walsh.order_statistic(k + 1), walsh.order_statistic(count - k)));
         Shift { centre: walsh.median(), interval }
     }
+}
+
+/// The Walsh average of this rank, from 1, by bisection: one sweep counts those up to any value.
+fn walsh_average(sorted: &[f64], rank: usize) -> f64 {
+    let up_to = |limit: f64| {
+        let mut end = sorted.len();
+        let with_later = |(at, first): (usize, &f64)| {
+            while end > at && (first + sorted[end - 1]) / 2.0 > limit {
+                end -= 1;
+            }
+            end.saturating_sub(at)
+        };
+        sorted.iter().enumerate().map(with_later).sum::<usize>()
+    };
+    let (mut low, mut high) = (sorted[0].next_down(), sorted[sorted.len() - 1]);
+    // Each round halves the range, so the last leave it far finer than any ratio is shown.
+    for _ in 0..64 {
+        let middle = low.midpoint(high);
+        if up_to(middle) >= rank { high = middle } else { low = middle }
+    }
+    high
 }
 
 #[cfg(test)]
@@ -75,6 +126,32 @@ mod tests {
         for rate in [0.05, 0.0125, 0.0125 / 7.0, 0.0125 / 255.0] {
             let n = SignedRank::fewest(rate);
             assert!(SignedRank::new(n, rate).outside.is_some() && SignedRank::new(n - 1, rate).outside.is_none());
+        }
+    }
+
+    #[test]
+    fn the_methods_for_many_pairs_agree_with_those_for_few() {
+        for rate in [0.05, 0.0125, 0.0125 / 63.0] {
+            let (exact, near) = (SignedRank::counted(FEW, rate).unwrap(), SignedRank::approximated(FEW, rate).unwrap());
+            assert!(near <= exact && exact - near <= exact / 500, "{near} against {exact}");
+        }
+        for n in [6, 7, 50, 201] {
+            let differences: Vec<f64> = (0..n).map(|at| f64::from(at * at % 23) / 7.0 - 1.0).collect();
+            let ranks = SignedRank::new(differences.len(), 0.05);
+            let ends = |shift: Shift| [shift.interval.unwrap().0, shift.centre, shift.interval.unwrap().1];
+            let (listed, searched) = (ends(ranks.listed(&differences)), ends(ranks.searched(&differences)));
+            assert!(listed.iter().zip(searched).all(|(a, b)| (a - b).abs() < 1e-15), "{listed:?} against {searched:?}");
+        }
+    }
+
+    #[test]
+    fn an_interval_from_many_pairs_has_the_width_that_theory_gives() {
+        // For differences that are uniform on ±1, the estimate's deviation is 1 ÷ √(3n).
+        for n in [1024, 20_000] {
+            let differences: Vec<f64> = (0..n).map(|at| (2.0 * at as f64 + 1.0) / n as f64 - 1.0).collect();
+            let (low, high) = SignedRank::new(n, 0.05).shift(&differences).interval.unwrap();
+            let expected = 1.96 / (3.0 * n as f64).sqrt();
+            assert!((high / expected - 1.0).abs() < 0.05 && (low / expected + 1.0).abs() < 0.05, "{low} to {high}");
         }
     }
 

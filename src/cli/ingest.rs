@@ -9,7 +9,7 @@ use super::{Context, Status};
 use crate::analysis::Finding;
 use crate::plan::{self, Protocol};
 use crate::runner::logged::{self, Question};
-use crate::scrape::{self, Pattern};
+use crate::scrape::{self, ArmPattern, Pattern};
 
 #[derive(clap::Args)]
 #[command(
@@ -24,6 +24,9 @@ pub struct Args {
     /// A regular expression with the groups `arm` and one of `s`, `ms`, `us`, `ns` [default: benchctl's own records]
     #[arg(long, value_name = "RE", allow_hyphen_values = true)]
     pattern: Option<String>,
+    /// A regular expression with the group `arm`, for an earlier line of the same process that names the arm
+    #[arg(long, value_name = "RE", allow_hyphen_values = true, requires = "pattern")]
+    arm_pattern: Option<String>,
     /// The arm to compare with [default: the first in the log]
     #[arg(long, value_name = "ARM")]
     baseline: Option<String>,
@@ -45,7 +48,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
-    let pattern = args.pattern.as_deref().map(Pattern::new).transpose()?;
+    let earlier = args.arm_pattern.as_deref().map(ArmPattern::new).transpose()?;
+    let pattern = args.pattern.as_deref().map(|text| Pattern::new(text, earlier)).transpose()?;
     let usual = Protocol::default();
     let margin = args.margin.unwrap_or(usual.margin);
     ensure!(
@@ -64,6 +68,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let flags = [
         ("tag", &args.tag),
         ("pattern", &args.pattern),
+        ("arm-pattern", &args.arm_pattern),
         ("baseline", &args.baseline),
         ("warmup", &warmup),
         ("margin", &margin),

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::model::check_name;
 use super::{Place, Requirement, Subject, require, settings, written};
-use crate::scrape::Pattern;
+use crate::scrape::{ArmPattern, Pattern};
 use crate::task::KINDS;
 
 const KEYS: [&str; 3] = ["log", "baseline", "require"];
@@ -17,6 +17,8 @@ const KEYS: [&str; 3] = ["log", "baseline", "require"];
 pub struct Written {
     /// A regular expression for a line with one pass's time, with the groups `arm` and one of `s`, `ms`, `us`, `ns`.
     pattern: String,
+    /// A regular expression for an earlier line that names the arm, with the group `arm`. `pattern` then has none.
+    arm_pattern: Option<String>,
     /// A regular expression for the line that ends a launch.
     done: String,
     /// How many times to launch the app. Default: 10, and up to 80 while an arm is unresolved.
@@ -55,9 +57,11 @@ pub fn resolve(name: &str, log: Written, model: written::Model, place: Place) ->
     let done = Regex::new(&log.done).context("`done` is not a valid regular expression");
     let done = done.map_err(|error| at.key("done").blame(error))?;
     at.key("done").ensure(!done.is_match(""), "`done` would match every line")?;
+    let earlier = log.arm_pattern.as_deref().map(ArmPattern::new).transpose();
+    let earlier = earlier.map_err(|error| at.key("arm_pattern").blame(error))?;
     Ok(LoggedModel {
         name: name.to_owned(),
-        pattern: Pattern::new(&log.pattern).map_err(|error| at.key("pattern").blame(error))?,
+        pattern: Pattern::new(&log.pattern, earlier).map_err(|error| at.key("pattern").blame(error))?,
         done,
         launches: log
             .launches

@@ -42,8 +42,10 @@ pub fn conclude(
     conditions: &[Finding],
 ) -> Result<Logged> {
     if let Some(name) = question.baseline {
-        let baseline =
-            log.arms.iter().position(|arm| arm == name).with_context(|| unknown("baseline", name, &log.arms))?;
+        // An arm that the log names by an absolute path has lost its folders.
+        let ends_path = |arm: &String| name.strip_suffix(arm.as_str()).is_some_and(|rest| rest.ends_with(['/', '\\']));
+        let baseline = log.arms.iter().position(|arm| arm == name).or_else(|| log.arms.iter().position(ends_path));
+        let baseline = baseline.with_context(|| unknown("baseline", name, &log.arms))?;
         log.put_first(baseline);
     }
     let warmup = log.drop_warm_up(question.protocol.warmup);
@@ -132,7 +134,9 @@ pub fn measure(
         }
         let logged = judged.insert(conclude(scraped.log()?, &question, occasion, App::KIND, &[])?);
         let is_open = |arm: &MeasuredArm| {
-            arm.outcome.verdict == Verdict::Unresolved && !arm.outcome.findings.contains(&Finding::NotInterleaved)
+            let is_final =
+                |finding: &Finding| matches!(finding, Finding::NotInterleaved | Finding::TotalDisagrees { .. });
+            arm.outcome.verdict == Verdict::Unresolved && !arm.outcome.findings.iter().any(is_final)
         };
         if left.is_zero() || !logged.measurement.arms.iter().any(is_open) {
             break;

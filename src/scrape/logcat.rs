@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::clean::clean;
+
 /// A line that is in none of logcat's formats, as a player's log has, is all message.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Line {
@@ -24,19 +26,20 @@ fn compile(format: &str) -> Regex {
     Regex::new(&ascii).expect("the formats are constants")
 }
 
+/// The message is what follows the match, unless a group holds it.
 static FORMATS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
     [
         // threadtime, with or without a user
-        r"^TIME\s+(?:\w+:?\s+)?(?<pid>\d+)\s+\d+ LEVEL (?<tag>.*?)\s*:(?: (?<message>.*))?$",
+        r"^TIME\s+(?:\w+:?\s+)?(?<pid>\d+)\s+\d+ LEVEL (?<tag>.*?)\s*:(?: |$)",
         // brief and time
-        r"^(?:TIME:? )?LEVEL/(?<tag>.*?)\s*\(\s*(?:\w+:\s*)?(?<pid>\d+)\):(?: (?<message>.*))?$",
+        r"^(?:TIME:? )?LEVEL/(?<tag>.*?)\s*\(\s*(?:\w+:\s*)?(?<pid>\d+)\):(?: |$)",
         // Android Studio's, new and old
-        r"^TIME\s+(?<pid>\d+)-\d+\s+(?<tag>\S.*?)\s+\S+\s+LEVEL  ?(?<message>.*)$",
-        r"^TIME\s+(?<pid>\d+)-\d+/\S+ LEVEL/(?<tag>.*?)\s*:(?: (?<message>.*))?$",
+        r"^TIME\s+(?<pid>\d+)-\d+\s+(?<tag>\S.*?)\s+\S+\s+LEVEL  ?",
+        r"^TIME\s+(?<pid>\d+)-\d+/\S+ LEVEL/(?<tag>.*?)\s*:(?: |$)",
         // tag
-        r"^LEVEL/(?<tag>.*?)\s*:(?: (?<message>.*))?$",
+        r"^LEVEL/(?<tag>.*?)\s*:(?: |$)",
         // thread, then process
-        r"^LEVEL\(\s*(?:\w+:\s*)?(?<pid>\d+):\s*\d+\) ?(?<message>.*)$",
+        r"^LEVEL\(\s*(?:\w+:\s*)?(?<pid>\d+):\s*\d+\) ?",
         r"^LEVEL\(\s*(?:\w+:\s*)?(?<pid>\d+)\) (?<message>.*?)  \((?<tag>[^()]*)\)$",
     ]
     .map(compile)
@@ -45,8 +48,6 @@ static FORMATS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
 /// The format `long` has this on a line of its own, before the message's lines.
 static HEADER: LazyLock<Regex> =
     LazyLock::new(|| compile(r"^\[TIME\s+(?:\w+:\s*)?(?<pid>\d+):\s*\w+ LEVEL/(?<tag>.*?)\s* \]$"));
-
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| compile(r"\x1b\[[0-9;]*m"));
 
 /// `chatty` says how many lines it folded or threw away.
 static FOLDED: LazyLock<Regex> = LazyLock::new(|| compile(r"(?:identical|expire) (\d+) lines?$"));
@@ -57,9 +58,9 @@ pub struct Parser {
 }
 
 impl Parser {
-    /// `None` for a line that holds no message.
+    /// `None` for a line that holds no message. What it gives is safe to print.
     pub fn take(&mut self, text: &str) -> Option<Line> {
-        let text = COLOUR.replace_all(text, "");
+        let text = clean(text.trim_end());
         let text = text.trim_end();
         if text.is_empty() || text.starts_with("--------- ") {
             return None;
@@ -67,18 +68,27 @@ impl Parser {
         let read = |found: regex::Captures| Line {
             pid: found.name("pid").and_then(|pid| pid.as_str().parse().ok()),
             tag: found.name("tag").map(|tag| tag.as_str().to_owned()),
-            message: found.name("message").map_or("", |message| message.as_str()).to_owned(),
+            message: found.name("message").map_or(&text[found.get_match().end()..], |message| message.as_str()).into(),
         };
-        if let Some(header) = HEADER.captures(text) {
+        if let Some(header) = text.starts_with('[').then(|| HEADER.captures(text)).flatten() {
             self.header = read(header);
             return None;
         }
-        let known = FORMATS.iter().find_map(|format| format.captures(text)).filter(|_| self.header.tag.is_none());
+        // Most lines in no format are known by their start, which is far quicker than trying each.
+        let may_have_header =
+            matches!(text.as_bytes(), [b' ' | b'\t' | b'0'..=b'9', _, _, _, ..] | [_, b'/' | b'(', ..]);
+        let formats = if may_have_header && self.header.tag.is_none() { &FORMATS[..] } else { &[] };
+        let known = formats.iter().find(|format| format.is_match(text)).and_then(|format| format.captures(text));
         Some(known.map_or_else(|| Line { message: text.to_owned(), ..self.header.clone() }, read))
     }
 }
 
 impl Line {
+    /// Whether the lines that were `lost` here are copies of the one before.
+    pub fn stands_for_copies(&self) -> bool {
+        self.tag.as_deref() == Some("chatty") && self.message.contains("identical ")
+    }
+
     /// How many lines of this process the log says that it left out here.
     pub fn lost(&self) -> Option<u64> {
         match self.tag.as_deref()? {

@@ -1,67 +1,80 @@
-//! Reads numbers as apps print them in any locale, judging commas by all the numbers of one log.
+//! Settles whether the mark in a number such as `1.247` or `1,247` is for decimals or thousands, by its log's others.
 
-use anyhow::{Context, Result, bail, ensure};
+use std::collections::BTreeMap;
 
-/// Whether a number's one comma could also be a separator of thousands.
-fn is_ambiguous(text: &str) -> bool {
-    let three_digits = |rest: &str| rest.len() == 3 && rest.bytes().all(|byte| byte.is_ascii_digit());
-    text.split_once(',').is_some_and(|(whole, rest)| {
-        (1..=3).contains(&whole.len()) && !whole.starts_with('0') && !whole.contains('.') && three_digits(rest)
-    })
+use anyhow::{Result, bail};
+
+use super::quantity::{Marks, Quantity};
+use super::scraped::Found;
+use crate::analysis::stats::median;
+
+/// The two readings are a thousandfold apart, and one is taken that is within this factor of the arm's other times.
+const NEAR_ITS_OWN: f64 = 3.0;
+/// The same for other arms' times, where they have the other mark for decimals.
+const NEAR_OTHERS: f64 = 10.0;
+
+/// Each line's time and the step of its last digit, in nanoseconds. Every line must hold a time.
+pub fn resolve(lines: &[&Found]) -> Result<Vec<(f64, f64)>> {
+    let (points, commas) = (marks_thousands(lines, b'.')?, marks_thousands(lines, b',')?);
+    let read = |(_, time): (&Found, Quantity)| {
+        let is_thousands = time.marks.either.is_some_and(|mark| if mark == b'.' { points } else { commas });
+        let factor = if is_thousands { 1000.0 } else { 1.0 };
+        (time.ns * factor, f64::from(time.step_ns) * factor)
+    };
+    let mut read_times = Vec::with_capacity(lines.len());
+    read_times.extend(times(lines).map(read));
+    Ok(read_times)
 }
 
-/// The character before the fraction, as far as this number shows it.
-fn decimal_mark(text: &str) -> Option<char> {
-    let last = text.chars().rfind(|character| matches!(character, '.' | ',')).filter(|_| !is_ambiguous(text))?;
-    let other = if last == '.' { ',' } else { '.' };
-    Some(if text.matches(last).count() > 1 { other } else { last })
+fn times<'a>(lines: &[&'a Found]) -> impl Iterator<Item = (&'a Found, Quantity)> {
+    lines.iter().filter_map(|&found| Some((found, found.time.ok()?)))
 }
 
-/// `texts` are numbers with their lines. Gives their values, and the finest step that any was printed in.
-pub fn read(texts: &[(usize, &str)]) -> Result<(Vec<f64>, f64)> {
-    let shown = texts.iter().find_map(|(_, text)| decimal_mark(text));
-    let doubtful = texts.iter().find(|(_, text)| is_ambiguous(text));
-    // Where every number is ambiguous, both readings give the same ratios.
-    if let (None, Some((line, text)), true) = (shown, doubtful, texts.iter().any(|(_, text)| !is_ambiguous(text))) {
-        bail!("line {line}: the comma in {text} could mark decimals or thousands; log with a fixed number of decimals");
-    }
-    let (mut values, mut step) = (Vec::new(), f64::INFINITY);
-    for (line, text) in texts {
-        let mark = decimal_mark(text).or(shown).unwrap_or(',');
-        let is_grouping = |character: &char| {
-            matches!(character, '.' | ',' | ' ' | '\'' | '\u{a0}' | '\u{202f}') && *character != mark
-        };
-        let plain = text
-            .chars()
-            .filter(|character| !is_grouping(character))
-            .collect::<String>()
-            .replace(mark, ".")
-            .to_lowercase();
-        let value: f64 = plain.parse().ok().with_context(|| format!("line {line}: `{text}` is not a number"))?;
-        ensure!(value.is_finite() && value >= 0.0, "line {line}: `{text}` cannot be a duration");
-        let (digits, exponent) = plain.split_once('e').unwrap_or((&plain, "0"));
-        let decimals = digits.split_once('.').map_or(0, |(_, fraction)| fraction.len());
-        step = step.min(10_f64.powf(exponent.parse::<f64>().unwrap_or(0.0) - decimals as f64));
-        values.push(value);
-    }
-    Ok((values, step))
+fn within(factor: f64, a: f64, b: f64) -> bool {
+    a <= b * factor && b <= a * factor
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn of(texts: &[&str]) -> Result<(Vec<f64>, f64)> {
-        read(&texts.iter().copied().enumerate().collect::<Vec<_>>())
+fn marks_thousands(lines: &[&Found], mark: u8) -> Result<bool> {
+    let is_open = |time: &Quantity| time.marks.either == Some(mark);
+    let Some((first, example)) = times(lines).find(|(_, time)| is_open(time)) else { return Ok(false) };
+    let mut decimals = times(lines).any(|(_, time)| time.marks.decimal == Some(mark));
+    let mut thousands = times(lines).any(|(_, time)| time.marks.thousands == Some(mark));
+    if decimals != thousands {
+        return Ok(thousands);
+    }
+    // Where every number is open, both readings give the same ratios. A writer who moves on to a larger unit, as from
+    // `900 ms` to `1.132 s`, has no need of thousands in it.
+    let smallest =
+        times(lines).filter(|(_, time)| is_open(time)).map(|(_, time)| time.unit_ns).fold(f32::MAX, f32::min);
+    if !decimals
+        && times(lines).all(|(_, time)| is_open(&time) || time.marks == Marks::default() && time.unit_ns < smallest)
+    {
+        return Ok(false);
     }
 
-    #[test]
-    fn the_other_numbers_say_what_a_comma_is() {
-        assert_eq!(of(&["12,5", "1,250", "7"]).unwrap(), (vec![12.5, 1.25, 7.0], 0.001));
-        assert_eq!(of(&["1,250", "987.5", "2,000,000"]).unwrap().0, [1250.0, 987.5, 2e6]);
-        assert_eq!(of(&["1.250,5", "1,5E-1"]).unwrap().0, [1250.5, 0.15]);
-        assert_eq!(of(&["1,250", "2,500"]).unwrap().0, [1.25, 2.5]);
-        assert!(of(&["987", "1,023"]).unwrap_err().to_string().contains("line 1: the comma in 1,023"));
-        assert!(of(&["NaN"]).is_err() && of(&["-1"]).is_err());
+    let mut arms = BTreeMap::<u16, (Vec<f64>, Vec<f64>)>::new();
+    for (found, time) in times(lines).filter(|(_, time)| is_open(time) || time.marks.either.is_none()) {
+        let (open, clear) = arms.entry(found.arm).or_default();
+        if is_open(&time) { open } else { clear }.push(time.ns);
     }
+    let typical = |times: &[f64]| median(times.iter().copied());
+    let has_other_decimals = times(lines).any(|(_, time)| time.marks.decimal.is_some_and(|other| other != mark));
+    let all_clear = median(arms.values().flat_map(|(_, clear)| clear).copied());
+    for (open, clear) in arms.values().filter(|(open, _)| !open.is_empty()) {
+        let (open, clear) = (typical(open), typical(clear));
+        decimals |= within(NEAR_ITS_OWN, open, clear);
+        thousands |= within(NEAR_ITS_OWN, open * 1000.0, clear)
+            || has_other_decimals && within(NEAR_OTHERS, open * 1000.0, all_clear);
+    }
+    if decimals == thousands {
+        let text =
+            format!("{:.3}", example.ns / f64::from(example.unit_ns)).replace('.', &char::from(mark).to_string());
+        bail!(
+            "line {}: the {} in {text} could mark decimals or thousands, and the other times do not show which; log \
+             every time with two decimals",
+            first.line,
+            if mark == b'.' { "point" } else { "comma" }
+        );
+    }
+    Ok(thousands)
 }

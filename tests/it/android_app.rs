@@ -91,3 +91,21 @@ fn records_that_the_log_loses_or_cuts_are_recovered_from_the_copy_or_fail_the_ru
     assert!(lost.stderr.contains("the log lost records") || lost.stderr.contains("sent no record"), "{}", lost.stderr);
     assert_eq!(scratch.entries().len(), 1);
 }
+
+#[test]
+fn a_running_apps_lines_are_read_as_a_saved_logs_are() {
+    let Some(scratch) = with_rig() else { return };
+    let plan = "[models.m]\nrequire = { time_max = 0.9 }\n[models.m.log]\nlaunches = 6\ndone = 'finished'\n\
+                arm_pattern = 'model (?<arm>\\w+)'\npattern = 'took (?<ms>[\\d.]+) ms'\n";
+    let run = |lines: &str| run_app(&scratch, &format!("({lines}; echo finished) | log -t Bench; sleep 600"), "", plan);
+    let (old, new) = ("echo model old; echo \"took  1,2${i}0 s\"", "echo model new; echo \"took 6$i,5 ms\"");
+    let arm = run(&format!("for i in $(seq 10 19); do {old}; {new}; done")).exits(0).arm("new");
+    assert!(arm["verdict"] == "faster" && (number(&arm["time"]["ratio"]) - 0.507).abs() < 0.005, "{arm}");
+
+    let blocks = run(&format!("for i in $(seq 10 19); do {old}; done; for i in $(seq 10 19); do {new}; done")).exits(1);
+    assert!(
+        finding(&blocks.arm("new"), "not-interleaved").is_some()
+            && blocks.arm("new")["requirements"][0]["holds"] == false
+    );
+    run(&format!("i=10; {old}; echo model new; echo took NaN ms")).exits(2).says("its time is not a number");
+}

@@ -92,11 +92,11 @@ fn all_of_one_arm_before_the_other_has_a_ratio_and_no_verdict() {
 
 #[test]
 fn whole_milliseconds_cannot_show_that_short_passes_are_equivalent() {
-    let arm = |digits: &str| ingest(format!("a took 3{digits}\nb took 3{digits}\n").repeat(50), &[]).exits(0).arm("b");
-    assert!(
-        arm("")["verdict"] == "unresolved" && finding(&arm(""), "unresolved-log").unwrap()["too_few_digits"] == true
-    );
-    assert_eq!(arm(".000")["verdict"], "equivalent");
+    let turn = |digits: &str| format!("a took 3{digits}\nb took 3{digits}\n");
+    let arm = |digits: [&str; 2]| ingest(digits.map(turn).concat().repeat(25), &[]).exits(0).arm("b");
+    let whole = arm(["", ""]);
+    assert!(whole["verdict"] == "unresolved" && finding(&whole, "unresolved-log").unwrap()["too_few_digits"] == true);
+    assert_eq!(arm([".000", ".001"])["verdict"], "equivalent");
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn mistakes_show_what_the_log_does_hold() {
     ingest(&text, &["--tag", "bench"]).exits(2).says("it has Bench, Wifi");
     ingest(log(FORMATS[0], &passes()), &["--baseline", "bsae"]).exits(2).says("did you mean `base`?");
     ingest("", &[]).exits(2).says("app.log: it is empty");
-    assert!(Pattern::new(r"(?<arm>\w+) (\d+)").is_err() && Pattern::new(r"(?<arm>.) (?<s>.) (?<ms>.)").is_err());
+    assert!(Pattern::new(r"(?<arm>\w+) (\d+)", None).is_err() && Pattern::new(r"(?<ms>\d+)", None).is_err());
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn folded_lines_are_noticed_and_an_entry_holds_no_time() {
     );
     let ran =
         scratch.run(&["ingest", "app.log", "--pattern", PATTERN, "--tag", "Bench", "--baseline", "slow", "--record"]);
-    ran.exits(0).says("base takes 0.6667× the time").says("left out 3 of the app's lines");
+    ran.exits(0).says("base takes 0.667× the time").says("left out 3 of the app's lines");
     let entry = scratch.entries().remove(0);
     assert!(
         entry["baseline"] == "slow"
@@ -158,11 +158,16 @@ proptest! {
     }
 
     #[test]
-    fn any_number_is_read_or_refused(number in "[0-9.,eE+-]{1,12}") {
-        static ANY: std::sync::LazyLock<Pattern> = std::sync::LazyLock::new(|| Pattern::new(r"(?<arm>a) (?<us>\S+)").unwrap());
-        let mut scraped = Scraped::new(&ANY);
-        scraped.take(1, 0, &[&format!("a {number}")]).unwrap();
-        prop_assert!(scraped.log().ok().is_none_or(|log| log.passes[0].ns >= 0.0));
+    fn any_number_is_read_or_refused(number in "([0-9]{1,3}|[.,eE+:'’ msµa\u{202f}-]){1,10}") {
+        static ANY: std::sync::LazyLock<[Pattern; 5]> = std::sync::LazyLock::new(|| {
+            [r"(?<arm>a) (?<us>\S+)", r"(?<arm>\w+).*(?<ms>\d)", r"(?<s>[\d.]+).*(?<arm>\w)", r"(?<arm>.)(?<ms>.*?) ms", r"(?<arm>.(?<ns>.+))"]
+                .map(|text| Pattern::new(text, None).unwrap())
+        });
+        for pattern in ANY.iter() {
+            let mut scraped = Scraped::new(pattern);
+            scraped.hear(0, &format!("a {number}")).unwrap();
+            prop_assert!(scraped.log().ok().is_none_or(|log| log.passes[0].ns >= 0.0));
+        }
     }
 }
 

@@ -68,7 +68,7 @@ impl App {
     /// Launches an app that times itself, until its `done` line. Gives how many timings it logged.
     pub fn scrape(&self, done: &Regex, longest: Duration, number: usize, scraped: &mut Scraped) -> Result<usize> {
         let mut launch = launch::Launch::start(&self.session.adb, &self.file, "")?;
-        let (start, mut heard, mut lines, mut timings) = (Instant::now(), Instant::now(), 0, 0);
+        let (start, mut heard, mut timings) = (Instant::now(), Instant::now(), 0);
         let told = |launch: &launch::Launch| match launch.last_lines() {
             last if last.is_empty() => format!("it logged nothing under the tag `{}`", self.file.tag),
             last => format!("its last lines were: {last}"),
@@ -83,8 +83,8 @@ impl App {
             );
             match launch.hear()? {
                 Heard::Message(message) => {
-                    (heard, lines) = (Instant::now(), lines + 1);
-                    timings += usize::from(scraped.take(lines, number, &[&message])?);
+                    heard = Instant::now();
+                    timings += scraped.hear(number, &message)?;
                     if done.is_match(&message) {
                         return if timings > 0 {
                             Ok(timings)
