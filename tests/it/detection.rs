@@ -60,7 +60,9 @@ fn an_arm_that_loses_most_boxes_has_no_iou_to_pass_with() {
     for (name, missed) in [("one", 2), ("none", 3)] {
         let arm = ran.arm(name);
         assert_eq!(arm["accuracy"], json!({ "iou_mean": null, "iou_min": null, "missed": missed, "extra": 0 }));
-        assert!(arm["requirements"].as_array().unwrap().iter().all(|check| check["holds"] == false));
+        let failed = arm["requirements"].as_array().unwrap().iter().filter(|check| check["holds"] == false);
+        let failed: Vec<_> = failed.map(|check| check["key"].as_str().unwrap()).collect();
+        assert_eq!(failed, ["iou_min", "iou_mean_min", "missed_max"]);
         assert_eq!(finding(&arm, "mostly-missed").unwrap()["worst_input"], "wide.png");
     }
 }
