@@ -13,6 +13,8 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_LINE_BYTES: usize = 16 << 20;
 /// Text has a stray control character at most; about one byte in nine of compressed data is one.
 const CHARACTERS_PER_CONTROL: usize = 20;
+/// A binary file shows as one this early.
+const TELLING_BYTES: usize = 1 << 16;
 
 pub fn read_text(path: &Path) -> Result<String> {
     let cannot_read = || format!("cannot read {}", path.display());
@@ -66,11 +68,17 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
     let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or_else(|| (unmarked_encoding(bytes), 0));
     let (text, had_errors) = encoding.decode_without_bom_handling(&bytes[mark..]);
     // DOS tools end a file with Ctrl-Z, and joining files leaves their byte order marks at the starts of lines.
-    let text = text.trim_end_matches('\x1a').replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
-    let text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
+    let mut text = text.trim_end_matches('\x1a').trim_start_matches('\u{feff}').to_owned();
+    if text.contains('\r') {
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
+    }
+    if text.contains('\u{feff}') {
+        text = text.replace("\n\u{feff}", "\n");
+    }
     ensure!(!has_many_controls(&text), "it is a binary file, not text; name a text file saved as UTF-8");
-    if let Some(index) = text.lines().position(|line| line.contains('\0')) {
-        bail!("line {} holds a NUL byte, so the file is binary or damaged; remove it, or name a text file", index + 1);
+    if let Some(at) = text.find('\0') {
+        let line = text[..at].matches('\n').count() + 1;
+        bail!("line {line} holds a NUL byte, so the file is binary or damaged; remove it, or name a text file");
     }
     if had_errors {
         return Err(undecodable(&text, encoding));
@@ -84,6 +92,9 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
 
 /// UTF-8 text holds no zero byte, and UTF-16 has one in every space and line end.
 fn unmarked_encoding(bytes: &[u8]) -> &'static Encoding {
+    if !bytes.contains(&0) {
+        return UTF_8;
+    }
     let ascii_units = |low: usize| {
         let count =
             |is: fn(&u8) -> bool| bytes.chunks_exact(2).filter(|unit| unit[1 - low] == 0 && is(&unit[low])).count();
@@ -98,6 +109,7 @@ fn unmarked_encoding(bytes: &[u8]) -> &'static Encoding {
 }
 
 fn has_many_controls(text: &str) -> bool {
+    let text = &text[..text.floor_char_boundary(TELLING_BYTES)];
     let controls = text.chars().filter(|c| c.is_ascii_control() && !c.is_whitespace()).count();
     controls > 1 && controls * CHARACTERS_PER_CONTROL > text.chars().count()
 }

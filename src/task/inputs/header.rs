@@ -13,6 +13,8 @@ pub const DELIMITERS: [u8; 5] = [b',', b';', b'\t', b'|', NO_DELIMITER];
 pub const HEADER_ROWS: usize = 10;
 /// The rows that are looked at to tell whether a delimiter splits them evenly.
 pub const SAMPLE_ROWS: usize = 50;
+/// Each delimiter is tried on no more than this. A header of the most columns that are allowed fits.
+const SAMPLE_BYTES: usize = 1 << 19;
 pub const ID_COLUMNS: &[&str] = &["id", "idx", "index"];
 /// A longer cell is no column's name.
 const MAX_NAME_BYTES: usize = 1000;
@@ -72,6 +74,8 @@ struct Candidate {
 }
 
 pub fn find(text: &str, delimiters: &[u8], names: &Names) -> Result<Found> {
+    let blank = text.len() - text.trim_start().len();
+    let text = &text[..text.floor_char_boundary(blank + SAMPLE_BYTES)];
     let (mut all, mut over_limit) = (Vec::new(), None);
     let mut sample_by = |delimiter| -> Vec<Row> {
         let tight = without_spaces_before_quotes(text, delimiter);

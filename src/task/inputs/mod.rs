@@ -13,4 +13,4 @@ pub use decode::{check_lines, decode, read_text};
 pub use expand::{InputFile, expand, others_among};
 pub use rows::Row;
 pub use table::{Notes, Table};
-pub use texts::{TextItem, read_texts, texts};
+pub use texts::{TextItem, read_texts};

@@ -86,8 +86,7 @@ pub fn rows(text: &str, delimiter: u8, quoting: bool) -> impl Iterator<Item = Re
             }
             ensure!(
                 cells.len() <= MAX_COLUMNS,
-                "line {line} has {} cells, over the limit of {MAX_COLUMNS} columns; keep only those that are needed",
-                cells.len()
+                "line {line} is over the limit of {MAX_COLUMNS} columns; keep only those that are needed"
             );
             (start, next_line) = (end, next_line + raw.matches('\n').count());
             let filled = cells.iter().filter(|cell| !cell.trim().is_empty()).count();
@@ -141,7 +140,7 @@ fn quoted_length(text: &str, delimiter: u8) -> Option<usize> {
 /// People type `"a", "b"`, and to the `csv` crate a quote after a space is text.
 pub fn without_spaces_before_quotes(text: &str, delimiter: u8) -> Cow<'_, str> {
     let ends = [char::from(delimiter), '\n'];
-    if !text.contains(" \"") || !text.contains(ends[0]) {
+    if !text.contains('"') || !text.contains(ends[0]) || !text.contains(" \"") {
         return text.into();
     }
     let (mut rest, mut tight) = (text, String::with_capacity(text.len()));

@@ -9,6 +9,8 @@ use super::rows::{Quotes, Row, rows, without_spaces_before_quotes};
 
 /// About what a spreadsheet can hold. Bounds memory for a file of very short rows.
 pub const MAX_ROWS: usize = 1_000_000;
+/// Bounds the time for a file of empty cells.
+const MAX_CELLS: usize = 20_000_000;
 /// What data sets call their labels, the likeliest first.
 pub const LABEL_COLUMNS: &[&str] = &[
     "label",
@@ -93,11 +95,13 @@ impl Table {
         mut visit: impl FnMut(&Row) -> Result<()>,
     ) -> Result<()> {
         let names: HashSet<String> = self.header.cells().filter_map(key).collect();
-        let (mut used, mut lacking, mut previous) = (0, Vec::new(), None);
+        let (mut used, mut cells, mut lacking, mut previous) = (0, 0, Vec::new(), None);
         let (mut quoted, mut around_rows, sample) = (0, None, self.sample());
         for (count, row) in self.below_header().enumerate() {
             let row = row?;
             ensure!(count < MAX_ROWS, "it has over {MAX_ROWS} rows; use a sample of it");
+            cells += row.width();
+            ensure!(cells <= MAX_CELLS, "it has over {MAX_CELLS} cells; keep only the columns that are needed");
             self.check_shape(&row)?;
             self.check_break(previous.replace((row.line, row.width())), &row, &sample)?;
             if self.repeats_header(&row, &names)? {

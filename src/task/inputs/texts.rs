@@ -26,10 +26,6 @@ pub struct TextItem {
     pub label: Option<String>,
 }
 
-pub fn texts(files: &[InputFile], text: Option<&str>, label: Option<&str>) -> Result<Vec<TextItem>> {
-    read_texts(files, Wanted { text, label, ..Wanted::default() }, &mut Notes::default())
-}
-
 pub fn read_texts(files: &[InputFile], wanted: Wanted, notes: &mut Notes) -> Result<Vec<TextItem>> {
     let is_table = |file: &InputFile| file.has_extension(&["csv", "tsv"]);
     // Excel saves tab-separated tables as .txt, and a named column must belong to some file.
@@ -62,6 +58,9 @@ pub fn read_texts(files: &[InputFile], wanted: Wanted, notes: &mut Notes) -> Res
 fn looks_like_table(content: &str, wanted: Wanted) -> bool {
     /// Enough of a line to find a header's names in.
     const CELLS: usize = 100;
+    /// Enough of a file to tell.
+    const BYTES: usize = 1 << 19;
+    let content = &content[..content.floor_char_boundary(BYTES)];
     let lines: Vec<&str> = content.lines().map(str::trim).filter(|line| !line.is_empty()).take(SAMPLE_ROWS).collect();
     let names = Names::new(&wanted.expected(), LABEL_COLUMNS);
     DELIMITERS.map(char::from).into_iter().any(|delimiter| {

@@ -95,7 +95,7 @@ fn a_file_of_texts_that_is_not_read_is_named() {
 fn a_table_of_millions_of_columns_is_refused() {
     let Some(scratch) = case("table-header") else { return };
     scratch.write("t.csv", format!("text{}\ngood\n", ",c".repeat(2_000_000)));
-    classify(&scratch, "t.csv", "").exits(2).says("line 1 has 2000001 cells, over the limit of 16384 columns");
+    classify(&scratch, "t.csv", "").exits(2).says("line 1 is over the limit of 16384 columns");
 }
 
 #[test]

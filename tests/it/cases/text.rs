@@ -141,8 +141,10 @@ fn a_pair_of_very_long_texts_is_cut() {
 fn a_task_that_takes_no_pair_refuses_one() {
     let Some(scratch) = case("text-pairs") else { return };
     let plan = scratch.read("plan.toml");
-    scratch.write("plan.toml", plan.replace("classification", "embedding"));
-    scratch.run(&["check", "plan.toml"]).exits(2).says("takes one text at a time");
+    for task in ["embedding", "generation"] {
+        scratch.write("plan.toml", plan.replace("classification", task));
+        scratch.run(&["check", "plan.toml"]).exits(2).says("takes one text at a time");
+    }
     let Some(scratch) = case("background-class") else { return };
     scratch.write("plan.toml", scratch.read("plan.toml") + "column = ['path', 'label']\n");
     scratch.run(&["check", "plan.toml"]).exits(2).says("`column` names one column");
