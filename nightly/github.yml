@@ -29,5 +29,8 @@ jobs:
         uses: actions/upload-artifact@v4
         with:
           name: night
-          path: reports/runs/
+          # The rest of reports/runs/ names inputs and holds logs, and whoever can read the repository can read this.
+          path: |
+            reports/runs/night.xml
+            reports/runs/*/morning.md
           retention-days: 14
