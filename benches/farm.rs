@@ -192,7 +192,11 @@ fn main() -> Result<ExitCode> {
     let morning = Morning::gather(&workspace, &night, units, gaps)?;
     report::update(&workspace)?;
     let page = morning::Page::new(&morning);
-    std::hint::black_box((morning::markdown(&page), morning::html(&page, night.folder()), morning::junit(&morning)?));
+    std::hint::black_box((
+        morning::markdown(&morning),
+        morning::html(&page, night.folder()),
+        morning::junit(&morning)?,
+    ));
     let took = start.elapsed();
 
     ensure!(morning.gaps().next().is_none(), "there are gaps, such as {:?}", morning.gaps().next());

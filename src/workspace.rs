@@ -9,17 +9,36 @@ pub struct Workspace {
     root: PathBuf,
 }
 
+/// In a worktree or a submodule, `.git` is a file.
+pub fn is_repository_root(folder: &Path) -> bool {
+    folder.join(".git").exists()
+}
+
+/// Source code and accounts are kept in folders called `ledger` too, and hold other things.
+fn holds_ledger(folder: &Path) -> bool {
+    let ledger = folder.join("ledger");
+    let Ok(items) = std::fs::read_dir(&ledger) else { return false };
+    let is_unused = || items.flatten().all(|item| item.file_name().as_encoded_bytes().starts_with(b"."));
+    ledger.join("entries").is_dir() || folder.join("bench-plans").is_dir() || is_unused()
+}
+
 impl Workspace {
     /// The given folder, else the nearest at or above the current one that holds `ledger/`, else
-    /// the current one. Nothing is created.
+    /// the current one. The search does not leave a git repository. Nothing is created.
     pub fn find(root: Option<&Path>) -> Result<Self> {
         if let Some(root) = root {
             ensure!(!root.is_file(), "--root {} is a file, not a folder", root.display());
             return Ok(Self { root: std::path::absolute(root).context("--root is not a usable path")? });
         }
         let current = std::env::current_dir().context("cannot read the current folder")?;
-        let root = current.ancestors().find(|folder| folder.join("ledger").is_dir()).unwrap_or(&current);
-        Ok(Self { root: root.to_owned() })
+        let end = current.ancestors().find(|folder| holds_ledger(folder) || is_repository_root(folder));
+        Ok(Self { root: end.filter(|folder| holds_ledger(folder)).unwrap_or(&current).to_owned() })
+    }
+
+    /// For a command that only reads, to which a mistyped `--root` would look like an empty ledger.
+    pub fn ensure_exists(&self) -> Result<()> {
+        ensure!(self.root.is_dir(), "there is no workspace at {}: the folder does not exist", self.root.display());
+        Ok(())
     }
 
     pub fn root(&self) -> &Path {

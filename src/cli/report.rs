@@ -17,6 +17,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
+    context.workspace.ensure_exists()?;
     let regenerate =
         || report::regenerate(&context.workspace).map(|()| (Freshness::Current, report::path(&context.workspace)));
     let (freshness, path) = match if args.check { report::check(&context.workspace) } else { regenerate() } {

@@ -85,8 +85,7 @@ impl Lanes {
                         in_a_row += 1;
                         let own = *failures.entry(unit.clone()).and_modify(|count| *count += 1).or_insert(1);
                         if in_a_row >= self.policy.attempts {
-                            let gap =
-                                Gap::new(Cause::Device, format!("set aside after {}: {}", tries(in_a_row), gap.reason));
+                            let gap = gap.after(&format!("set aside after {}", tries(in_a_row)));
                             self.progress.warn(format!("{} is {}", member.name, gap.reason));
                             let rest = std::iter::once(unit).chain(queue.drain(..));
                             ended.extend(rest.map(|unit| self.end(unit, Some(gap.clone()))));
@@ -96,8 +95,7 @@ impl Lanes {
                             // To the back, so that a model that takes its phone down does not hold up the others.
                             true => queue.push_back(unit),
                             false => {
-                                let reason = format!("given up after {}: {}", tries(own), gap.reason);
-                                ended.push(self.end(unit, Some(Gap::new(Cause::Device, reason))));
+                                ended.push(self.end(unit, Some(gap.after(&format!("given up after {}", tries(own))))))
                             }
                         }
                         if !queue.is_empty() {

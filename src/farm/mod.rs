@@ -1,5 +1,6 @@
 //! Many plans on many devices, overnight.
 
+mod basis;
 mod lanes;
 mod morning;
 mod night;
@@ -10,9 +11,10 @@ mod station;
 pub mod temporal;
 mod unit;
 
+pub use basis::settle_basis;
 pub use lanes::{Policy, run};
 pub use morning::{Line, Morning, Regressed, recorded};
-pub use night::{Night, prune};
+pub use night::{Night, WORKFLOW_FILE, prune};
 pub use quiet::wait_until_quiet;
 pub use shelf::{Member, Shelf};
 pub use station::Station;

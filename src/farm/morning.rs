@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Cause, Gap, Night, Unit};
-use crate::analysis::gate;
-use crate::ledger::{Catalog, Entry, EntryId, Ledger, Measurement, series};
+use crate::ledger::gate::Judged;
+use crate::ledger::{Catalog, Entry, EntryId, Ledger, Measurement, gate, series};
 use crate::report;
 use crate::workspace::Workspace;
 
@@ -84,11 +84,17 @@ impl Morning {
     }
 }
 
+/// As `ledger gate` would have when the night's last entry was recorded, less what it says of other entries.
 fn judge(workspace: &Workspace, night: &str, found: &mut Vec<Regressed>) -> Result<(usize, usize)> {
-    let all: Vec<_> = series::all(&Ledger::new(workspace))?.iter().flat_map(|series| series.ending_in(night)).collect();
-    let rulings = gate::judge(&all.iter().map(|series| series.tracks()).collect::<Vec<_>>());
-    for (series, ruling) in all.iter().zip(&rulings) {
-        found.extend(ruling.regressions.iter().map(|regression| Regressed {
+    let all = series::all(&Ledger::new(workspace))?;
+    gate::ensure_none_is_ahead(&all, jiff::Timestamp::now())?;
+    let readings = all.iter().flat_map(|series| &series.readings).filter(|reading| *reading.run == *night);
+    let Some(end) = readings.map(|reading| reading.recorded).max() else { return Ok((0, 0)) };
+    let all: Vec<_> = all.into_iter().filter_map(|series| series.ending_with(night, end)).collect();
+    let mut judged = gate::judge(gate::cases(&all));
+    judged.retain(|one| *one.series.newest().run == *night);
+    for Judged { series, regressions, .. } in &judged {
+        found.extend(regressions.iter().map(|regression| Regressed {
             id: series.newest().id.clone(),
             arm: series.identity.arm.clone(),
             heading: report::series::title(series),
@@ -96,5 +102,5 @@ fn judge(workspace: &Workspace, night: &str, found: &mut Vec<Regressed>) -> Resu
             json: report::series::describe(series, regression),
         }));
     }
-    Ok((rulings.iter().filter(|ruling| ruling.judged).count(), all.len()))
+    Ok((judged.iter().filter(|one| one.is_long_enough).count(), judged.len()))
 }

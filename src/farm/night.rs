@@ -7,12 +7,15 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::files;
-use crate::runner::folder::{RunFolder, new_run_name};
+use super::Unit;
+use crate::files::{self, Claim};
+use crate::runner::folder::{PAGE, RunFolder, new_run_name};
 use crate::workspace::Workspace;
 
 const FILE: &str = "night.json";
 const LOCK: &str = ".lock";
+/// In the folder of a night that runs on Temporal, the file that holds its workflow's id.
+pub const WORKFLOW_FILE: &str = "workflow-id";
 const FORMAT: u32 = 1;
 
 /// What was done is not kept here: the ledger alone says that, so the two cannot disagree after a crash.
@@ -95,17 +98,49 @@ impl Night {
 fn newest_first(workspace: &Workspace) -> Vec<Result<Night>> {
     let folders = fs::read_dir(workspace.runs()).into_iter().flatten().flatten().map(|item| item.path());
     let mut nights: Vec<_> = folders.filter(|folder| folder.join(FILE).is_file()).map(Night::read).collect();
+    // A night's folder that was copied or renamed is the user's.
+    nights.retain(|night| night.as_ref().map_or(true, |night| night.folder.ends_with(&night.name)));
     nights.sort_by_key(|night| std::cmp::Reverse(night.as_ref().ok().map(|night| night.started)));
     nights
 }
 
 /// Deletes the folders of all but the newest `keep` nights, unless they are still running. Entries, and the folders
-/// of `run` and `compare`, are never touched.
+/// of `run` and `compare`, are never touched, and neither is a file that somebody else put in a night's folder.
 pub fn prune(workspace: &Workspace, keep: usize) -> Result<()> {
     for Night { folder, lock, .. } in newest_first(workspace).into_iter().flatten().skip(keep).flat_map(Night::locked) {
         // Windows cannot delete a file that is open.
         drop(lock);
-        fs::remove_dir_all(&folder).with_context(|| format!("cannot delete the old night {}", folder.display()))?;
+        clear(&folder, true).with_context(|| format!("cannot delete the old night {}", folder.display()))?;
+    }
+    Ok(())
+}
+
+/// Whether a night writes such a file, in its own folder or in a unit's.
+fn is_written(path: &Path) -> bool {
+    const NAMES: [&str; 9] =
+        [FILE, LOCK, WORKFLOW_FILE, super::basis::FILE, "morning.md", "morning.html", PAGE, "summary.md", "agent.log"];
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    // The samples, the inputs, and each task's listing.
+    let is_table = name.strip_suffix(".csv").is_some_and(|stem| stem.bytes().all(|byte| byte.is_ascii_lowercase()))
+        && files::opening(path).is_ok_and(|opening| opening.starts_with(b"model,"));
+    is_table || NAMES.contains(&&*name) || name.starts_with(".benchctl-")
+}
+
+/// Deletes what a night wrote in a folder, and the folder if that was all.
+fn clear(folder: &Path, has_units: bool) -> Result<()> {
+    for item in fs::read_dir(folder)? {
+        let item = item?;
+        let path = item.path();
+        if item.file_type()?.is_dir() {
+            if has_units && Unit::is_folder(&item.file_name().to_string_lossy()) {
+                clear(&path, false)?;
+            }
+        } else if is_written(&path) && files::ensure_replaceable(&path, Claim::Written(&is_written), &[]).is_ok() {
+            fs::remove_file(&path)?;
+        }
+    }
+    if fs::read_dir(folder)?.next().is_none() {
+        fs::remove_dir(folder)?;
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The devices of a night.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
@@ -7,13 +8,27 @@ use anyhow::{Result, bail, ensure};
 use super::{Cause, Gap};
 use crate::device::{self, Device, Host, LOCAL, Target};
 use crate::plan::document::unknown;
+use crate::wire::Hash;
 use crate::workspace::Workspace;
 
 /// Makes a device ready for these backends.
 type Open = dyn Fn(&[String], &Host) -> Result<Box<dyn Device>> + Send + Sync;
 
+/// What entries and pages call a device whose file is named after its serial. Twins must keep apart, so the phone's model
+/// will not do, and these few digits cannot be turned back into a serial.
+pub(super) fn alias(name: &str) -> String {
+    format!("phone-{}", &Hash::of(name.as_bytes()).short()[..6])
+}
+
+/// A file's name cannot hold all of `192.168.1.5:5555`, so the port and the punctuation do not count.
+fn holds_serial(name: &str, serial: &str) -> bool {
+    let letters = |text: &str| text.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
+    letters(name).contains(&letters(serial.rsplit_once(':').map_or(serial, |(host, _)| host)))
+}
+
 #[derive(Clone)]
 pub struct Member {
+    /// Its file's, or else that name's [`alias`].
     pub name: String,
     pub labels: Vec<String>,
     /// Whether it runs on the host's own processors, and so must have the host to itself.
@@ -49,11 +64,16 @@ impl Member {
         let target = match Target::find(name, workspace, host) {
             Ok(target) => target,
             Err(error) => {
-                return Self::with(name, Err(Gap::new(Cause::Device, error)));
+                return Self::with(
+                    name,
+                    Err(Gap::new(Cause::Device, error).summed_up("the device's file cannot be used")),
+                );
             }
         };
         let file = if let Target::File { file, .. } = &target { Some(file.clone()) } else { None };
         let reach = file.as_ref().and_then(|file| file.reach());
+        let is_private = reach.and_then(|reach| reach.serial.as_ref()).is_some_and(|serial| holds_serial(name, serial));
+        let name = &if is_private { alias(name) } else { name.to_owned() };
         Self {
             labels: file.iter().flat_map(|file| file.labels.clone()).collect(),
             on_host: reach.is_none(),
@@ -89,14 +109,16 @@ impl Shelf {
         }
         // The labels of a file that cannot be read are not known, so it is shown as a gap and not passed over.
         members.retain(|Member { name, labels: own, open, .. }| {
-            wants_all || names.contains(name) || open.is_err() || own.iter().any(|label| labels.contains(label))
+            let is_named = names.iter().any(|asked| asked == name || alias(asked) == *name);
+            wants_all || is_named || open.is_err() || own.iter().any(|label| labels.contains(label))
         });
         Ok(Self(members))
     }
 
     /// Those of an earlier night, whose files may have gone since.
     pub fn named(names: &[String], workspace: &Workspace, host: &Host) -> Self {
-        Self(names.iter().map(|name| Member::find(name, workspace, host)).collect())
+        let files: HashMap<_, _> = device::files(workspace).into_iter().map(|(name, _)| (alias(&name), name)).collect();
+        Self(names.iter().map(|name| Member::find(files.get(name).unwrap_or(name), workspace, host)).collect())
     }
 
     pub fn names(&self) -> Vec<String> {

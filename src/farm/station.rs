@@ -1,24 +1,32 @@
 //! Does one unit of work: measures it, records it, and keeps its samples.
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use super::{Cause, Gap, Member, Unit};
 use crate::analysis::Clock;
+use crate::assets::Source;
 use crate::device::{Device, Host};
 use crate::ledger::{self, Body, Entry, EntryId, Ledger, Measurement};
-use crate::plan::{LoggedModel, Model, Plan, Point};
+use crate::plan::{Arm, LoggedModel, Model, Plan, Point, Protocol};
 use crate::progress::{Event, Progress};
 use crate::runner::folder::RunFolder;
-use crate::runner::{self, Occasion, Prepared};
+use crate::runner::{self, Comparison, Occasion, Prepared};
 use crate::workspace::Workspace;
 
 /// A plan, with each of its models prepared by the first device that needs it.
 struct Loaded {
     plan: Plan,
     prepared: Vec<OnceLock<Result<Prepared, Gap>>>,
+}
+
+impl Loaded {
+    fn position(&self, unit: &Unit) -> Option<usize> {
+        self.plan.models.iter().position(|model| model.name == unit.model && model.point == unit.point)
+    }
 }
 
 /// What the units of one night share on one host. Its methods block.
@@ -29,24 +37,58 @@ pub struct Station {
     seed: u64,
     commit: Option<String>,
     plans: Mutex<HashMap<String, Result<Arc<Loaded>, Gap>>>,
+    /// The paths of the plans that lie outside the workspace, by their names.
+    outside: Mutex<HashMap<String, String>>,
     clocks: Mutex<HashMap<EntryId, Vec<Option<Clock>>>>,
 }
 
 impl Station {
     /// `seed` serves the plans that have none of their own.
     pub fn new(workspace: &Workspace, host: &Host, night: &str, seed: u64) -> Self {
-        let (plans, clocks) = Default::default();
+        let (plans, outside, clocks) = Default::default();
         let commit = ledger::git_commit(workspace);
-        Self { workspace: workspace.clone(), host: host.clone(), night: night.to_owned(), seed, commit, plans, clocks }
+        Self {
+            workspace: workspace.clone(),
+            host: host.clone(),
+            night: night.to_owned(),
+            seed,
+            commit,
+            plans,
+            outside,
+            clocks,
+        }
+    }
+
+    pub(super) fn premises(&self) -> (&Workspace, &Host) {
+        (&self.workspace, &self.host)
+    }
+
+    /// What entries and pages call a plan. One outside the workspace goes by its file's name, since its path is private.
+    fn name_plan(&self, path: &str) -> String {
+        if Path::new(path).is_relative() {
+            return path.to_owned();
+        }
+        let file = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
+        let mut outside = self.outside.lock().unwrap_or_else(PoisonError::into_inner);
+        let names = (1..).map(|number| if number == 1 { format!("…/{file}") } else { format!("…{number}/{file}") });
+        names
+            .into_iter()
+            .find(|name| outside.entry(name.clone()).or_insert_with(|| path.to_owned()) == path)
+            .unwrap_or_default()
+    }
+
+    pub(super) fn path_of(&self, plan: &str) -> PathBuf {
+        let outside = self.outside.lock().unwrap_or_else(PoisonError::into_inner);
+        self.workspace.root().join(outside.get(plan).map_or(plan, String::as_str))
     }
 
     /// Read once, so that an edit in the night does not give devices different plans.
     fn plan(&self, name: &str) -> Result<Arc<Loaded>, Gap> {
         let load = || {
-            let path = self.workspace.root().join(name);
+            let path = self.path_of(name);
             let here = std::env::current_dir().unwrap_or_default();
-            let plan =
-                Plan::load(path.strip_prefix(here).unwrap_or(&path)).map_err(|error| Gap::new(Cause::Model, error))?;
+            let plan = Plan::load(path.strip_prefix(here).unwrap_or(&path))
+                .map_err(|error| Gap::new(Cause::Model, error).summed_up("the plan is missing, or has a mistake"))?;
             Ok(Arc::new(Loaded { prepared: plan.models.iter().map(|_| OnceLock::new()).collect(), plan }))
         };
         self.plans.lock().unwrap_or_else(PoisonError::into_inner).entry(name.to_owned()).or_insert_with(load).clone()
@@ -54,7 +96,36 @@ impl Station {
 
     /// Why a plan cannot be read, if it cannot.
     pub fn mistake_in(&self, plan: &str) -> Option<Gap> {
-        self.plan(plan).err()
+        self.plan(&self.name_plan(plan)).err()
+    }
+
+    /// `None` for a plan that cannot be read, or a model that an app times.
+    pub(super) fn model_of(&self, unit: &Unit) -> Option<(Model, Protocol)> {
+        let loaded = self.plan(&unit.plan).ok()?;
+        Some((loaded.plan.models[loaded.position(unit)?].clone(), loaded.plan.protocol.clone()))
+    }
+
+    fn prepared<'a>(&self, loaded: &'a Loaded, at: usize) -> Result<&'a Prepared, Gap> {
+        let (plan, Host { store, progress, .. }) = (&loaded.plan, &self.host);
+        let prepare = || {
+            runner::prepare(&plan.models[at], &plan.protocol, plan.protocol.seed.unwrap_or(self.seed), store, progress)
+                .map_err(|error| unprepared(&plan.models[at], error))
+        };
+        loaded.prepared[at].get_or_init(prepare).as_ref().map_err(Gap::clone)
+    }
+
+    /// Reads a unit's files and inputs as for measuring it, and shows them to `look`. `None` as for [`Station::model_of`].
+    pub(super) fn inspect<T>(&self, unit: &Unit, look: impl FnOnce(&Comparison) -> T) -> Result<Option<T>> {
+        let Some((at, loaded)) = self.plan(&unit.plan).ok().and_then(|loaded| Some((loaded.position(unit)?, loaded)))
+        else {
+            return Ok(None);
+        };
+        let comparison = self.prepared(&loaded, at).and_then(|prepared| {
+            prepared.comparison.as_ref().map_err(|errors| no_baseline(&loaded.plan.models[at], errors))
+        });
+        let unusable =
+            |gap: Gap| anyhow!("cannot tell whether the entry of {} still holds: {}", unit.subject(), gap.reason);
+        comparison.map(look).map(Some).map_err(unusable)
     }
 
     /// Every comparison of these plans on every device. Models that an app times go to the apps alone, and a plan to the
@@ -62,7 +133,7 @@ impl Station {
     pub fn units(&self, plans: &[String], members: &[Member]) -> Vec<Unit> {
         let has_apps = members.iter().any(|member| member.is_app);
         let mut units = Vec::new();
-        for name in plans {
+        for name in &Vec::from_iter(plans.iter().map(|path| self.name_plan(path))) {
             let backends = self.plan(name).map(|loaded| loaded.plan.backends.clone()).ok();
             let fits = |member: &Member| backends.as_ref().is_none_or(|backends| member.refusal(backends).is_none());
             let fitting: Vec<_> = members.iter().filter(|member| fits(member) || !members.iter().any(fits)).collect();
@@ -104,12 +175,8 @@ impl Station {
         });
         let job = Job { station: self, unit, plan, host: Host { progress, ..self.host.clone() } };
         let open = || open(&plan.backends, &job.host).map_err(|error| Gap::new(Cause::Device, error));
-        if let Some(at) = plan.models.iter().position(|model| model.name == unit.model && model.point == unit.point) {
-            let prepared = loaded.prepared[at].get_or_init(|| {
-                runner::prepare(&plan.models[at], &plan.protocol, job.seed(), &self.host.store, &self.host.progress)
-                    .map_err(|error| Gap::new(Cause::Model, error))
-            });
-            return job.measure(&plan.models[at], prepared.as_ref().map_err(Gap::clone)?, open);
+        if let Some(at) = loaded.position(unit) {
+            return job.measure(&plan.models[at], self.prepared(&loaded, at)?, open);
         }
         match plan.logged.iter().find(|model| model.name == unit.model) {
             Some(model) if member.is_app => job.launch(model, open()?.as_mut()),
@@ -155,7 +222,9 @@ impl Job<'_> {
     ) -> Result<Entry, Gap> {
         let comparison = prepared.comparison.as_ref().map_err(|errors| no_baseline(model, errors))?;
         let ended = runner::measure_and_check(comparison, open()?.as_mut(), &self.occasion(), &self.host);
-        prepared.ensure_unchanged().map_err(|error| Gap::new(Cause::Model, error))?;
+        prepared
+            .ensure_unchanged()
+            .map_err(|error| Gap::new(Cause::Model, error).summed_up("a model file changed during the run"))?;
         let ended = ended.map_err(|error| Gap::new(Cause::Device, error))?;
         let entry = match &ended.result {
             Ok(measured) => self.record(&measured.measurement, &measured.clocks).inspect(|entry| {
@@ -200,7 +269,20 @@ impl Job<'_> {
     }
 }
 
+fn unprepared(model: &Model, error: anyhow::Error) -> Gap {
+    let missing = model.arms.iter().flat_map(Arm::files).find_map(|named| match &named.source {
+        Source::Path(path) if !path.exists() => path.file_name(),
+        _ => None,
+    });
+    let gap = Gap::new(Cause::Model, error);
+    match missing {
+        Some(name) => gap.summed_up(format!("the model file {} is missing", name.display())),
+        None => gap,
+    }
+}
+
 fn no_baseline(model: &Model, errors: &[Option<String>]) -> Gap {
     let error = errors.first().cloned().flatten().unwrap_or_default();
-    Gap::new(Cause::Model, format!("the baseline {} failed: {error}", model.arms[0].name()))
+    let failed = format!("the baseline {} failed", model.arms[0].name());
+    Gap::new(Cause::Model, format!("{failed}: {error}")).summed_up(failed)
 }

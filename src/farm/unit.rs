@@ -47,6 +47,13 @@ impl Unit {
         let hash = Hash::of(serde_json::json!(self).to_string().as_bytes());
         format!("{}_{}_{}", safe(&self.device), safe(&self.model), hash.short())
     }
+
+    /// Whether [`Unit::folder`] gives such names.
+    pub(super) fn is_folder(name: &str) -> bool {
+        let is_hash =
+            |hash: &str| hash.len() == Hash::of(b"").short().len() && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
+        matches!(name.split('_').collect::<Vec<_>>()[..], [_, _, hash] if is_hash(hash))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,7 +82,11 @@ impl Cause {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Gap {
     pub cause: Cause,
+    /// For the terminal and the night's folder. It may hold paths, serials, inputs' names and lines of a log.
     pub reason: String,
+    /// Words that hold none of those, where there are better ones than the cause gives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    summary: Option<String>,
 }
 
 impl Gap {
@@ -85,6 +96,26 @@ impl Gap {
         let place = reason.split_once("--> ").filter(|(message, _)| message.trim_end_matches(' ').ends_with('\n'));
         let brief = place
             .map(|(message, rest)| format!("{} ({})", message.trim_end(), rest.lines().next().unwrap_or_default()));
-        Self { cause, reason: brief.unwrap_or(reason) }
+        Self { cause, reason: brief.unwrap_or(reason), summary: None }
+    }
+
+    pub fn summed_up(self, summary: impl Into<String>) -> Self {
+        Self { summary: Some(summary.into()), ..self }
+    }
+
+    /// The same gap, with `words` of benchctl's own before all that it says.
+    pub fn after(&self, words: &str) -> Self {
+        Self::new(self.cause, format!("{words}: {}", self.reason))
+            .summed_up(format!("{words}: {}", self.public_reason()))
+    }
+
+    /// What a job summary or JUnit may say. No filter could find an input's name in `reason`, so none of it is used.
+    pub fn public_reason(&self) -> &str {
+        self.summary.as_deref().unwrap_or(match self.cause {
+            Cause::Device => "the device could not be reached, or stopped working",
+            Cause::Model => "the plan, its files or its inputs could not be used",
+            Cause::Host => "the host was interrupted, or could not store the result",
+            Cause::Deadline => "the deadline came first",
+        })
     }
 }

@@ -29,6 +29,7 @@ pub enum Kind {
     Measurement { subject: (String, String, Point), nightly: bool, follows: Option<EntryId> },
     Note(EntryId),
     Retraction(EntryId),
+    Acceptance(EntryId),
     Imported { section: Option<String> },
 }
 
@@ -42,6 +43,7 @@ impl Card {
             },
             Body::Note(remark) => Kind::Note(remark.about.clone()),
             Body::Retraction(remark) => Kind::Retraction(remark.about.clone()),
+            Body::Acceptance(remark) => Kind::Acceptance(remark.about.clone()),
             Body::Imported(imported) => Kind::Imported { section: imported.section.clone() },
         };
         Self { id: entry.id.clone(), recorded: entry.recorded, kind, stamp }
@@ -51,7 +53,7 @@ impl Card {
     pub fn about(&self) -> Option<&EntryId> {
         match &self.kind {
             Kind::Measurement { follows, .. } => follows.as_ref(),
-            Kind::Note(about) | Kind::Retraction(about) => Some(about),
+            Kind::Note(about) | Kind::Retraction(about) | Kind::Acceptance(about) => Some(about),
             Kind::Imported { .. } => None,
         }
     }
@@ -150,6 +152,12 @@ impl Catalog {
 
     pub fn retraction(&self, id: &EntryId) -> Option<&Card> {
         self.mentions(id).find(|card| matches!(card.kind, Kind::Retraction(_)))
+    }
+
+    /// The latest acceptance of an entry that has not been retracted.
+    pub fn acceptance(&self, id: &EntryId) -> Option<&Card> {
+        let stands = |card: &&Card| matches!(card.kind, Kind::Acceptance(_)) && self.retraction(&card.id).is_none();
+        self.mentions(id).filter(stands).last()
     }
 
     /// The imported section with this id, else the one entry whose id holds `part`. It may begin with `§`.

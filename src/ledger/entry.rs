@@ -24,6 +24,8 @@ pub enum Body {
     Measurement(Box<Measurement>),
     Note(Remark),
     Retraction(Remark),
+    /// Makes the level of the entry that it speaks of the usual one for the gate.
+    Acceptance(Remark),
     Imported(Imported),
 }
 

@@ -6,7 +6,9 @@ pub mod citations;
 mod damage;
 mod durations;
 mod entry;
+pub mod gate;
 mod git;
+mod headings;
 mod id;
 mod import;
 mod index;
@@ -14,6 +16,7 @@ mod lever;
 mod measurement;
 pub mod series;
 mod store;
+mod traits;
 #[cfg(feature = "temporal")]
 mod travel;
 

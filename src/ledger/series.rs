@@ -7,9 +7,10 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
+use statrs::statistics::Statistics;
 
-use super::{Entry, EntryId, Ledger, MeasuredArm, Measurement};
-use crate::analysis::gate::{self, Measure, Track};
+use super::{Catalog, Entry, EntryId, Ledger, MeasuredArm, Measurement, traits};
+use crate::analysis::gate::{self, Measure};
 use crate::analysis::stats::median;
 use crate::analysis::{Estimate, Finding, Verdict};
 use crate::wire::{Adapter, Hash};
@@ -44,7 +45,25 @@ pub struct Identity {
     pub variant: String,
     pub baseline: String,
     /// Enough of the hardware and threads for a reader to tell most series apart.
-    pub setting: String,
+    setting: String,
+    /// The phone's model, else the CPU's.
+    pub(super) hardware: Option<String>,
+    /// All else that makes a series, in words.
+    traits: traits::Traits,
+}
+
+impl Identity {
+    pub(super) fn has_inputs_of(&self, other: &Self) -> bool {
+        self.traits[traits::INPUTS] == other.traits[traits::INPUTS]
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Health {
+    Sound,
+    Failed,
+    /// It ran, but its figures or its baseline's mean nothing.
+    Broken,
 }
 
 /// What one entry says of one arm.
@@ -52,19 +71,34 @@ pub struct Identity {
 pub struct Reading {
     pub id: EntryId,
     pub recorded: Timestamp,
-    /// The farm's night that it is of, if any.
-    pub night: Option<Arc<str>>,
+    pub run: Arc<str>,
+    /// Whether `run` is a farm's night.
+    pub is_of_farm: bool,
     pub device: Arc<str>,
-    pub failed: bool,
+    pub health: Health,
+    /// Whether the device slowed itself down, or the arms did not take turns.
+    pub is_doubtful: bool,
+    /// When the user last accepted its level.
+    pub(super) accepted: Option<Timestamp>,
+    identity: Arc<Identity>,
     pub time: Option<Estimate>,
     /// The measures that the entry has. `None` is a figure that is null, or the time of an arm that failed.
     values: Vec<(Measure, Option<f64>)>,
     conditions: [Arc<str>; CONDITIONS.len()],
 }
 
+impl Reading {
+    /// `None` where the entry lacks the measure, and `Some(None)` where it is null.
+    pub fn value(&self, measure: Measure) -> Option<Option<f64>> {
+        self.values.iter().find(|value| value.0 == measure).map(|value| value.1)
+    }
+}
+
 #[derive(Debug)]
 pub struct Series {
     pub identity: Arc<Identity>,
+    /// What tells it from the series that have the same names and setting, if there are any.
+    pub distinction: String,
     /// Oldest first, and never empty.
     pub readings: Vec<Arc<Reading>>,
 }
@@ -133,13 +167,13 @@ fn identity(measurement: &Measurement, pair: [&MeasuredArm; 2]) -> Identity {
     ])];
     key.extend(environment.player.map(|origin| json!([origin, arm.outcome.findings.contains(&Finding::StandIn)])));
     let adapter = adapter(measurement, pair).map(|adapter| adapter.name.clone());
-    let setting = [
-        phone.map(|phone| phone.model.clone()).or_else(|| machine.map(|machine| machine.cpu.clone())),
-        adapter.clone(),
-        arm.options.as_ref().map(|options| format!("threads={}", options.threads)),
-    ];
+    let hardware = phone.map(|phone| phone.model.clone()).or_else(|| machine.map(|machine| machine.cpu.clone()));
+    let setting =
+        [hardware.clone(), adapter.clone(), arm.options.as_ref().map(|options| format!("threads={}", options.threads))];
     Identity {
         key: key.iter().map(ToString::to_string).collect(),
+        traits: traits::of(measurement, pair, adapter.as_deref()),
+        hardware,
         adapter,
         model: measurement.model.clone(),
         subject: point.label(&measurement.model),
@@ -158,7 +192,10 @@ fn conditions(measurement: &Measurement, pair: [&MeasuredArm; 2]) -> [String; CO
         baseline,
         measurement.inputs.as_ref().map(|inputs| if inputs.random { "random" } else { inputs.hash.short() }.into()),
         Some(environment.runtime.clone()),
-        adapter(measurement, pair).map(|adapter| format!("{} ({})", adapter.driver, adapter.api)),
+        adapter(measurement, pair).map(|adapter| {
+            let compiler = adapter.compiler.as_ref().map(|compiler| format!(", {compiler}")).unwrap_or_default();
+            format!("{} ({}{compiler})", adapter.driver, adapter.api)
+        }),
         environment.machine.as_ref().map(|machine| machine.os.clone()),
         phone.and_then(|phone| phone.build.clone()),
         phone.map(|phone| if phone.fixed_performance { "on" } else { "off" }.into()),
@@ -181,6 +218,11 @@ fn values(arm: &MeasuredArm) -> Vec<(Measure, Option<f64>)> {
     ratios.chain(figures).collect()
 }
 
+/// Whether the conditions may have moved a ratio by more than its interval says.
+fn distorts(finding: &Finding) -> bool {
+    matches!(finding, Finding::Throttled { .. } | Finding::LowBattery { .. } | Finding::NotInterleaved)
+}
+
 /// Every series, by model, arm and the time of its first entry. Retracted entries are in none.
 pub fn all(ledger: &Ledger) -> Result<Vec<Series>> {
     let (identities, words) = (Pool::<Identity>(Mutex::default()), Pool::<str>(Mutex::default()));
@@ -188,27 +230,45 @@ pub fn all(ledger: &Ledger) -> Result<Vec<Series>> {
         let baseline = measurement.arms.iter().find(|arm| arm.outcome.name == measurement.baseline)?;
         let compared = |arm: &&MeasuredArm| arm.outcome.name != measurement.baseline || measurement.arms.len() == 1;
         let reading = |arm: &MeasuredArm| {
-            let reading = Reading {
-                values: Some(values(arm)).filter(|values| !values.is_empty())?,
+            let health = match arm.outcome.verdict {
+                Verdict::Failed => Health::Failed,
+                _ if arm.outcome.is_broken() || baseline.outcome.is_broken() => Health::Broken,
+                _ => Health::Sound,
+            };
+            // A broken arm may have been left with no figure at all, and must still reach the gate.
+            let is_reported = health == Health::Broken && measurement.arms.len() > 1;
+            Some(Reading {
+                values: Some(values(arm)).filter(|values| !values.is_empty() || is_reported)?,
                 id: entry.id.clone(),
                 recorded: entry.recorded,
-                night: measurement.plan.as_ref().map(|_| words.share(measurement.run.as_str())),
+                run: words.share(measurement.run.as_str()),
+                is_of_farm: measurement.plan.is_some(),
                 device: words.share(measurement.device.as_str()),
-                failed: arm.outcome.verdict == Verdict::Failed,
+                health,
+                is_doubtful: arm.outcome.findings.iter().chain(&baseline.outcome.findings).any(distorts),
+                accepted: None,
+                identity: identities.share(identity(measurement, [arm, baseline])),
                 time: arm.outcome.time,
                 conditions: conditions(measurement, [arm, baseline]).map(|text| words.share(text)),
-            };
-            Some((identities.share(identity(measurement, [arm, baseline])), reading))
+            })
         };
         Some(measurement.arms.iter().filter(compared).filter_map(reading).collect::<Box<[_]>>())
     };
     let (mut all, mut places, mut latest) = (Vec::<Series>::new(), HashMap::new(), HashMap::<String, usize>::new());
-    for (identity, reading) in ledger.standing(read)?.into_iter().flatten() {
+    let (catalog, kept) = Catalog::scan(ledger, None, |entry| read(entry, entry.measurement()?))?;
+    let catalog = catalog.whole()?;
+    for mut reading in kept.into_iter().flatten().flatten().filter(|reading| catalog.retraction(&reading.id).is_none())
+    {
+        reading.accepted = catalog.acceptance(&reading.id).map(|card| card.recorded);
+        let identity = reading.identity.clone();
         // An arm that failed may never have reached its GPU, and so belongs with the one that it last used.
-        let adopted = latest.get(&identity.key).copied().filter(|_| reading.failed && identity.adapter.is_none());
+        let adopted = latest
+            .get(&identity.key)
+            .copied()
+            .filter(|_| reading.health == Health::Failed && identity.adapter.is_none());
         let place = adopted.unwrap_or_else(|| {
             *places.entry((identity.key.clone(), identity.adapter.clone())).or_insert_with(|| {
-                all.push(Series { identity: identity.clone(), readings: Vec::new() });
+                all.push(Series { identity: identity.clone(), distinction: String::new(), readings: Vec::new() });
                 all.len() - 1
             })
         });
@@ -216,7 +276,25 @@ pub fn all(ledger: &Ledger) -> Result<Vec<Series>> {
         all[place].readings.push(Arc::new(reading));
     }
     all.sort_by_cached_key(|series| (series.identity.subject.clone(), series.identity.arm.clone()));
+    distinguish(&mut all);
     Ok(all)
+}
+
+/// Gives series that would stand under one heading the traits in which they differ.
+fn distinguish(all: &mut [Series]) {
+    let mut alike = HashMap::<_, Vec<usize>>::new();
+    for (at, series) in all.iter().enumerate() {
+        let Identity { subject, arm, baseline, setting, .. } = &*series.identity;
+        let heading = [subject, arm, baseline, setting].map(String::clone);
+        alike.entry((heading, series.newest().device.clone())).or_default().push(at);
+    }
+    for places in alike.into_values() {
+        let identities: Vec<_> = places.iter().map(|&at| all[at].identity.clone()).collect();
+        let group: Vec<_> = identities.iter().map(|identity| &identity.traits).collect();
+        for (&at, distinction) in places.iter().zip(traits::distinctions(&group)) {
+            all[at].distinction = distinction;
+        }
+    }
 }
 
 impl Series {
@@ -230,59 +308,53 @@ impl Series {
         &self.readings[self.readings.len() - 1]
     }
 
-    /// For each reading of a night, the series that ends with it and holds nothing else of that night. Phones of one kind
-    /// share a series, and one of them must neither hide behind its twins nor make their night the usual one.
-    pub fn ending_in(&self, night: &str) -> Vec<Series> {
-        /// Enough of the twins' history for a phone that has too little of its own.
-        const BORROWED: usize = 200;
-        let is_of_night = |reading: &Arc<Reading>| reading.night.as_deref() == Some(night);
-        let Some(first) = self.readings.iter().position(is_of_night) else { return Vec::new() };
-        let (before, after) = self.readings.split_at(first);
-        let lasts: Vec<_> = after.iter().filter(|reading| is_of_night(reading)).collect();
-        let case = |last: &&Arc<Reading>| {
-            let own: Vec<_> = before.iter().filter(|reading| reading.device == last.device).cloned().collect();
-            let mut readings = match lasts.len() {
-                1 => before.to_vec(),
-                _ if own.len() >= gate::FEWEST => own,
-                _ => before[first.saturating_sub(BORROWED)..].to_vec(),
-            };
-            readings.push(Arc::clone(last));
-            Series { identity: self.identity.clone(), readings }
-        };
-        lasts.iter().map(case).collect()
+    /// Enough of the hardware, threads and whatever else differs for a reader to tell it from every other series.
+    pub fn setting(&self) -> String {
+        let parts = [&self.identity.setting, &self.distinction].into_iter().filter(|part| !part.is_empty());
+        parts.map(String::as_str).collect::<Vec<_>>().join(", ")
     }
 
-    fn track(&self, measure: Measure) -> Track {
-        let value = |reading: &Arc<Reading>| reading.values.iter().find(|value| value.0 == measure)?.1;
-        Track { measure, values: self.readings.iter().map(value).collect() }
+    pub(super) fn without_readings(&self) -> Self {
+        Self { identity: self.identity.clone(), distinction: self.distinction.clone(), readings: Vec::new() }
     }
 
-    /// The history of each measure that the newest entry has.
-    pub fn tracks(&self) -> Vec<Track> {
-        self.newest().values.iter().map(|&(measure, _)| self.track(measure)).collect()
+    /// The series up to its last entry of a night, or where it has none, as it stood at the night's `end`.
+    pub fn ending_with(mut self, night: &str, end: Timestamp) -> Option<Self> {
+        let own = self.readings.iter().rposition(|reading| *reading.run == *night);
+        let last = own.or_else(|| self.readings.iter().rposition(|reading| reading.recorded <= end))?;
+        self.readings.truncate(last + 1);
+        Some(self)
     }
 
-    /// How the conditions of two readings differ.
+    /// How the conditions of two readings differ, and their set-up if one is of a series that this took over.
     pub fn changes(&self, from: usize, to: usize) -> Vec<Change> {
-        let pairs = self.readings[from].conditions.iter().zip(&self.readings[to].conditions);
-        let changed = CONDITIONS.into_iter().zip(pairs).filter(|(_, (from, to))| from != to);
-        changed.map(|(what, (from, to))| Change { what, from: from.to_string(), to: to.to_string() }).collect()
+        let [from, to] = [from, to].map(|at| &self.readings[at]);
+        let conditions = from.conditions.iter().zip(&to.conditions).map(|(from, to)| (&**from, &**to));
+        let traits = from.identity.traits.iter().zip(&to.identity.traits).map(|(from, to)| (&**from, &**to));
+        let all = traits::NAMES.into_iter().zip(traits).chain(CONDITIONS.into_iter().zip(conditions));
+        let changed = all.filter(|(_, (from, to))| from != to);
+        changed.map(|(what, (from, to))| Change { what, from: from.to_owned(), to: to.to_owned() }).collect()
     }
 
     fn known(&self, measure: Measure) -> (Vec<usize>, Vec<f64>) {
-        self.track(measure).values.into_iter().enumerate().filter_map(|(at, value)| Some((at, value?))).unzip()
+        self.readings.iter().enumerate().filter_map(|(at, reading)| Some((at, reading.value(measure)??))).unzip()
     }
 
-    /// The steps in every measure, oldest first.
-    pub fn steps(&self) -> Vec<Step> {
+    /// Each measure that any of its entries has.
+    pub(super) fn measures(&self) -> Vec<Measure> {
         let mut measures = Vec::new();
         for (measure, _) in self.readings.iter().flat_map(|reading| &reading.values) {
             if !measures.contains(measure) {
                 measures.push(*measure);
             }
         }
+        measures
+    }
+
+    /// The steps in every measure, oldest first.
+    pub fn steps(&self) -> Vec<Step> {
         let mut steps = Vec::new();
-        for measure in measures {
+        for measure in self.measures() {
             let (places, values) = self.known(measure);
             for pair in gate::levels(measure, &values).windows(2) {
                 let [before, after] = [0, 1].map(|side| median(values[pair[side].clone()].iter().copied()));
@@ -298,6 +370,6 @@ impl Series {
     pub fn spread(&self) -> Option<f64> {
         let (_, values) = self.known(Measure::Time);
         let level = gate::levels(Measure::Time, &values).pop().filter(|level| level.len() >= gate::FEWEST)?;
-        Some(gate::deviation(&values[level].iter().map(|value| value.ln()).collect::<Vec<_>>()))
+        Some(values[level].iter().map(|value| value.ln()).std_dev())
     }
 }

@@ -19,16 +19,21 @@ const USUAL_BYTES: usize = 16 << 10;
 const MOST_DEPTH: usize = 4;
 
 pub struct Ledger {
+    root: PathBuf,
     folder: PathBuf,
 }
 
 impl Ledger {
     pub fn new(workspace: &Workspace) -> Self {
-        Self { folder: workspace.entries() }
+        Self { root: workspace.root().to_owned(), folder: workspace.entries() }
     }
 
-    /// Writes an entry whole or not at all. The same body at the same time is the same entry.
-    pub fn append(&self, body: Body, at: Timestamp) -> Result<Entry> {
+    /// Writes an entry whole or not at all. The same body at the same time is the same entry. Of a measurement, only
+    /// what is fit to publish is written.
+    pub fn append(&self, mut body: Body, at: Timestamp) -> Result<Entry> {
+        if let Body::Measurement(measurement) = &mut body {
+            **measurement = measurement.published(&self.root);
+        }
         let text = Entry::encode(&body, at)?;
         ensure!(text.len() <= MOST_BYTES, "cannot record it: it is over {} MiB", MOST_BYTES >> 20);
         // An entry stays for ever, so one that could not be read back must never be written.

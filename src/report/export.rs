@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::escape;
+use crate::files;
 use crate::ledger::{Entry, Ledger, MeasuredArm, Measurement};
 use crate::task::KINDS;
 
@@ -12,6 +13,16 @@ pub enum Format {
     Csv,
     Json,
 }
+
+/// An earlier export in either format.
+pub const KIND: files::Kind = files::Kind {
+    name: "an export of the ledger",
+    recognise: |_, opening| {
+        [&b"id,recorded,title,model,"[..], JSON_START.as_bytes()].iter().any(|start| opening.starts_with(start))
+    },
+};
+
+const JSON_START: &str = "{\"schema\": 1, \"rows\": [";
 
 type Column = (&'static str, fn(&Entry, &Measurement, &MeasuredArm) -> Value);
 
@@ -93,12 +104,12 @@ impl Table {
     pub fn write(&self, format: Format, mut out: impl FnMut(&str) -> Result<()>) -> Result<()> {
         match format {
             Format::Csv => out(&format!("{}\n", self.names.join(",")))?,
-            Format::Json => out("{\"schema\": 1, \"rows\": [")?,
+            Format::Json => out(JSON_START)?,
         }
         for (at, row) in self.rows.iter().enumerate() {
             let values: Vec<Value> = serde_json::from_str(row)?;
             out(&match format {
-                Format::Csv => csv_line(&values)?,
+                Format::Csv => csv_line(&values),
                 Format::Json => {
                     let object: Map<_, _> = self.names.iter().map(|&name| name.to_owned()).zip(values).collect();
                     format!("{}\n{}", if at == 0 { "" } else { "," }, serde_json::to_string(&object)?)
@@ -109,12 +120,12 @@ impl Table {
     }
 }
 
-fn csv_line(values: &[Value]) -> Result<String> {
-    let mut line = csv::Writer::from_writer(Vec::new());
-    line.write_record(values.iter().map(|value| match value {
+/// Every text is quoted, and nothing else: a spreadsheet that splits on another character would cut a bare one in two.
+fn csv_line(values: &[Value]) -> String {
+    let cells = values.iter().map(|value| match value {
         Value::Null => String::new(),
-        Value::String(text) => escape::cell(&escape::plain(text)),
+        Value::String(text) => format!("\"{}\"", escape::cell(&escape::plain(text)).replace('"', "\"\"")),
         other => other.to_string(),
-    }))?;
-    Ok(String::from_utf8(line.into_inner()?)?)
+    });
+    cells.collect::<Vec<_>>().join(",") + "\n"
 }

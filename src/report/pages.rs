@@ -50,7 +50,7 @@ impl<'a> Pages<'a> {
         let (mut front, mut months, mut room) = (Vec::new(), BTreeMap::<String, Vec<usize>>::new(), MOST_ON_FRONT);
         for (at, card) in catalog.cards.iter().enumerate().rev() {
             match card.kind {
-                Kind::Note(_) | Kind::Retraction(_) => {}
+                Kind::Note(_) | Kind::Retraction(_) | Kind::Acceptance(_) => {}
                 Kind::Imported { .. } => front.push(at),
                 Kind::Measurement { nightly: false, .. } if room > 0 => {
                     front.push(at);
@@ -224,6 +224,7 @@ impl<'a> Pages<'a> {
         let (label, text) = match &entry.body {
             Body::Note(remark) => ("Note", &remark.text),
             Body::Retraction(remark) => ("Retracted", &remark.text),
+            Body::Acceptance(remark) => ("Accepted as the usual level", &remark.text),
             _ => {
                 let lever =
                     entry.measurement().and_then(|measurement| measurement.lever).map_or("", |lever| lever.words());

@@ -5,19 +5,25 @@ use serde_json::{Value, json};
 use super::escape::plain;
 use super::number;
 use crate::analysis::Ratio;
-use crate::analysis::gate::{Measure, Regression};
+use crate::analysis::gate::Measure;
+use crate::ledger::gate::{Fault, Regression};
 use crate::ledger::series::{Change, Series};
 
-pub fn title(series: &Series) -> String {
+fn names(series: &Series) -> String {
     let (identity, device) = (&series.identity, &series.newest().device);
     plain(&format!("{} on {device}: {} against {}", identity.subject, identity.arm, identity.baseline))
 }
 
+fn with(names: String, setting: &str) -> String {
+    if setting.is_empty() { names } else { format!("{names} ({})", plain(setting)) }
+}
+
+pub fn title(series: &Series) -> String {
+    with(names(series), &series.distinction)
+}
+
 pub fn heading(series: &Series) -> String {
-    match plain(&series.identity.setting) {
-        setting if setting.is_empty() => title(series),
-        setting => format!("{} ({setting})", title(series)),
-    }
+    with(names(series), &series.setting())
 }
 
 pub fn summary(series: &Series) -> Value {
@@ -29,7 +35,7 @@ pub fn summary(series: &Series) -> Value {
         "device": *newest.device,
         "arm": identity.arm,
         "baseline": identity.baseline,
-        "setting": identity.setting,
+        "setting": series.setting(),
         "entries": series.readings.len(),
         "newest": newest.id,
     })
@@ -54,24 +60,46 @@ pub fn changed(changes: &[Change]) -> String {
     format!("Changed: {}.", each.collect::<Vec<_>>().join("; "))
 }
 
+fn changes(series: &Series, regression: &Regression) -> Vec<Change> {
+    regression.last_good.map(|last_good| series.changes(last_good, regression.at)).unwrap_or_default()
+}
+
 pub fn regression(series: &Series, regression: &Regression) -> String {
-    let (newest, &Regression { measure, value, usual, last_good }) = (series.newest(), regression);
-    let what = match value {
-        _ if newest.failed => "the arm now fails".into(),
-        Some(value) => movement(measure, usual, value),
-        None => format!("{} can no longer be computed", measure.name()),
+    let what = match regression.fault {
+        Fault::Failed => "the arm now fails".into(),
+        Fault::Broken => "the arm or its baseline is broken".into(),
+        Fault::Unknown(measure) => format!("{} can no longer be computed", measure.name()),
+        Fault::Worse { measure, value, usual } => movement(measure, usual, value),
     };
-    let changes = changed(&series.changes(last_good, series.readings.len() - 1));
-    format!("§{}: {what}. The last usual entry was §{}. {changes}", newest.id, series.readings[last_good].id)
+    let (shown, newest) = (&series.readings[regression.at].id, series.newest());
+    let mut text = format!("§{shown}: {what}.");
+    if let Some(last_good) = regression.last_good {
+        let changed = changed(&changes(series, regression));
+        text += &format!(" The last usual entry was §{}. {changed}", series.readings[last_good].id);
+    }
+    if *shown != newest.id {
+        let why =
+            if newest.is_doubtful { "was throttled, low on battery or not interleaved" } else { "lacks the figure" };
+        text += &format!(" The later §{} {why}, so it clears nothing.", newest.id);
+    }
+    text
 }
 
 pub fn describe(series: &Series, found: &Regression) -> Value {
+    let earlier = |measure| series.readings[found.last_good?].value(measure)?;
+    let (figure, value, usual) = match found.fault {
+        Fault::Failed => ("failed", None, earlier(Measure::Time)),
+        Fault::Broken => ("broken", None, earlier(Measure::Time)),
+        Fault::Unknown(measure) => (measure.name(), None, earlier(measure)),
+        Fault::Worse { measure, value, usual } => (measure.name(), Some(value), Some(usual)),
+    };
     let mut document = summary(series);
-    document["figure"] = if series.newest().failed { "failed" } else { found.measure.name() }.into();
-    document["value"] = json!(found.value);
-    document["usual"] = json!(found.usual);
-    document["last_usual"] = json!(series.readings[found.last_good].id);
-    document["changed"] = json!(series.changes(found.last_good, series.readings.len() - 1));
+    document["entry"] = json!(series.readings[found.at].id);
+    document["figure"] = figure.into();
+    document["value"] = json!(value);
+    document["usual"] = json!(usual);
+    document["last_usual"] = json!(found.last_good.map(|at| &series.readings[at].id));
+    document["changed"] = json!(changes(series, found));
     document["message"] = regression(series, found).into();
     document
 }

@@ -67,9 +67,11 @@ fn a_phone_that_dies_in_mid_run_costs_only_its_own_results() {
     let cases = junit(python, &home);
     assert_eq!(cases.iter().map(|case| case[2].as_str().unwrap()).collect::<Vec<_>>(), ["", "", "Error", "Error"]);
     assert_eq!([&cases[3][0], &cases[3][1]], ["two", "b.toml: m"]);
-    assert!(
-        cases[3][3].as_str().unwrap().contains("set aside after 5 failed tries: device two: it is offline"),
-        "{cases:?}"
+    let reason = json["gaps"][1]["reason"].as_str().unwrap();
+    assert!(reason.contains("set aside after 5 failed tries: device two: it is offline"), "{reason}");
+    assert_eq!(
+        cases[3][3],
+        "not measured: set aside after 5 failed tries: the device could not be reached, or stopped working"
     );
 }
 
@@ -94,6 +96,7 @@ fn after_kill_9_resume_runs_what_is_missing_once() {
 fn a_broken_plan_or_device_file_is_a_gap_and_text_stays_text() {
     let (Some(python), Some(mut home)) = (python(), with_runtime()) else { return };
     two_plans(&home, "");
+    home.write("devices/b&[x].toml", "kind = 1");
     home.write("b.toml", "[models.m]\n\"<b>|]]>\" = 1\n");
     home.write("devices/desk.toml", "\u{feff}kind = 'local'\r\nlabels = ['fast']\r\n");
     home.write("devices/other.toml", "kind = 'local'\nlabels = ['slow']");
@@ -103,18 +106,24 @@ fn a_broken_plan_or_device_file_is_a_gap_and_text_stays_text() {
     night(&home, &["--device", "dekk"]).exits(2).says("did you mean `desk`");
     let ran = night(&home, &["--label", "fast"]).exits(2);
     assert!(!ran.stderr.contains("trying again"));
-    assert_eq!((units(&home), ran.json()["gaps"].as_array().unwrap().len()), (vec!["a.toml desk null".into()], 3));
+    assert_eq!((units(&home), ran.json()["gaps"].as_array().unwrap().len()), (vec!["a.toml desk null".into()], 5));
     let (summary, html) = (home.read("summary.md"), home.read(ran.json()["page"].as_str().unwrap()));
-    assert!(summary.starts_with("before\n# Night") && summary.contains(r"&lt;b&gt;\|\]\]&gt;"), "{summary}");
+    assert!(summary.starts_with("before\n# Night") && summary.contains(r"b&amp;\[x\]"), "{summary}");
     assert!(html.contains("&lt;b&gt;|]]&gt;") && html.contains("did you mean `android`"), "{html}");
-    assert!(junit(python, &home)[3][3].as_str().unwrap().contains("<b>|]]>"));
+    let cases = junit(python, &home);
+    assert!(cases.iter().any(|case| case[0] == "b&[x]"), "{cases:?}");
+    assert_eq!(cases[5][3], "not measured: the plan is missing, or has a mistake");
 }
 
 #[test]
 fn a_regression_or_a_failed_requirement_comes_first_and_exits_with_1() {
     let (Some(python), Some(home)) = (python(), with_runtime()) else { return };
     let plan = |home: &Scratch, keys, constant| {
-        let model = home.model("m", keys, &[("x", graphs::add(1.0)), ("y", graphs::add(constant))]);
+        let model = home.model(
+            "m",
+            &format!("inputs = 'random'\n{keys}"),
+            &[("x", graphs::add(1.0)), ("y", graphs::add(constant))],
+        );
         home.write("a.toml", QUICK.to_owned() + &model);
     };
     let run =

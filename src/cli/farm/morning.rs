@@ -11,7 +11,7 @@ use crate::analysis::Clock;
 use crate::cli::console::{WIDTH, wrap};
 use crate::cli::{Context, Status, result, sitting};
 use crate::farm::{self, Line, Morning, Night};
-use crate::files;
+use crate::files::{self, Claim};
 use crate::ledger::EntryId;
 use crate::report::escape::plain;
 use crate::report::morning::{self, Item, LEGEND, Page};
@@ -31,8 +31,9 @@ pub struct Outputs {
 
 impl Outputs {
     /// So that a bad path is found in the evening, and an earlier night's file is not taken for this one's.
-    pub fn try_files(&self) -> Result<()> {
-        self.junit.as_deref().map_or(Ok(()), |file| write_in_place(file, ""))
+    pub fn try_files(&self, plans: &[PathBuf]) -> Result<()> {
+        let plans: Vec<&Path> = plans.iter().map(PathBuf::as_path).collect();
+        self.junit.as_deref().map_or(Ok(()), |file| write_junit(file, "", &plans))
     }
 
     /// A file that cannot be written does not keep the others, or the terminal, from having the page.
@@ -45,11 +46,11 @@ impl Outputs {
     ) -> Result<Status> {
         crate::cli::ledger::update_reports(context);
         let (page, folder) = (Page::new(morning), night.folder());
-        let (markdown, html) = (morning::markdown(&page), folder.join("morning.html"));
+        let (markdown, html) = (morning::markdown(morning), folder.join("morning.html"));
         let written = [
             files::replace(&folder.join("morning.md"), markdown.as_bytes()),
             files::replace(&html, morning::html(&page, folder).as_bytes()),
-            self.junit.as_deref().map_or(Ok(()), |file| write_in_place(file, &morning::junit(morning)?)),
+            self.junit.as_deref().map_or(Ok(()), |file| write_junit(file, &morning::junit(morning)?, &[])),
             add_to_job_summary(&markdown),
         ];
         if let Err(error) = farm::prune(&context.workspace, self.keep_nights as usize) {
@@ -65,9 +66,16 @@ impl Outputs {
     }
 }
 
-/// CI often hands over a file that it has made and will read.
-fn write_in_place(file: &Path, text: &str) -> Result<()> {
-    file.parent().map_or(Ok(()), files::create_folder)?;
+/// In place, since CI often hands over a file that it has made and will read.
+fn write_junit(file: &Path, text: &str, plans: &[&Path]) -> Result<()> {
+    const JUNIT: files::Kind = files::Kind {
+        name: "a JUnit report",
+        recognise: |_, opening| {
+            let text = String::from_utf8_lossy(opening);
+            text.trim_start_matches('\u{feff}').trim_start().starts_with('<') && text.contains("<testsuite")
+        },
+    };
+    files::ensure_replaceable(file, Claim::Named(&JUNIT), plans)?;
     std::fs::write(file, text).map_err(|error| files::write_error(file, error))
 }
 

@@ -8,11 +8,9 @@ use anyhow::{Result, ensure};
 
 use super::morning::Outputs;
 use super::{Devices, Patience, duration};
-use crate::farm::Night;
+use crate::farm::{Night, WORKFLOW_FILE};
 
 const SCHEDULE: &str = "benchctl-nightly";
-/// In the folder of a night that runs on Temporal, the file that holds its workflow's id.
-pub const WORKFLOW_FILE: &str = "workflow-id";
 
 #[derive(clap::Args)]
 pub struct Address {

@@ -84,7 +84,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
     let host = Host { store: Store::new(progress.clone())?, progress, tokio: context.tokio.clone() };
     let server =
         args.temporal.as_deref().map(|address| temporal::connect(address, &args.plans, context)).transpose()?;
-    args.outputs.try_files()?;
+    args.outputs.try_files(&args.plans)?;
     let (workspace, (night, Shelf(members))) = (&context.workspace, args.night(&host, context)?);
     let station = Arc::new(Station::new(workspace, &host, &night.name, night.seed));
     let units = station.units(&night.plans, &members);
@@ -93,16 +93,17 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
     for gap in night.plans.iter().filter_map(|plan| station.mistake_in(plan)).chain(bad_devices) {
         context.progress.warn(gap.reason);
     }
+    if server.is_none() {
+        ensure_serverless(&night)?;
+    }
+    let recorded = if args.resume { farm::recorded(workspace, &night.name)? } else { Default::default() };
+    farm::settle_basis(&night, &station, &units, &recorded, server.is_none())?;
     if let Some(server) = server {
         let morning = temporal::night(&server, &night, units, args.patience.policy(), &args.waits, context)?;
         return args.outputs.publish(&morning, &night, &|_| Vec::new(), context);
     }
-    ensure_serverless(&night)?;
-    let mut missing = units.clone();
-    if args.resume {
-        let recorded = farm::recorded(workspace, &night.name)?;
-        missing.retain(|unit| !recorded.contains_key(unit));
-    }
+    let missing: Vec<_> = units.iter().filter(|unit| !recorded.contains_key(unit)).cloned().collect();
+    drop(recorded);
     context.progress.phase(format!("night {}: {} of {} to measure", night.name, missing.len(), units.len()));
     let gaps =
         context.tokio.block_on(farm::run(station.clone(), &members, &missing, args.patience.policy(), &host.progress));

@@ -7,13 +7,13 @@ use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::Devices;
-use super::remote::{Gather, Schedule, WORKFLOW_FILE, Waits, Worker};
+use super::remote::{Gather, Schedule, Waits, Worker};
 use super::run::plan_names;
 use crate::cli::console::wrap;
 use crate::cli::{Context, Status};
 use crate::device::Host;
 use crate::farm::temporal::{self, Following, Order, Patience, Server, Timetable};
-use crate::farm::{self, Morning, Night, Policy, Shelf, Station, Unit};
+use crate::farm::{self, Morning, Night, Policy, Shelf, Station, Unit, WORKFLOW_FILE};
 use crate::files;
 use crate::report::escape::plain;
 use crate::report::phrase::count;
@@ -48,7 +48,7 @@ pub fn night(
 }
 
 pub fn gather(args: &Gather, context: &Context) -> Result<Status> {
-    args.outputs.try_files()?;
+    args.outputs.try_files(&[])?;
     let server = context.tokio.block_on(Server::connect(args.address.temporal.as_deref()))?;
     let id = args.workflow.clone().map_or_else(|| context.tokio.block_on(server.latest_night(&args.name)), Ok)?;
     let following = context.tokio.block_on(server.follow(&id))?;

@@ -1,5 +1,6 @@
 //! `benchctl ledger export`: the ledger as a table, on standard output or in a file.
 
+use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -7,10 +8,10 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::cli::{Context, Status};
-use crate::files::{temporary_beside, write_error};
+use crate::files::{Claim, ensure_replaceable, temporary_beside, write_error};
 use crate::ledger::Ledger;
 use crate::report::escape::plain;
-use crate::report::export::{Format, Table};
+use crate::report::export::{Format, KIND, Table};
 use crate::report::phrase::count;
 
 #[derive(clap::Args)]
@@ -25,6 +26,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Status> {
+    context.workspace.ensure_exists()?;
     let console = &context.console;
     let read = || Table::read(&Ledger::new(&context.workspace));
     let format = |json| args.format.unwrap_or(if json { Format::Json } else { Format::Csv });
@@ -39,12 +41,22 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
         "{} is among the ledger's entries, which an export would damage; write it elsewhere",
         path.display()
     );
+    ensure_replaceable(path, Claim::Named(&KIND), &[])?;
     let (table, failed) = (read()?, |error| write_error(path, error));
-    let mut file = BufWriter::new(temporary_beside(path).map_err(failed)?);
     let format = format(path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")));
-    table.write(format, |text| file.write_all(text.as_bytes()).map_err(failed))?;
-    let file = file.into_inner().map_err(|failure| failed(failure.into_error()))?;
-    file.persist(path).map_err(|failure| failed(failure.error))?;
+    let write = |file: &File| {
+        let mut file = BufWriter::new(file);
+        table.write(format, |text| file.write_all(text.as_bytes()).map_err(failed))?;
+        file.flush().map_err(failed)
+    };
+    // A pipe or a link, such as /dev/stdout, is written to and must not be replaced.
+    if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+        write(&File::create(path).map_err(failed)?)?;
+    } else {
+        let file = temporary_beside(path).map_err(failed)?;
+        write(file.as_file())?;
+        file.persist(path).map_err(|failure| failed(failure.error))?;
+    }
     let (rows, path) = (table.row_count(), path.display().to_string());
     let said = || format!("Wrote {} to {}.", count(rows, "row", "rows"), plain(&path));
     console.result(json!({ "path": path, "rows": rows }), said)?;

@@ -1,18 +1,24 @@
-//! `benchctl ledger gate`: fails when the newest entry of a series is a regression.
+//! `benchctl ledger gate`: fails while any series is worse than its usual level.
 
-use anyhow::Result;
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::trend;
-use crate::analysis::gate::{self, FEWEST};
+use crate::analysis::gate::FEWEST;
 use crate::cli::console::wrap;
 use crate::cli::{Context, Status};
+use crate::ledger::gate;
 use crate::ledger::series::Series;
+use crate::report::escape::plain;
 use crate::report::phrase::count;
 use crate::report::series::{self, describe, heading, summary};
 
 /// How many series the text names for each reason that they were not judged.
 const MOST_LISTED: usize = 5;
+/// A series that passes and has not been measured for longer is listed apart.
+const STALE_DAYS: u32 = 7;
 const SECONDS_A_DAY: i64 = 86_400;
 
 #[derive(clap::Args)]
@@ -20,24 +26,43 @@ const SECONDS_A_DAY: i64 = 86_400;
 pub struct Args {
     #[command(flatten)]
     which: trend::Args,
-    /// Judge only series measured within this many days of the most recent one
-    #[arg(long, value_name = "DAYS", default_value_t = 7)]
-    within: u32,
+    /// Judge only series measured within this many days of the most recent one [default: all]
+    #[arg(long, value_name = "DAYS")]
+    within: Option<u32>,
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Status> {
     let all = args.which.select(context)?;
-    let cases =
-        |series: Series| series.newest().night.clone().map(|night| series.ending_in(&night)).unwrap_or(vec![series]);
-    let all: Vec<_> = all.into_iter().flat_map(cases).collect();
+    ensure!(
+        !all.is_empty(),
+        "the gate has nothing to judge: {} holds no recorded comparison; check --root, or record one with `benchctl run`",
+        plain(&context.workspace.root().to_string_lossy())
+    );
+    gate::ensure_none_is_ahead(&all, jiff::Timestamp::now())?;
+    let mut cases = gate::cases(&all);
+    if let Some(device) = &args.which.device {
+        // Where the name has no case of its own in a series, the device has been renamed since.
+        let is_own = |case: &Series| *case.newest().device == **device;
+        let measured: HashSet<_> = cases.iter().filter(|case| is_own(case)).map(Series::id).collect();
+        cases.retain(|case| is_own(case) || !measured.contains(&case.id()));
+    }
     let second = |series: &Series| series.newest().recorded.as_second();
-    let cutoff = all.iter().map(second).max().unwrap_or_default() - i64::from(args.within) * SECONDS_A_DAY;
-    let (recent, stale): (Vec<_>, Vec<_>) = all.iter().partition(|series| second(series) >= cutoff);
-    let rulings = gate::judge(&recent.iter().map(|series| series.tracks()).collect::<Vec<_>>());
-    let (mut judged, mut short, mut regressions) = (Vec::new(), Vec::new(), Vec::new());
-    for (&series, ruling) in recent.iter().zip(&rulings) {
-        if ruling.judged { &mut judged } else { &mut short }.push(series);
-        regressions.extend(ruling.regressions.iter().map(|regression| (series, regression)));
+    let days = args.within.unwrap_or(STALE_DAYS);
+    let cutoff = cases.iter().map(second).max().unwrap_or_default() - i64::from(days) * SECONDS_A_DAY;
+    let (cases, left_out): (Vec<_>, Vec<_>) =
+        cases.into_iter().partition(|case| args.within.is_none() || second(case) >= cutoff);
+    let all = gate::judge(cases);
+    let (mut judged, mut short, mut stale) = (Vec::new(), Vec::new(), Vec::from_iter(&left_out));
+    let mut regressions = Vec::new();
+    for one in &all {
+        // Time alone clears nothing: a series that regressed stays red though it is no longer measured.
+        let list = match one.is_long_enough {
+            _ if one.regressions.is_empty() && second(&one.series) < cutoff => &mut stale,
+            true => &mut judged,
+            false => &mut short,
+        };
+        list.push(&one.series);
+        regressions.extend(one.regressions.iter().map(|regression| (&one.series, regression)));
     }
     let summaries = |list: &[&Series]| list.iter().copied().map(summary).collect::<Vec<_>>();
     let document = json!({
@@ -50,7 +75,6 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
     context.console.result(document, || {
         let among = format!("{} series judged", judged.len());
         let mut lines = vec![match regressions.len() {
-            0 if all.is_empty() => "The gate passes: the ledger has no history yet.".into(),
             0 if judged.is_empty() => "The gate passes, but judged nothing: history is too short.".into(),
             0 => format!("The gate passes: no regression in {among}."),
             found => format!("The gate fails: {} in {among}.", count(found, "regression", "regressions")),
@@ -62,8 +86,11 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
                 wrap("  ", &series::regression(series, regression)),
             ]);
         }
+        if !regressions.is_empty() {
+            lines.push("\nIf a change is meant, `benchctl ledger accept ID REASON` makes it the usual level.".into());
+        }
         lines.extend(unjudged(&short, &format!("history is too short (it takes {FEWEST} earlier entries)")));
-        lines.extend(unjudged(&stale, &format!("not measured within {}", count(args.within, "day", "days"))));
+        lines.extend(unjudged(&stale, &format!("not measured within {}", count(days, "day", "days"))));
         lines.join("\n")
     })?;
     Ok(if regressions.is_empty() { Status::Done } else { Status::CheckFailed })

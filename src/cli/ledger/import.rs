@@ -6,7 +6,9 @@ use anyhow::{Context as _, Result, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
+use crate::cli::console::wrap;
 use crate::cli::{Context, Status};
+use crate::files::{self, Claim};
 use crate::ledger::{self, Body, Catalog, Imported, Kind, Ledger, durations};
 use crate::report::{self, phrase};
 use crate::task::inputs::read_text;
@@ -49,7 +51,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     ensure!(!text.trim().is_empty(), "{named} is empty");
     if report::is_generated(&text) {
         context.console.result(json!({ "added": [], "known": 0 }), || {
-            format!("{named} is benchctl's own report, so nothing was added.")
+            format!("{} is benchctl's own report, so nothing was added.", report::escape::plain(&named))
         })?;
         return Ok(Status::Done);
     }
@@ -84,10 +86,13 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     context.console.result(json!({ "added": added, "known": known }), || {
         let aside =
             aside.map(|path| format!("\nThe file itself is now {}.", workspace.relative(&path))).unwrap_or_default();
-        format!(
-            "Imported {}; {known} were in the ledger already.{aside}",
-            phrase::count(new.len(), "section", "sections")
-        )
+        let ids: Vec<_> = sections.iter().filter_map(|(_, one)| Some(format!("§{}", one.section.as_ref()?))).collect();
+        let cited = match ids.is_empty() {
+            true => "No heading has an id such as §3, so the text is one entry.".to_owned(),
+            false => format!("They can be cited as {}.", ids.join(", ")),
+        };
+        let count = phrase::count(new.len(), "section", "sections");
+        wrap("", &format!("Imported {count}; {known} were in the ledger already. {cited}")) + &aside
     })?;
     Ok(Status::Done)
 }
@@ -100,7 +105,9 @@ fn set_aside(file: &Path, context: &Context) -> Result<Option<PathBuf>> {
     }
     let names =
         (1..).map(|number| if number == 1 { "hand-kept.md".to_owned() } else { format!("hand-kept-{number}.md") });
-    let aside = names.map(|name| report.with_file_name(name)).find(|path| !path.exists()).unwrap_or_default();
-    std::fs::rename(&report, &aside).map_err(|error| crate::files::write_error(&aside, error))?;
+    let is_free = |path: &PathBuf| path.symlink_metadata().is_err();
+    let aside = names.map(|name| report.with_file_name(name)).find(is_free).unwrap_or_default();
+    files::ensure_replaceable(&aside, Claim::Written(&|_| false), &[file])?;
+    std::fs::rename(&report, &aside).map_err(|error| files::write_error(&aside, error))?;
     Ok(Some(aside))
 }

@@ -24,6 +24,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
+    context.workspace.ensure_exists()?;
     let as_json = context.console.wants_json();
     // Each entry is kept as its text alone, since there may be years of them.
     let render = |entry: &Entry| {
@@ -84,6 +85,9 @@ pub fn lines(entry: &Entry) -> Vec<String> {
         }
         Body::Retraction(remark) => {
             return vec![head(&format!("retracts §{}", remark.about)), wrap("  ", &plain(&remark.text))];
+        }
+        Body::Acceptance(remark) => {
+            return vec![head(&format!("accepts §{}", remark.about)), wrap("  ", &plain(&remark.text))];
         }
         Body::Imported(imported) => return vec![head(&phrase::imported(imported))],
     };

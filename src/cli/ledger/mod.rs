@@ -14,6 +14,7 @@ use anyhow::Result;
 
 use super::{Context, Status};
 use crate::report;
+use remark::Verb;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl ledger list\n  benchctl ledger show k3f9")]
@@ -34,6 +35,9 @@ enum Action {
     /// Withdraw an entry. It stays in the report, struck through
     #[command(after_help = "Example:\n  benchctl ledger retract k3f9 \"The int8 file was the wrong export\"")]
     Retract(remark::Args),
+    /// Make an entry's level the usual one, so that the gate passes it
+    #[command(after_help = "Example:\n  benchctl ledger accept k3f9 \"The larger vocabulary is worth it\"")]
+    Accept(remark::Args),
     /// Take over a hand-kept measurements.md
     Import(import::Args),
     /// Bring in another workspace's entries
@@ -42,7 +46,7 @@ enum Action {
     Verify(verify::Args),
     /// Plot each series over time, and say where it stepped
     Trend(trend::Args),
-    /// Fail if the newest entry of a series is a regression
+    /// Fail while any series is worse than its usual level
     Gate(gate::Args),
     /// Print one row for each entry and arm, as CSV or JSON
     Export(export::Args),
@@ -52,8 +56,9 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     match args.action {
         Action::List(args) => list::run(args, context),
         Action::Show(args) => show::run(args, context),
-        Action::Note(args) => remark::note(args, context),
-        Action::Retract(args) => remark::retract(args, context),
+        Action::Note(args) => remark::add(args, Verb::Note, context),
+        Action::Retract(args) => remark::add(args, Verb::Retract, context),
+        Action::Accept(args) => remark::add(args, Verb::Accept, context),
         Action::Import(args) => import::run(args, context),
         Action::Merge(args) => merge::run(args, context),
         Action::Verify(args) => verify::run(args, context),

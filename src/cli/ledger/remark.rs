@@ -1,4 +1,4 @@
-//! `benchctl ledger note` and `retract`: corrections are entries of their own.
+//! `benchctl ledger note`, `retract` and `accept`: corrections are entries of their own.
 
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
@@ -15,15 +15,14 @@ pub struct Args {
     text: Vec<String>,
 }
 
-pub fn note(args: Args, context: &Context) -> Result<Status> {
-    add(args, false, context)
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verb {
+    Note,
+    Retract,
+    Accept,
 }
 
-pub fn retract(args: Args, context: &Context) -> Result<Status> {
-    add(args, true, context)
-}
-
-fn add(args: Args, retracts: bool, context: &Context) -> Result<Status> {
+pub fn add(args: Args, verb: Verb, context: &Context) -> Result<Status> {
     let text = args.text.join(" ").trim().to_owned();
     ensure!(!text.is_empty(), "the text is empty; say what a reader should know");
     if let Some(time) = durations(&text).next() {
@@ -36,18 +35,24 @@ fn add(args: Args, retracts: bool, context: &Context) -> Result<Status> {
     let card = catalog.find(&args.id)?;
     let about = card.id.clone();
     match (&card.kind, catalog.retraction(&about)) {
-        (_, Some(by)) if retracts => bail!("§{about} was retracted already, by §{}", by.id),
+        (_, Some(by)) if verb != Verb::Note => bail!("§{about} was retracted already, by §{}", by.id),
+        (Kind::Measurement { .. }, _) => {}
+        _ if verb == Verb::Accept => bail!("§{about} is not a measurement, so it has no level to accept"),
         (Kind::Retraction(of), _) => {
             bail!("§{about} is a retraction, which stands for good; add a note to §{of}, or measure again")
         }
-        (Kind::Note(of), _) if !retracts => bail!("§{about} is itself a note; add yours to §{of}"),
+        (Kind::Note(of), _) if verb == Verb::Note => bail!("§{about} is itself a note; add yours to §{of}"),
+        (Kind::Acceptance(of), _) if verb == Verb::Note => bail!("§{about} is an acceptance; add your note to §{of}"),
         _ => {}
     }
     let remark = Remark { about: about.clone(), text };
-    let body = if retracts { Body::Retraction(remark) } else { Body::Note(remark) };
+    let (body, done) = match verb {
+        Verb::Note => (Body::Note(remark), "Added a note to"),
+        Verb::Retract => (Body::Retraction(remark), "Retracted"),
+        Verb::Accept => (Body::Acceptance(remark), "Accepted the level of"),
+    };
     let id = Ledger::new(&context.workspace).append(body, jiff::Timestamp::now())?.id;
     super::update_reports(context);
-    let done = if retracts { "Retracted" } else { "Added a note to" };
     context.console.result(json!({ "id": id, "about": about }), || format!("{done} §{about}, as §{id}"))?;
     Ok(Status::Done)
 }

@@ -10,6 +10,7 @@ use crate::cli::{Context, Status, result};
 use crate::ledger::{Body, Catalog, Entry, Ledger};
 use crate::report::escape::shell;
 use crate::report::{conditions, summary};
+use crate::text::printable;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl ledger show 261225-k3f9qa7m2x\n  benchctl ledger show k3f9 --json")]
@@ -58,12 +59,9 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
 fn text(entry: &Entry) -> String {
     let measurement = match &entry.body {
         Body::Measurement(measurement) => measurement,
-        Body::Note(_) | Body::Retraction(_) => return list::lines(entry).join("\n"),
+        Body::Note(_) | Body::Retraction(_) | Body::Acceptance(_) => return list::lines(entry).join("\n"),
         Body::Imported(imported) => {
-            let text = imported
-                .text
-                .trim_end()
-                .replace(|character: char| character.is_control() && !matches!(character, '\n' | '\t'), "\u{fffd}");
+            let text = printable(imported.text.trim_end());
             return format!("{}\n\n{text}", list::lines(entry).join("\n"));
         }
     };

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::cli::{Context, Status};
-use crate::ledger::{Catalog, Damaged, Ledger, citations};
+use crate::ledger::{self, Catalog, Damaged, Ledger, citations};
 use crate::report::escape::plain;
 use crate::report::{self, phrase};
 use crate::task::inputs::read_text;
@@ -19,9 +19,21 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
-    let (mut catalog, _) = Catalog::scan(&Ledger::new(&context.workspace), None, |_| None::<()>)?;
-    report::find_deleted(&context.workspace, &mut catalog)?;
+    let workspace = &context.workspace;
+    workspace.ensure_exists()?;
+    let (mut catalog, _) = Catalog::scan(&Ledger::new(workspace), None, |_| None::<()>)?;
+    report::find_deleted(workspace, &mut catalog)?;
+    let mut in_git = Vec::new();
+    let unchecked = ledger::ids_in_git(workspace, &mut in_git).err();
+    let unchecked = unchecked.map(|why| format!("The history could not be checked for deleted entries: {why:#}"));
+    catalog.expect(in_git);
+    ensure!(
+        workspace.root().join("ledger").is_dir() || !catalog.damage.is_empty(),
+        "there is nothing to verify: {} holds no ledger/; name the workspace with --root",
+        workspace.root().display()
+    );
     let mut lines: Vec<String> = catalog.damage.iter().map(|damage| plain(&damage.message)).collect();
+    lines.extend(unchecked.as_deref().map(plain));
     let (mut cited, mut faults) = (0, Vec::new());
     for file in &args.files {
         // A generated page names retracted entries on purpose.
@@ -49,9 +61,12 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     } else {
         format!("Found {}.", phrase::count(lines.len(), "problem", "problems"))
     });
-    let document = json!({ "ok": ok, "entries": entries, "problems": catalog.damage, "citations": cited, "bad_citations": faults });
+    let document = json!({
+        "ok": ok, "entries": entries, "problems": catalog.damage, "citations": cited, "bad_citations": faults,
+        "history_unchecked": unchecked,
+    });
     context.console.result(document, || lines.join("\n"))?;
-    Ok(match (ok, Damaged(catalog.damage).is_certain()) {
+    Ok(match (ok, Damaged(catalog.damage).is_certain() && unchecked.is_none()) {
         (true, _) => Status::Done,
         (false, true) => Status::CheckFailed,
         (false, false) => Status::NotMeasured,

@@ -1,10 +1,10 @@
 //! A night as JUnit XML: a suite for each device, and a case for each unit. What failed a check is a `failure`, and
-//! what was not measured is an `error`.
+//! what was not measured is an `error`. CI shows it to whoever can see the job, so it is fit to publish.
 
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{failure, unmet};
+use super::{UNJUDGED, breakage, failure, unmet};
 use crate::farm::{Line, Morning};
 use crate::report::{escape, phrase};
 
@@ -17,9 +17,9 @@ pub fn junit(morning: &Morning) -> Result<String> {
         );
         report.add_test_suite(suite);
     }
-    if let Err(error) = &morning.gate {
+    if morning.gate.is_err() {
         let mut suite = TestSuite::new("ledger");
-        suite.add_test_case(TestCase::new("gate", bad(NonSuccessKind::Error, "ledger", std::slice::from_ref(error))));
+        suite.add_test_case(TestCase::new("gate", bad(NonSuccessKind::Error, "ledger", &[UNJUDGED.into()])));
         report.add_test_suite(suite);
     }
     Ok(report.to_string()?)
@@ -41,16 +41,18 @@ fn case(morning: &Morning, line: &Line) -> TestCase {
     let mut case = TestCase::new(text(&line.unit.subject()), TestCaseStatus::success());
     case.set_classname(text(&line.unit.device));
     if let Err(gap) = &line.result {
-        case.status = bad(NonSuccessKind::Error, gap.cause.name(), &[format!("not measured: {}", gap.reason)]);
+        case.status = bad(NonSuccessKind::Error, gap.cause.name(), &[format!("not measured: {}", gap.public_reason())]);
     }
     if let Some((id, measurement)) = line.measured() {
         let failed: Vec<_> = measurement.arms.iter().filter_map(failure).collect();
         let regressed: Vec<_> = morning.regressions_of(id).map(|one| format!("{}: {}", one.arm, one.message)).collect();
         let unmet: Vec<_> = measurement.arms.iter().flat_map(|arm| unmet(measurement, arm)).collect();
-        let all = [&failed[..], &regressed, &unmet].concat();
-        case.status = match [&failed, &regressed, &unmet].map(Vec::is_empty) {
+        let broken: Vec<_> = measurement.arms.iter().filter_map(breakage).collect();
+        let all = [&failed[..], &broken, &regressed, &unmet].concat();
+        case.status = match [&failed, &broken, &regressed, &unmet].map(Vec::is_empty) {
             [false, ..] => bad(NonSuccessKind::Error, "arm", &all),
-            [_, false, _] => bad(NonSuccessKind::Failure, "regression", &all),
+            [_, false, ..] => bad(NonSuccessKind::Failure, "broken", &all),
+            [.., false, _] => bad(NonSuccessKind::Failure, "regression", &all),
             [.., false] => bad(NonSuccessKind::Failure, "requirement", &all),
             _ => TestCaseStatus::success(),
         };

@@ -1,12 +1,14 @@
-//! The morning page in Markdown, which is also the job summary on GitHub.
+//! The morning page in Markdown, which is also the job summary on GitHub, and so is fit to publish.
 
-use super::{Item, LEGEND, Page};
+use super::{Item, LEGEND, Page, Readers};
+use crate::farm::Morning;
 use crate::report::escape;
 
 /// More columns than this make a reader scroll sideways.
 const DEVICES_A_TABLE: usize = 5;
 
-pub fn markdown(page: &Page) -> String {
+pub fn markdown(morning: &Morning) -> String {
+    let page = &Page::of(morning, Readers::Public);
     let [totals, gate] = page.lead.each_ref().map(|line| escape::markdown(line));
     let mut blocks = vec![format!("# {}", escape::markdown(&page.title)), format!("**{totals}** {gate}")];
     blocks.extend(page.lists.iter().map(|(heading, items)| list(heading, items)));

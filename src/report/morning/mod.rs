@@ -68,8 +68,25 @@ impl Cell {
 
 pub const LEGEND: &str = "Each ratio is an arm's time ÷ its baseline's, so below 1 is faster.";
 
+/// Who may read a page.
+#[derive(Clone, Copy, PartialEq)]
+enum Readers {
+    /// Whoever can read the night's folder.
+    Private,
+    Public,
+}
+
+/// An error of the gate's may hold a path.
+const UNJUDGED: &str = "the ledger is damaged, or has an entry from the future; `benchctl ledger gate` says which";
+const WHERE_REASONS_ARE: &str = "The full reasons are in the night's morning.html.";
+
 impl Page {
+    /// With the full reason for each gap, so not for publishing.
     pub fn new(morning: &Morning) -> Self {
+        Self::of(morning, Readers::Private)
+    }
+
+    fn of(morning: &Morning, readers: Readers) -> Self {
         let regressions =
             morning.regressions.iter().map(|one| Item { subject: one.heading.clone(), text: one.message.clone() });
         let of_arms = |say: fn(&Measurement, &MeasuredArm) -> Vec<String>| -> Vec<Item> {
@@ -82,10 +99,12 @@ impl Page {
             items
         };
         let (unmet, failed) = (of_arms(unmet), of_arms(|_, arm| failure(arm).into_iter().collect()));
+        let broken = of_arms(|_, arm| breakage(arm).into_iter().collect());
         let (asked, missing) = (morning.lines.len(), morning.gaps().count());
         let mut totals = vec![format!("{} of {} recorded", asked - missing, count(asked, "comparison", "comparisons"))];
         for (number, one, many) in [
             (morning.regressions.len(), "regression", "regressions"),
+            (broken.len(), "broken arm", "broken arms"),
             (unmet.len(), "failed requirement", "failed requirements"),
             (failed.len(), "failed arm", "failed arms"),
             (missing, "gap", "gaps"),
@@ -94,13 +113,18 @@ impl Page {
         }
         let mut lists = vec![
             ("Regressions", regressions.collect()),
+            ("Broken arms", broken),
             ("Failed requirements", unmet),
-            ("Not measured", gaps(morning).into_iter().chain(failed).collect()),
+            ("Not measured", gaps(morning, readers).into_iter().chain(failed).collect()),
         ];
         lists.retain(|(_, items)| !items.is_empty());
+        let mut gate = gate(morning, readers);
+        if readers == Readers::Public && missing > 0 {
+            gate += &format!(" {WHERE_REASONS_ARE}");
+        }
         Self {
             title: format!("Night {}", morning.night),
-            lead: [totals.join("; ") + ".", gate(morning)],
+            lead: [totals.join("; ") + ".", gate],
             lists,
             devices: morning.devices.clone(),
             rows: rows(morning),
@@ -109,8 +133,9 @@ impl Page {
     }
 }
 
-fn gate(morning: &Morning) -> String {
+fn gate(morning: &Morning, readers: Readers) -> String {
     match &morning.gate {
+        Err(_) if readers == Readers::Public => format!("Regressions were not looked for: {UNJUDGED}."),
         Err(error) => format!("Regressions were not looked for: {error}"),
         Ok((_, 0)) => "There was nothing to hold against earlier nights.".into(),
         Ok((judged, all)) if judged == all => format!("Held against earlier nights: {judged} of {all} series."),
@@ -130,11 +155,16 @@ fn failure(arm: &MeasuredArm) -> Option<String> {
     (arm.outcome.verdict == Verdict::Failed).then(|| format!("{} failed: {error}", arm.outcome.name))
 }
 
+fn breakage(arm: &MeasuredArm) -> Option<String> {
+    Some(format!("{} is broken: {}", arm.outcome.name, arm.outcome.why_broken()?))
+}
+
 /// A dead phone is one item, and so is a broken plan.
-fn gaps(morning: &Morning) -> Vec<Item> {
+fn gaps(morning: &Morning, readers: Readers) -> Vec<Item> {
     let mut by_device = IndexMap::<(&str, &str), Vec<String>>::new();
     for (unit, gap) in morning.gaps() {
-        by_device.entry((&gap.reason, &unit.device)).or_default().push(unit.subject());
+        let reason = if readers == Readers::Public { gap.public_reason() } else { &gap.reason };
+        by_device.entry((reason, &unit.device)).or_default().push(unit.subject());
     }
     let mut grouped = IndexMap::<(&str, Vec<String>), Vec<&str>>::new();
     for ((reason, device), subjects) in by_device {
@@ -200,10 +230,11 @@ fn cell(morning: &Morning, line: &Line, name: &str) -> Cell {
         return Cell::default();
     };
     let regressed = morning.regressions_of(id).any(|regressed| regressed.arm == name);
+    let flag = (regressed || outcome.is_broken()).then(|| if regressed { "REGRESSION" } else { "BROKEN" }.to_owned());
     Cell {
         verdict: outcome.verdict.to_string(),
         time: Cells::new(measurement, outcome).time,
-        flags: regressed.then(|| "REGRESSION".into()).into_iter().chain(phrase::failures(outcome)).collect(),
+        flags: flag.into_iter().chain(phrase::failures(outcome)).collect(),
         cautions: phrase::warnings(measurement).iter().map(|warning| warning.code().to_string()).collect(),
         is_gap: outcome.verdict == Verdict::Failed,
         folder: Some(line.unit.folder()),

@@ -1,0 +1,95 @@
+//! What a series follows, which way each gets worse, and how large a change has to be to count.
+
+/// Accuracy moves by less than this when sums are merely done in another order.
+const ROUNDING: f64 = 1e-5;
+
+/// Which way a figure of accuracy gets worse.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Direction {
+    /// Best at 1.
+    Score,
+    /// Best at 0.
+    Errors,
+    /// Best at 0, and of any order of magnitude.
+    Distance,
+    /// Best when large.
+    Length,
+}
+
+/// `chunks` and `positives` describe the inputs, so they have no direction.
+const DIRECTIONS: &[(Direction, &[&str])] = &[
+    (Direction::Score, &["cosine_mean", "cosine_min", "identical", "exact_match", "decision_agreement"]),
+    (Direction::Score, &["top1_agreement", "top5_agreement", "top1_truth"]),
+    (Direction::Score, &["iou_mean", "iou_min", "mask_iou_mean", "mask_iou_min"]),
+    (Direction::Errors, &["wer", "wer_truth", "missed", "extra"]),
+    (Direction::Distance, &["max_abs_diff", "max_abs_diff_truth"]),
+    (Direction::Length, &["first_divergence"]),
+];
+
+/// Something that a series follows.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Measure {
+    Time,
+    Size,
+    Memory,
+    Accuracy(&'static str, Direction),
+}
+
+impl Measure {
+    /// `None` for a figure that is neither better nor worse for being larger.
+    pub fn of_figure(name: &str) -> Option<Self> {
+        DIRECTIONS.iter().find_map(|&(direction, names)| {
+            names.iter().find(|&&known| known == name).map(|&known| Self::Accuracy(known, direction))
+        })
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Time => "time",
+            Self::Size => "size",
+            Self::Memory => "memory",
+            Self::Accuracy(name, _) => name,
+        }
+    }
+
+    /// On a scale where noise is about symmetric, and more is worse.
+    pub(super) fn badness(self, value: f64) -> f64 {
+        match self {
+            Self::Accuracy(_, Direction::Score) => 1.0 - value,
+            Self::Accuracy(_, Direction::Errors) => value,
+            Self::Accuracy(_, Direction::Distance) => value.max(ROUNDING).ln(),
+            Self::Accuracy(_, Direction::Length) => -value,
+            _ => value.ln(),
+        }
+    }
+
+    /// The least change of badness that counts, however steady the series is.
+    pub(super) fn floor(self, level: f64) -> f64 {
+        match self {
+            // The default margin of a verdict.
+            Self::Time => 0.02,
+            // More than a file's metadata.
+            Self::Size => 0.005,
+            // Peaks of memory jump by whole arenas.
+            Self::Memory => 0.05,
+            // The largest of many differences is the least steady figure.
+            Self::Accuracy(_, Direction::Distance) => 0.1,
+            Self::Accuracy(..) => ROUNDING.max(level.abs() * 0.01),
+        }
+    }
+
+    /// A change of badness that noise does not give, however few entries there are to say so.
+    pub(super) fn gross(self, level: f64) -> f64 {
+        if let Self::Accuracy(..) = self { 10.0 * self.floor(level) } else { 0.2 }
+    }
+
+    /// Its part of a series' false alarms. Time is the noisiest, so it needs the most.
+    pub(super) fn share(self, figures: usize) -> f64 {
+        match self {
+            Self::Time => 0.6,
+            Self::Memory => 0.25,
+            Self::Size => 0.05,
+            Self::Accuracy(..) => 0.1 / figures as f64,
+        }
+    }
+}

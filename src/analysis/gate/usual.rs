@@ -1,0 +1,180 @@
+//! Which entries of a series are its usual ones. A worse level never becomes usual by lasting.
+
+use super::steps::levels_of_badness;
+use super::{FEWEST, Measure, SETTLED, Sample, Track, is_unlikely};
+use crate::analysis::stats::median;
+
+/// Older entries add little to the estimate of a spread.
+const WINDOW: usize = 60;
+/// An entry this unlikely is held back until the next shows whether it starts a new level.
+const SUSPECT_RATE: f64 = 0.01;
+/// An entry or a run this unlikely is a stray, and stays out so that it does not widen the limit.
+const STRAY_RATE: f64 = 0.00005;
+/// Strays that are not gross are the series' own noise once there are this many, and they are a tenth of it.
+const RECURRING: usize = 3;
+
+/// The running mean and variance of some badnesses, by Welford's method.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Moments {
+    pub count: f64,
+    pub mean: f64,
+    /// These two may also hold what an earlier level showed of the spread.
+    pub squares: f64,
+    pub freedom: f64,
+}
+
+impl Moments {
+    pub fn add(&mut self, value: f64) {
+        let gap = value - self.mean;
+        self.freedom += self.count.min(1.0);
+        self.count += 1.0;
+        self.mean += gap / self.count;
+        self.squares += gap * (value - self.mean);
+    }
+
+    fn with(mut self, places: &[usize], values: &[f64]) -> Self {
+        places.iter().for_each(|&place| self.add(values[place]));
+        self
+    }
+
+    pub fn variance(&self) -> f64 {
+        self.squares / self.freedom
+    }
+
+    /// Whether the mean of `count` new values, `gap` from this mean, is over the floor and outside the prediction limit
+    /// t · s · √(1/count + 1/n).
+    pub fn excludes(&self, measure: Measure, gap: f64, count: f64, rate: f64) -> bool {
+        let error = || (self.variance() * (1.0 / count + 1.0 / self.count)).sqrt();
+        gap > measure.floor(self.mean) && is_unlikely(gap, error(), self.freedom, rate)
+    }
+
+    /// Whether a value is unlikely here, or is nearer to the `run` of such values just before it.
+    pub fn is_apart(&self, measure: Measure, value: f64, run: &Self) -> bool {
+        let gap = (value - self.mean).abs();
+        self.excludes(measure, gap, 1.0, SUSPECT_RATE)
+            || (run.count > 0.0 && gap > measure.floor(self.mean) && (value - run.mean).abs() < gap)
+    }
+
+    fn is_stray(&self, measure: Measure, value: f64) -> bool {
+        self.excludes(measure, (value - self.mean).abs(), 1.0, STRAY_RATE)
+    }
+
+    fn is_gross(&self, measure: Measure, value: f64) -> bool {
+        let gap = (value - self.mean).abs();
+        gap > measure.gross(self.mean) && self.excludes(measure, gap, 1.0, SUSPECT_RATE)
+    }
+}
+
+/// A series that has never been measured under better conditions is judged as it is.
+pub fn is_doubtful(samples: &[Sample], at: usize) -> bool {
+    samples[at].doubtful && samples[..at].iter().any(|sample| !sample.doubtful)
+}
+
+pub struct Usual {
+    /// Among the track's samples, in order. Never empty.
+    pub places: Vec<usize>,
+    pub moments: Moments,
+}
+
+impl Usual {
+    /// What the newest sample is held against. `None` where the history is too short.
+    pub fn of(track: &Track) -> Option<Self> {
+        let values: Vec<f64> = track.samples.iter().map(|sample| track.measure.badness(sample.value)).collect();
+        let history = History { measure: track.measure, samples: &track.samples, values: &values };
+        let newest = values.len().checked_sub(1)?;
+        let Some(accepted) = track.accepted else { return history.between(0, newest) };
+        match history.between(0, accepted) {
+            // One entry gives a level, and the old level the spread, so the gate is not blind for a single night.
+            Some(Self { moments: Moments { squares, freedom, .. }, .. }) => {
+                let spread = Moments { squares, freedom, ..Moments::default() };
+                Some(history.grow(vec![accepted], spread, accepted + 1..newest))
+            }
+            None => history.between(accepted, newest),
+        }
+    }
+}
+
+struct History<'a> {
+    measure: Measure,
+    samples: &'a [Sample],
+    /// The samples' badnesses.
+    values: &'a [f64],
+}
+
+impl History<'_> {
+    fn between(&self, start: usize, end: usize) -> Option<Usual> {
+        let rest = start + FEWEST;
+        (rest <= end).then(|| self.grow(self.without_strays((start..rest).collect()), Moments::default(), rest..end))
+    }
+
+    /// Rosner's test, from the majority that is nearest to the median outwards.
+    fn without_strays(&self, mut places: Vec<usize>) -> Vec<usize> {
+        let (values, all) = (self.values, places.len());
+        let centre = median(places.iter().map(|&place| values[place]));
+        places.sort_by(|&a, &b| (values[a] - centre).abs().total_cmp(&(values[b] - centre).abs()));
+        let ends_here = |&kept: &usize| {
+            let (nearer, next) = (Moments::default().with(&places[..kept], values), values[places[kept]]);
+            nearer.is_gross(self.measure, next) || (kept + 1 == all && nearer.is_stray(self.measure, next))
+        };
+        let kept = (all / 2 + 1..all).find(ends_here).unwrap_or(all);
+        places.truncate(kept);
+        places.sort_unstable();
+        places
+    }
+
+    /// Adds to `kept` each later entry that fits those before it. A run of entries that do not fit stays out, unless it
+    /// is better and settles.
+    fn grow(&self, mut kept: Vec<usize>, spread: Moments, later: std::ops::Range<usize>) -> Usual {
+        let Self { measure, values, .. } = *self;
+        let mut moments = spread.with(&kept, values);
+        let (mut held, mut run, mut strays) = (Vec::<usize>::new(), Moments::default(), Vec::new());
+        for at in later.filter(|&at| !is_doubtful(self.samples, at)) {
+            let value = values[at];
+            let is_apart = moments.is_apart(measure, value, &run);
+            if !is_apart || (value > moments.mean) != (run.mean > moments.mean) {
+                let mut admitted = Vec::new();
+                match held[..] {
+                    [lone] if moments.is_gross(measure, values[lone]) => {}
+                    [lone] if moments.is_stray(measure, values[lone]) => strays.push(lone),
+                    [_, _, ..] if moments.excludes(measure, (run.mean - moments.mean).abs(), run.count, STRAY_RATE) => {
+                    }
+                    [_, _, ..] if moments.is_gross(measure, run.mean) => {}
+                    _ => admitted.append(&mut held),
+                }
+                if strays.len() >= RECURRING.max(kept.len() / 10) {
+                    admitted.append(&mut strays);
+                }
+                moments = moments.with(&admitted, values);
+                kept.extend(admitted);
+                (held, run) = Default::default();
+            }
+            if !is_apart {
+                kept.push(at);
+                moments.add(value);
+                continue;
+            }
+            held.push(at);
+            run.add(value);
+            if held.len() >= SETTLED && run.mean < moments.mean {
+                kept = self.without_strays(std::mem::take(&mut held));
+                (moments, run, strays) = (spread.with(&kept, values), Moments::default(), Vec::new());
+            }
+        }
+        // An early stray may have stood out only from a few entries that happened to be alike.
+        kept.extend(strays.into_iter().filter(|&stray| !moments.is_stray(measure, values[stray])));
+        kept.sort_unstable();
+        let level = self.best_level(&kept, if spread.freedom > 0.0 { 1 } else { FEWEST });
+        let places = level[level.len().saturating_sub(WINDOW)..].to_vec();
+        Usual { moments: spread.with(&places, values), places }
+    }
+
+    /// Steps that are each too small to stand out add up. Where they have, the best level that lasted is the usual one.
+    /// The first level needs only `fewest` entries.
+    fn best_level<'k>(&self, kept: &'k [usize], fewest: usize) -> &'k [usize] {
+        let values: Vec<f64> = kept.iter().map(|&place| self.values[place]).collect();
+        let levels = levels_of_badness(self.measure, &values).into_iter();
+        let lasting = levels.filter(|level| level.len() >= if level.start == 0 { fewest } else { SETTLED });
+        let mean = |level: &[usize]| Moments::default().with(level, self.values).mean;
+        lasting.map(|level| &kept[level]).min_by(|a, b| mean(a).total_cmp(&mean(b))).unwrap_or(kept)
+    }
+}
