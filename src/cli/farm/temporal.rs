@@ -83,6 +83,7 @@ pub fn worker(args: &Worker, context: &Context) -> Result<Status> {
 pub fn schedule(args: &Schedule, context: &Context) -> Result<Status> {
     let (workspace, host) = (&context.workspace, context.host()?);
     let (plans, shelf) = (plan_names(&args.plans, context)?, choose(&args.devices, &host, context)?);
+    plans.iter().try_for_each(|plan| temporal::inside(workspace, plan).map(drop))?;
     // The station only lists the units, so it needs no night's name or seed.
     let units = Station::new(workspace, &host, "", 0).units(&plans, &shelf.0);
     let order = Order::new(&units, args.patience.policy(), patience(&args.waits), workspace, &host.store)?;
