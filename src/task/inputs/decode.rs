@@ -37,7 +37,7 @@ pub fn read_text(path: &Path) -> Result<String> {
 }
 
 /// Refuses a file with an endless line before it is held in memory.
-pub fn check_lines(path: &Path) -> Result<()> {
+fn check_lines(path: &Path) -> Result<()> {
     let (mut file, mut length) = (BufReader::with_capacity(1 << 16, File::open(path)?), 0);
     loop {
         let chunk = file.fill_buf()?;

@@ -9,7 +9,7 @@ mod table;
 mod texts;
 
 pub use columns::Wanted;
-pub use decode::{check_lines, decode, read_text};
+pub use decode::{decode, read_text};
 pub use expand::{InputFile, expand, others_among};
 pub use rows::Row;
 pub use table::{Notes, Table};
