@@ -156,7 +156,7 @@ impl<'a> Sitting<'a> {
 
     fn record(&self, measurement: &Measurement) -> Result<EntryId> {
         let workspace = &self.context.workspace;
-        let body = Body::Measurement(Box::new(measurement.published(workspace.root())));
+        let body = Body::Measurement(Box::new(measurement.clone()));
         let entry = Ledger::new(workspace).append(body, jiff::Timestamp::now())?;
         super::ledger::update_reports(self.context);
         Ok(entry.id)

@@ -26,7 +26,7 @@ pub struct Card {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
-    Measurement { subject: (String, String, Point), nightly: bool, follows: Option<EntryId> },
+    Measurement { subject: (String, String, Point, Option<String>), nightly: bool, follows: Option<EntryId> },
     Note(EntryId),
     Retraction(EntryId),
     Acceptance(EntryId),
@@ -37,7 +37,7 @@ impl Card {
     fn new(entry: &Entry, stamp: Stamp) -> Self {
         let kind = match &entry.body {
             Body::Measurement(one) => Kind::Measurement {
-                subject: (one.model.clone(), one.device.clone(), one.point.clone()),
+                subject: (one.model.clone(), one.device.clone(), one.point.clone(), one.folder()),
                 nightly: one.nightly,
                 follows: one.follows.clone(),
             },

@@ -110,7 +110,7 @@ pub fn cases(all: &[Series]) -> Vec<Series> {
         let is_renamed: Vec<_> = lanes.iter().map(|lane| lanes.iter().any(|other| lane.gave_way_to(other))).collect();
         for (lane, _) in lanes.into_iter().zip(is_renamed).filter(|(_, is_renamed)| !is_renamed) {
             let identity = &series.identity;
-            let name = (&identity.subject, &identity.arm, &identity.baseline, &identity.hardware);
+            let name = (&identity.subject, &identity.folder, &identity.arm, &identity.baseline, &identity.hardware);
             namesakes.entry((name, lane.last().device.clone())).or_default().push(lane);
         }
     }

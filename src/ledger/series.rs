@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use statrs::statistics::Statistics;
 
 use super::{Catalog, Entry, EntryId, Ledger, MeasuredArm, Measurement, traits};
@@ -35,9 +35,13 @@ const COMMIT_DIGITS: usize = 12;
 /// What the entries of a series have in common.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Identity {
-    /// Of everything that makes a series, but for the adapter.
+    /// Of everything that makes a series, but for the adapter and the folder.
     key: String,
     adapter: Option<String>,
+    /// Tells apart the models of `compare` that have one name.
+    pub(super) folder: Option<String>,
+    /// Whether the entry has `folder` as a key. Only then is it part of the series' id.
+    is_folder_recorded: bool,
     pub model: String,
     /// With the point of a sweep.
     pub subject: String,
@@ -53,6 +57,10 @@ pub struct Identity {
 }
 
 impl Identity {
+    fn recorded_folder(&self) -> Option<&String> {
+        self.folder.as_ref().filter(|_| self.is_folder_recorded)
+    }
+
     pub(super) fn has_inputs_of(&self, other: &Self) -> bool {
         self.traits[traits::INPUTS] == other.traits[traits::INPUTS]
     }
@@ -175,6 +183,8 @@ fn identity(measurement: &Measurement, pair: [&MeasuredArm; 2]) -> Identity {
         traits: traits::of(measurement, pair, adapter.as_deref()),
         hardware,
         adapter,
+        folder: measurement.folder(),
+        is_folder_recorded: baseline.folder.is_some(),
         model: measurement.model.clone(),
         subject: point.label(&measurement.model),
         arm: arm.outcome.name.clone(),
@@ -254,25 +264,30 @@ pub fn all(ledger: &Ledger) -> Result<Vec<Series>> {
         };
         Some(measurement.arms.iter().filter(compared).filter_map(reading).collect::<Box<[_]>>())
     };
-    let (mut all, mut places, mut latest) = (Vec::<Series>::new(), HashMap::new(), HashMap::<String, usize>::new());
+    let (mut all, mut places, mut latest) = (Vec::<Series>::new(), HashMap::new(), HashMap::<_, usize>::new());
+    let mut last_folders = HashMap::new();
     let (catalog, kept) = Catalog::scan(ledger, None, |entry| read(entry, entry.measurement()?))?;
     let catalog = catalog.whole()?;
     for mut reading in kept.into_iter().flatten().flatten().filter(|reading| catalog.retraction(&reading.id).is_none())
     {
         reading.accepted = catalog.acceptance(&reading.id).map(|card| card.recorded);
         let identity = reading.identity.clone();
+        // A series that began before folders were recorded goes on with the folder that it last had.
+        if !identity.is_folder_recorded {
+            last_folders.insert(identity.key.clone(), identity.folder.clone());
+        }
+        let folder = identity.recorded_folder().filter(|_| last_folders.get(&identity.key) != Some(&identity.folder));
+        let key = (identity.key.clone(), folder.cloned());
         // An arm that failed may never have reached its GPU, and so belongs with the one that it last used.
-        let adopted = latest
-            .get(&identity.key)
-            .copied()
-            .filter(|_| reading.health == Health::Failed && identity.adapter.is_none());
+        let adopted =
+            latest.get(&key).copied().filter(|_| reading.health == Health::Failed && identity.adapter.is_none());
         let place = adopted.unwrap_or_else(|| {
-            *places.entry((identity.key.clone(), identity.adapter.clone())).or_insert_with(|| {
+            *places.entry((key.clone(), identity.adapter.clone())).or_insert_with(|| {
                 all.push(Series { identity: identity.clone(), distinction: String::new(), readings: Vec::new() });
                 all.len() - 1
             })
         });
-        latest.insert(identity.key.clone(), place);
+        latest.insert(key, place);
         all[place].readings.push(Arc::new(reading));
     }
     all.sort_by_cached_key(|series| (series.identity.subject.clone(), series.identity.arm.clone()));
@@ -301,7 +316,9 @@ impl Series {
     /// A short name that stays the same as the series grows.
     pub fn id(&self) -> String {
         let Identity { key, adapter, .. } = &*self.identity;
-        Hash::of(json!([key, adapter]).to_string().as_bytes()).short().to_owned()
+        let parts =
+            [json!(key), json!(adapter)].into_iter().chain(self.identity.recorded_folder().map(|folder| json!(folder)));
+        Hash::of(Value::from_iter(parts).to_string().as_bytes()).short().to_owned()
     }
 
     pub fn newest(&self) -> &Reading {

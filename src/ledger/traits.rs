@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 use super::{InputShape, MeasuredArm, Measurement};
 use crate::analysis::Finding;
 
-pub const NAMES: [&str; 13] = [
+pub const NAMES: [&str; 14] = [
     "input shapes",
+    "folder",
     "options",
     "baseline's options",
     "task",
@@ -47,6 +48,7 @@ pub fn of(measurement: &Measurement, [arm, baseline]: [&MeasuredArm; 2], adapter
     let stand_in = if arm.outcome.findings.contains(&Finding::StandIn) { " with a test engine" } else { "" };
     [
         measurement.inputs.as_ref().map(|inputs| words(inputs.shapes.iter().map(shape))),
+        measurement.folder(),
         Some(options(arm)),
         Some(options(baseline)),
         Some(measurement.task.clone()),

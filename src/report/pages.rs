@@ -248,12 +248,13 @@ fn add(text: &mut String, block: &str) {
 fn verdicts(entry: &Entry, link: &str) -> Vec<[String; 6]> {
     let Some(measurement) = entry.measurement() else { return Vec::new() };
     let warnings = phrase::warnings(measurement);
+    let folder = measurement.folder().map(|folder| format!(" in {folder}")).unwrap_or_default();
     let row = |arm: &crate::ledger::MeasuredArm| {
         let mut verdict = vec![format!("**{}**", arm.outcome.verdict)];
         verdict.extend(phrase::failures(&arm.outcome).map(|failures| format!("**{}**", markdown(&failures))));
         verdict.extend(warnings.iter().map(|warning| warning.code()));
         [
-            markdown(&measurement.point.label(&measurement.model)),
+            markdown(&format!("{}{folder}", measurement.point.label(&measurement.model))),
             markdown(&measurement.device),
             markdown(phrase::baseline(measurement)),
             markdown(&phrase::sentence(measurement, arm)),

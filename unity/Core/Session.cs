@@ -7,7 +7,7 @@ namespace Benchctl.Core
     /// <summary>One job, from its first record to its last. It decides nothing and computes no statistics.</summary>
     public sealed class Session
     {
-        public const string Version = "0.1.0";
+        public const string Version = "0.2.0";
 
         readonly Recorder recorder;
         readonly Follower follower;

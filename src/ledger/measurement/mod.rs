@@ -51,6 +51,17 @@ pub struct Measurement {
     pub lever: Option<super::Lever>,
 }
 
+impl Measurement {
+    /// The folder of the baseline of `compare`: as recorded, else as an entry from before that key had it in its command.
+    pub fn folder(&self) -> Option<String> {
+        let typed = || match &self.command[..] {
+            [_, verb, baseline, ..] if verb == "compare" => MeasuredArm::name_folder(baseline.rsplit_once('/')?.0),
+            _ => None,
+        };
+        self.arms.first()?.folder.clone().or_else(typed)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct MeasuredArm {
     #[serde(flatten)]

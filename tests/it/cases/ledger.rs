@@ -4,6 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use benchctl::ledger::{Body, Ledger};
+use benchctl::workspace::Workspace;
 use serde_json::{Value, json};
 
 use super::gate::git;
@@ -254,4 +256,37 @@ fn a_night_publishes_nothing_private_and_a_broken_arm_is_its_failure() {
         assert!(!text.contains("telltale") && !folders.iter().any(|folder| text.contains(folder)), "{text}");
     }
     home.run(&["farm", "run", "--resume", "--wait-quiet=0s", "--attempts=1"]).exits(2).says("8 of 9 to measure");
+}
+
+#[test]
+fn models_of_one_name_in_two_folders_are_two_series() {
+    let Some(home) = with_runtime() else { return };
+    let record = |folder: &str| {
+        let files = ["model", "model_q"].map(|stem| format!("{folder}/{stem}.onnx"));
+        files.iter().for_each(|file| _ = home.write(file, graphs::add(1.0)));
+        home.run(&["compare", &files[0], &files[1], "--time-limit", "1ms", "--record"]).exits(0);
+    };
+    let series = || {
+        let trend = home.run(&["ledger", "trend", "--json"]).exits(0).json();
+        trend["series"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|one| one["entries"].as_array().unwrap().len())
+            .collect::<Vec<_>>()
+    };
+    record("bge");
+    // As an earlier release recorded it, with the folder only in its command.
+    let mut earlier = home.entries().remove(0);
+    earlier["arms"][0].as_object_mut().unwrap().remove("folder").unwrap();
+    let earlier = Body::Measurement(serde_json::from_value(earlier).unwrap());
+    let ledger = Ledger::new(&Workspace::find(Some(home.root())).unwrap());
+    ledger.append(earlier, "2020-01-01T00:00:00Z".parse().unwrap()).unwrap();
+    assert_eq!(series(), [2]);
+    record("minilm");
+    record("bge");
+    assert_eq!(series(), [3, 1]);
+    home.run(&["ledger", "trend"]).exits(0).says("folder bge").says("folder minilm");
+    let page = home.read("reports/measurements.md");
+    assert!(page.contains("| model in bge |") && page.contains("| model in minilm |"), "{page}");
 }
