@@ -1,6 +1,5 @@
 //! The words for findings that explain where an arm's time goes: the evidence, and then the lever.
 
-use super::finding::percent;
 use super::{Ratio, Share};
 use crate::plan::Mode;
 
@@ -34,8 +33,8 @@ pub fn compute_bound(compute: Share, transfer: Share) -> String {
     format!(
         "Compute is {} of a pass, so removing all transfer would save at most {}. Try other backends or kernels; after that only a \
          smaller model, input or depth helps.",
-        percent(compute),
-        percent(transfer)
+        compute.percent(),
+        transfer.percent()
     )
 }
 
@@ -43,8 +42,8 @@ pub fn transfer_bound(upload: Share, readback: Share) -> String {
     format!(
         "Removing the upload would save at most {} of a pass, and removing the readback at most {}. Keep tensors on the \
          device, and reduce them there, as with argmax or NMS.",
-        percent(upload),
-        percent(readback)
+        upload.percent(),
+        readback.percent()
     )
 }
 
@@ -77,7 +76,7 @@ pub fn kv_round_trip(share: Share) -> String {
     format!(
         "Moving the key-value cache to the host and back is {} of the loop, which is the most that keeping it on the \
          device would save. {lever}",
-        percent(share)
+        share.percent()
     )
 }
 

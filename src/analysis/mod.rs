@@ -1,5 +1,6 @@
 //! From records to ratios, verdicts and findings. Nothing here reads a file or a clock, or prints.
 
+mod advice;
 pub mod broken;
 mod fallback;
 mod finding;

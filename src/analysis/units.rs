@@ -37,6 +37,10 @@ impl Ratio {
 pub struct Share(f64);
 
 impl Share {
+    pub(super) fn percent(self) -> String {
+        format!("{:.0}%", self.get() * 100.0)
+    }
+
     pub fn of(part: f64, whole: f64) -> Self {
         Self(if whole > 0.0 { (part / whole).clamp(0.0, 1.0) } else { 0.0 })
     }

@@ -147,7 +147,7 @@ impl<'a> Browser<'a> {
 
     fn get(&self, address: Uri, limit: usize, refusal: impl Fn(&Reply) -> Error) -> Result<(Reply, Vec<u8>)> {
         ensure!(!self.settings.offline, "HF_HUB_OFFLINE forbids asking the hub; unset that for one run");
-        persist(self.settings, self.progress, || {
+        persist(self.settings.max_wait, self.progress, || {
             let reply = self.client.request(Method::GetFrom(0), address.clone(), |_| false)?;
             ensure!(reply.status == 200, refusal(&reply));
             let body = reply.body(limit, self.progress)?;

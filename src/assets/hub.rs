@@ -182,7 +182,7 @@ impl<'a> Hub<'a> {
     }
 
     fn ask(&self, client: &Client, revision: &str) -> Result<Answer> {
-        persist(self.settings, self.progress, || self.understand(self.head(client, revision)?))
+        persist(self.settings.max_wait, self.progress, || self.understand(self.head(client, revision)?))
     }
 
     fn head(&self, client: &Client, revision: &str) -> Result<Reply> {
@@ -230,7 +230,7 @@ impl<'a> Hub<'a> {
         while done < file.length {
             // A connection that brought more than any before it is taken up at once, with all its tries again.
             let furthest = done;
-            persist(self.settings, self.progress, || {
+            persist(self.settings.max_wait, self.progress, || {
                 match self.receive(client, file, temporary.as_file_mut(), &mut done, &unwritable) {
                     Err(error) if error.is::<Transient>() && done > furthest => Ok(()),
                     other => other,

@@ -44,7 +44,7 @@ impl<'a> Ranges<'a> {
     ) -> Result<Self> {
         let (address, held) = (file.address(&settings.endpoint, &file.revision)?, (0, Vec::new()));
         // The hub's file host signs an address for the very range that was asked for, so none is asked for here.
-        let reply = persist(settings, progress, || {
+        let reply = persist(settings.max_wait, progress, || {
             client.request(Method::Head, address.clone(), |reply| reply.first("x-linked-size").is_some())
         })?;
         let direct = Some(reply.address).filter(|direct| reply.status < 400 && *direct != address);
@@ -91,7 +91,7 @@ impl Read for Ranges<'_> {
         }
         if self.failure.is_none() && !(self.held.0..self.held_end()).contains(&self.at) {
             self.failure =
-                persist(self.settings, self.progress, || self.fetch()).err().map(|error| format!("{error:#}"));
+                persist(self.settings.max_wait, self.progress, || self.fetch()).err().map(|error| format!("{error:#}"));
         }
         if let Some(failure) = &self.failure {
             return Err(io::Error::other(failure.clone()));

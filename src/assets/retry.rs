@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::settings::Settings;
 use crate::progress::Progress;
 
 /// Before each further try.
@@ -44,9 +43,9 @@ impl fmt::Display for Transient {
 
 impl std::error::Error for Transient {}
 
-/// Repeats `attempt` while it fails with [`Transient`]. A wait that would pass the bound is not begun.
-pub fn persist<T>(settings: &Settings, progress: &Progress, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
-    let mut left = settings.max_wait;
+/// Repeats `attempt` while it fails with [`Transient`]. A wait that would pass `max_wait` in all is not begun.
+pub fn persist<T>(max_wait: Duration, progress: &Progress, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let mut left = max_wait;
     for usual in WAITS.map(Duration::from_secs) {
         let result = attempt();
         let Some(failure) = result.as_ref().err().and_then(|error| error.downcast_ref::<Transient>()) else {

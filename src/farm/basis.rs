@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::night::BASIS_FILE;
 use super::shelf::alias;
 use super::{Night, Station, Unit};
 use crate::assets::{Source, Store};
@@ -17,7 +18,6 @@ use crate::wire::Hash;
 use crate::workspace::Workspace;
 use crate::{device, files};
 
-pub(super) const FILE: &str = "basis.json";
 /// Deeper than any set of inputs lies, and the end of any loop of links.
 const MOST_DEPTH: usize = 8;
 /// What a model's own settings are kept in, beside it or one folder up.
@@ -151,7 +151,7 @@ pub fn settle_basis(
     reads_files: bool,
 ) -> Result<()> {
     let (workspace, host) = station.premises();
-    let path = night.folder().join(FILE);
+    let path = night.folder().join(BASIS_FILE);
     let stored: BTreeMap<String, Basis> = match path.exists() {
         true => {
             serde_json::from_slice(&std::fs::read(&path)?).with_context(|| format!("cannot read {}", path.display()))?

@@ -13,6 +13,8 @@ use crate::runner::folder::{PAGE, RunFolder, new_run_name};
 use crate::workspace::Workspace;
 
 const FILE: &str = "night.json";
+/// What its units rest on.
+pub(super) const BASIS_FILE: &str = "basis.json";
 const LOCK: &str = ".lock";
 /// In the folder of a night that runs on Temporal, the file that holds its workflow's id.
 pub const WORKFLOW_FILE: &str = "workflow-id";
@@ -118,7 +120,7 @@ pub fn prune(workspace: &Workspace, keep: usize) -> Result<()> {
 /// Whether a night writes such a file, in its own folder or in a unit's.
 fn is_written(path: &Path) -> bool {
     const NAMES: [&str; 9] =
-        [FILE, LOCK, WORKFLOW_FILE, super::basis::FILE, "morning.md", "morning.html", PAGE, "summary.md", "agent.log"];
+        [FILE, LOCK, WORKFLOW_FILE, BASIS_FILE, "morning.md", "morning.html", PAGE, "summary.md", "agent.log"];
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     // The samples, the inputs, and each task's listing.
     let is_table = name.strip_suffix(".csv").is_some_and(|stem| stem.bytes().all(|byte| byte.is_ascii_lowercase()))

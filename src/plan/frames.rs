@@ -7,7 +7,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::resolve::Defaults;
+use super::defaults::Defaults;
 use super::{Place, settings};
 
 /// Beyond a thousand, a sleep is too coarse to pace the loop.

@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 use indexmap::IndexMap;
 
+use super::defaults::Defaults;
 use super::document::{NumberOrList, Table, TextOr, listed, unknown};
 use super::kernel::{self, DispatchKeys};
-use super::resolve::{Defaults, Shared};
+use super::resolve::Shared;
 use super::sweep::{self, Values};
 use super::{Arm, ImageKeys, Model, Named, Place, Point, Subject, TaskKeys, require, settings, variants, written};
 use crate::assets::Source;

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use toml::Value;
 
+use super::defaults::Defaults;
 use super::document::{listed, unknown};
-use super::resolve::Defaults;
 use super::{Bound, Place, Requirement, Subject};
 use crate::task::{KINDS, Kind};
 

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use serde::Serialize;
 
+use super::defaults::Defaults;
 use super::document::{self, unknown};
 use super::providers::ByBackend;
 use super::sweep::Values;
@@ -40,20 +40,6 @@ pub struct Shared<'a> {
     pub providers: ByBackend,
     pub threads: Values,
     pub has_frames: bool,
-}
-
-/// The defaults filled in so far, as `key = value`.
-#[derive(Default)]
-pub struct Defaults(Vec<String>);
-
-impl Defaults {
-    /// What was written, else `default`, which is noted.
-    pub fn fill<T: Serialize>(&mut self, written: Option<T>, place: &Place, default: T) -> T {
-        written.unwrap_or_else(|| {
-            self.0.extend(toml::Value::try_from(&default).map(|value| format!("{} = {value}", place.dotted())));
-            default
-        })
-    }
 }
 
 pub fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
@@ -100,7 +86,16 @@ pub fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
     }
     super::sentis::check(&shared.backends, &models, &top)?;
     let title = written.title.filter(|title| !title.trim().is_empty());
-    Ok(Plan { place: top, title, backends: shared.backends, devices, protocol, models, logged, defaults: defaults.0 })
+    Ok(Plan {
+        place: top,
+        title,
+        backends: shared.backends,
+        devices,
+        protocol,
+        models,
+        logged,
+        defaults: defaults.into_filled(),
+    })
 }
 
 /// A list of distinct names out of `known`, where those are known beforehand.

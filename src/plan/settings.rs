@@ -8,8 +8,8 @@ use anyhow::Result;
 use humantime::format_duration;
 use toml::Value;
 
+use super::defaults::Defaults;
 use super::document::NumberOrList;
-use super::resolve::Defaults;
 use super::sweep::Values;
 use super::{Place, Protocol, written};
 use crate::wire::{FLUSH_DENORMALS, Optimization, Options};

@@ -5,10 +5,11 @@ use std::path::Path;
 use anyhow::Result;
 use indexmap::IndexMap;
 
+use super::defaults::Defaults;
 use super::document::{Table, TextOr, unknown};
 use super::kernel::{DispatchKeys, refuse_shader};
 use super::model::{check_name, file};
-use super::resolve::{Defaults, Shared};
+use super::resolve::Shared;
 use super::{Arm, Named, Place, providers, settings, written};
 use crate::task::Kind;
 use crate::wire::Options;

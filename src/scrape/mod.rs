@@ -1,6 +1,7 @@
 //! Reads timings out of logs: logcat's lines, an app's own timings by a pattern, and benchctl's records.
 
 mod clean;
+mod found;
 mod jobs;
 mod lines;
 pub mod logcat;

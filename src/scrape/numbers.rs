@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 
+use super::found::Found;
 use super::quantity::{Marks, Quantity};
-use super::scraped::Found;
 use crate::analysis::stats::median;
 
 /// The two readings are a thousandfold apart, and one is taken that is within this factor of the arm's other times.

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::{Error, Result, anyhow, bail, ensure};
 
 use super::clean::excerpt;
+use super::found::{Found, Harvest};
 use super::quantity::{Doubt, Neighbour};
-use super::scraped::{Found, Scraped};
 use super::{names, numbers, step};
 use crate::analysis::Finding;
 use crate::analysis::logged::{Log, Pass};
@@ -54,19 +54,19 @@ impl Kept<'_> {
     }
 }
 
-pub fn of(scraped: &Scraped) -> Result<Log> {
-    let mut kept = Kept { lines: scraped.found.iter().collect(), left_out: scraped.unnamed };
+pub fn of(harvest: &Harvest) -> Result<Log> {
+    let mut kept = Kept { lines: harvest.found.iter().collect(), left_out: harvest.unnamed };
     // Under a wildcard, a line that the pattern only just misses may have other words, and time something else.
     let wordings: HashSet<_> = kept.lines.iter().filter(|found| found.exact).map(|found| found.between).collect();
     kept.leave_out(|found| !found.exact && !wordings.is_empty() && !wordings.contains(&found.between));
-    let strays = strays(&kept.lines, scraped.names.len());
+    let strays = strays(&kept.lines, harvest.names.len());
     kept.leave_out(|found| strays[usize::from(found.arm)]);
-    settle_doubts(&mut kept, scraped)?;
+    settle_doubts(&mut kept, harvest)?;
 
-    let (mut arms, mut index) = (Vec::new(), vec![None; scraped.names.len()]);
+    let (mut arms, mut index) = (Vec::new(), vec![None; harvest.names.len()]);
     for found in &kept.lines {
         index[usize::from(found.arm)].get_or_insert_with(|| {
-            arms.extend(scraped.names.get_index(found.arm.into()));
+            arms.extend(harvest.names.get_index(found.arm.into()));
             arms.len() - 1
         });
     }
@@ -132,9 +132,9 @@ fn strays(lines: &[&Found], names: usize) -> Vec<bool> {
 }
 
 /// Leaves out the odd line that is cut short, and refuses any other whose time cannot be read.
-fn settle_doubts(kept: &mut Kept, scraped: &Scraped) -> Result<()> {
+fn settle_doubts(kept: &mut Kept, harvest: &Harvest) -> Result<()> {
     let any_has_unit = kept.lines.iter().any(|found| found.time.is_ok_and(|time| time.has_unit));
-    let (mut shortest, mut counts) = (vec![None::<u8>; scraped.names.len()], vec![0; scraped.names.len()]);
+    let (mut shortest, mut counts) = (vec![None::<u8>; harvest.names.len()], vec![0; harvest.names.len()]);
     for found in &kept.lines {
         counts[usize::from(found.arm)] += 1;
         if !found.may_be_cut && found.time.is_ok() {
@@ -155,12 +155,12 @@ fn settle_doubts(kept: &mut Kept, scraped: &Scraped) -> Result<()> {
             (found.may_be_cut && is_short).then_some(Doubt::Cut)
         }
     };
-    let mut cuts = vec![0; scraped.names.len()];
+    let mut cuts = vec![0; harvest.names.len()];
     for found in &kept.lines {
         let (Some(doubt), arm) = (doubt(found), usize::from(found.arm)) else { continue };
         cuts[arm] += 1;
         if doubt != Doubt::Cut || cuts[arm] > (counts[arm] / LINES_PER_CUT).max(1) || counts[arm] == 1 {
-            let quote = scraped.quotes.get(&(found.arm, found.between, doubt)).filter(|_| doubt != Doubt::Cut);
+            let quote = harvest.quotes.get(&(found.arm, found.between, doubt)).filter(|_| doubt != Doubt::Cut);
             let quote = quote.map(|text| format!("; it reads: {text}")).unwrap_or_default();
             bail!("line {}: {}{quote}", found.line, doubt.cause());
         }

@@ -6,8 +6,9 @@ use anyhow::{Context, Result, ensure};
 use regex::{Captures, Regex};
 
 use super::clean::wording;
+use super::quantity::Pinned;
 use super::quantity::{self, Doubt, Group, Quantity};
-use super::shape::{Loosen, Pinned, Shape};
+use super::shape::{Loosen, Shape};
 
 const UNITS: [(&str, f64); 4] = [("s", 1e9), ("ms", 1e6), ("us", 1e3), ("ns", 1.0)];
 

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::clean::GROUP_SPACE;
-use super::shape::Pinned;
 
 const SECOND: f64 = 1e9;
 const MINUTE: f64 = 60.0 * SECOND;
@@ -17,6 +16,14 @@ const UNITS: [(f64, &[&str]); 6] = [
     (MINUTE, &["m", "min", "mins", "minute", "minutes", "мин"]),
     (60.0 * MINUTE, &["h", "hr", "hrs", "hour", "hours"]),
 ];
+
+/// Whether the pattern spells out what is on each side of a group, spaces aside. Where it does not, the group may
+/// hold only part of a name or a number.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Pinned {
+    pub before: bool,
+    pub after: bool,
+}
 
 /// What a number shows of its writer's marks, each a point or a comma.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

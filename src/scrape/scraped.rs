@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, bail, ensure};
-use indexmap::IndexMap;
 
 use super::clean::{excerpt, wording};
+use super::found::{Found, Harvest, Named};
 use super::nearest::Unmatched;
 use super::passes;
 use super::pattern::{MOST_ON_A_LINE, Name, Pattern};
-use super::quantity::{Doubt, Quantity};
 use crate::analysis::logged::Log;
 
 /// Each is held in memory, and this many leave room to judge them within a gigabyte.
@@ -18,9 +17,6 @@ const MOST_PROCESSES: usize = 1_000_000;
 
 /// Of arms, and of all else that the pattern happens to match.
 const MOST_NAMES: usize = 4096;
-
-/// This many numbers around one name count its passes or launches. Fewer may be models' sizes or versions.
-const COUNTER: usize = 10;
 
 /// Android cuts a message at about 4,000 bytes, and Unity at about 1,000.
 const MAY_BE_CUT: usize = 1000;
@@ -39,49 +35,6 @@ pub struct Source<'a> {
     pub is_open: bool,
 }
 
-/// A timing, or a line that looks like one.
-#[derive(Clone, Copy)]
-pub(super) struct Found {
-    pub line: u32,
-    pub launch: u32,
-    pub arm: u16,
-    pub time: Result<Quantity, Doubt>,
-    pub exact: bool,
-    pub pinned: bool,
-    pub ends_line: bool,
-    pub may_be_cut: bool,
-    /// Of the time as it was printed.
-    pub length: u8,
-    /// The `wording` of the tag and of the words before the match, and of those between the arm and the time.
-    pub lead: u32,
-    pub between: u32,
-}
-
-/// What the group `arm` held.
-pub(super) struct Named {
-    /// The first few words that it was part of, each with its first line, and the first of another wording.
-    pub wholes: Vec<(usize, String)>,
-}
-
-impl Named {
-    fn add(&mut self, line: usize, whole: &str) {
-        if self.wholes.iter().any(|(_, known)| known == whole) {
-            return;
-        }
-        let has_room = self.wholes.len() < COUNTER || self.wholes.len() == COUNTER && self.is_reworded(whole);
-        self.wholes.extend(has_room.then(|| (line, whole.to_owned())));
-    }
-
-    fn is_reworded(&self, whole: &str) -> bool {
-        wording(whole) != wording(&self.wholes[0].1)
-    }
-
-    /// A second name that the group was part of. Many that differ only in digits, as `run7-fp32` does, hold a counter.
-    pub fn second_name(&self) -> Option<&(usize, String)> {
-        self.wholes[1..].iter().find(|(_, whole)| self.wholes.len() < COUNTER || self.is_reworded(whole))
-    }
-}
-
 #[derive(Default)]
 struct Process {
     launch: Option<u32>,
@@ -92,12 +45,7 @@ struct Process {
 /// What a pattern has found so far.
 pub struct Scraped<'a> {
     pattern: &'a Pattern,
-    pub(super) names: IndexMap<String, Named>,
-    pub(super) found: Vec<Found>,
-    /// The first line with each arm, wording and doubt.
-    pub(super) quotes: HashMap<(u16, u32, Doubt), String>,
-    /// How many timings no earlier line gave an arm, and the first one's line.
-    pub(super) unnamed: Option<(u64, u64)>,
+    harvest: Harvest,
     processes: HashMap<Option<u32>, Process>,
     launches: u32,
     unmatched: Unmatched,
@@ -106,8 +54,8 @@ pub struct Scraped<'a> {
 
 impl<'a> Scraped<'a> {
     pub fn new(pattern: &'a Pattern) -> Self {
-        let (names, found, quotes, processes, unmatched) = Default::default();
-        Self { pattern, names, found, quotes, unnamed: None, processes, launches: 0, unmatched, heard: 0 }
+        let (harvest, processes, unmatched) = Default::default();
+        Self { pattern, harvest, processes, launches: 0, unmatched, heard: 0 }
     }
 
     /// Takes a running app's message. Lines are numbered across its launches.
@@ -125,7 +73,7 @@ impl<'a> Scraped<'a> {
             let message = if whole.ends_with(line.message) { message } else { whole.find(line.message).unwrap_or(0) };
             (text, timings) = (whole, self.pattern.find(whole, message));
         }
-        if timings.is_empty() && self.found.is_empty() {
+        if timings.is_empty() && self.harvest.found.is_empty() {
             self.unmatched.add(line.message);
         }
         ensure!(
@@ -133,7 +81,7 @@ impl<'a> Scraped<'a> {
             "line {} holds over {MOST_ON_A_LINE} timings; log one a line",
             line.number
         );
-        let before = self.found.len();
+        let before = self.harvest.found.len();
         for timing in timings {
             let arm = match &timing.arm {
                 Some(name) => Some(self.arm(name, line.number)?),
@@ -143,20 +91,20 @@ impl<'a> Scraped<'a> {
                 }),
             };
             let Some(arm) = arm else {
-                self.unnamed.get_or_insert((0, line.number as u64)).0 += 1;
+                self.harvest.unnamed.get_or_insert((0, line.number as u64)).0 += 1;
                 continue;
             };
             let next = self.launches;
             let launch = *self.process(line.process)?.launch.get_or_insert(next);
             self.launches = next.max(launch + 1);
             ensure!(
-                self.found.len() < MOST_TIMINGS,
+                self.harvest.found.len() < MOST_TIMINGS,
                 "it is over the limit of {MOST_TIMINGS} timings; use a part of it"
             );
-            if let Some(doubt) = timing.time.err().filter(|_| self.quotes.len() < MOST_NAMES) {
-                self.quotes.entry((arm, timing.between, doubt)).or_insert_with(|| excerpt(text));
+            if let Some(doubt) = timing.time.err().filter(|_| self.harvest.quotes.len() < MOST_NAMES) {
+                self.harvest.quotes.entry((arm, timing.between, doubt)).or_insert_with(|| excerpt(text));
             }
-            self.found.push(Found {
+            self.harvest.found.push(Found {
                 line: line.number as u32,
                 launch,
                 arm,
@@ -170,7 +118,7 @@ impl<'a> Scraped<'a> {
                 between: timing.between,
             });
         }
-        Ok(self.found.len() - before)
+        Ok(self.harvest.found.len() - before)
     }
 
     /// Notes the arm that a line names for the process's later timings.
@@ -197,14 +145,14 @@ impl<'a> Scraped<'a> {
     fn arm(&mut self, name: &Name, line: usize) -> Result<u16> {
         // A name this long is refused if it is an arm's, so its end is not needed.
         let (held, whole) = (start(name.held), start(name.whole));
-        if let Some((index, _, named)) = self.names.get_full_mut(held) {
+        if let Some((index, _, named)) = self.harvest.names.get_full_mut(held) {
             named.add(line, whole);
             return Ok(index as u16);
         }
-        if self.names.len() >= MOST_NAMES {
+        if self.harvest.names.len() >= MOST_NAMES {
             return Err(passes::too_many_arms(held));
         }
-        Ok(self.names.insert_full(held.to_owned(), Named { wholes: vec![(line, whole.to_owned())] }).0 as u16)
+        Ok(self.harvest.names.insert_full(held.to_owned(), Named { wholes: vec![(line, whole.to_owned())] }).0 as u16)
     }
 
     pub(super) fn has_timed(&self, process: Option<u32>) -> bool {
@@ -212,10 +160,10 @@ impl<'a> Scraped<'a> {
     }
 
     pub fn log(&self) -> Result<Log> {
-        if !self.found.is_empty() {
-            return passes::of(self);
+        if !self.harvest.found.is_empty() {
+            return passes::of(&self.harvest);
         }
-        if let Some((_, line)) = self.unnamed {
+        if let Some((_, line)) = self.harvest.unnamed {
             bail!("line {line} holds a timing, but the arm's pattern matches no earlier line of its process");
         }
         let lines = self.unmatched.nearest(self.pattern.as_str());

@@ -4,21 +4,13 @@ use anyhow::Result;
 use regex::{Regex, RegexBuilder};
 use regex_syntax::hir::{Class, Hir, HirKind};
 
-use super::quantity::unit_named;
+use super::quantity::{Pinned, unit_named};
 
 /// Anything that an app may print where a time belongs.
 const ANY_TIME: &str = concat!(
     r"[-+<>~≈]?(?:\.?[0-9](?:[0-9]|[.,:'’_][0-9]|\s[0-9]{3}|[eE][+-]?[0-9]|\s?(?:h|m|min|s)\s?[0-9])*",
     r"|(?i-u:nan|infinity|inf)|∞)"
 );
-
-/// Whether the pattern spells out what is on each side of a group, spaces aside. Where it does not, the group may
-/// hold only part of a name or a number.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Pinned {
-    pub before: bool,
-    pub after: bool,
-}
 
 #[derive(Debug, Clone)]
 pub struct Shape(Hir);

@@ -88,13 +88,8 @@ fn a_gpu_arm_that_ran_no_node_there_says_so() {
 fn inputs_that_differ_in_shape_give_the_cost_of_a_new_one() {
     let Some(scratch) = with_runtime() else { return };
     for rows in [8, 16, 24] {
-        let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({rows}, 128), }}");
-        let header = format!("{header:117}\n");
         let values = graphs::random(&[rows, 128], 1.0, 0);
-        scratch.write(
-            &format!("in/{rows}.npy"),
-            [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), values.bytes()].concat(),
-        );
+        scratch.write(&format!("in/{rows}.npy"), graphs::npy(&values, [rows, 128]));
     }
     let model = scratch.model("m", "inputs = \"in/*.npy\"", &[("chain", graphs::matmul_chain(4, 128))]);
     assert!(number(&scratch.run_plan(&model).exits(0).arm("chain")["new_shape_ratio"]) > 0.0);

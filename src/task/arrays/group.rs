@@ -83,7 +83,7 @@ fn files(setup: &Setup) -> Result<Vec<InputFile>> {
     inputs::expand(&widened.collect::<Vec<_>>(), EXTENSIONS, setup.store)
 }
 
-/// The file's own label, or for files that share a folder, as much of the folder's name as may go in the ledger.
+/// The file's own label, or for files that share a folder, as much of the folder's name as tells it from the others.
 fn label(key: &Path, first: &InputFile) -> String {
     let folder = key.file_name().unwrap_or_default().to_string_lossy();
     match first.label.rsplit_once('/') {

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::values::{IMAGENET_MEAN, IMAGENET_STD};
+pub(super) const IMAGENET_MEAN: [f64; 3] = [0.485, 0.456, 0.406];
+pub(super) const IMAGENET_STD: [f64; 3] = [0.229, 0.224, 0.225];
 
 /// A mean and a deviation.
 type Norm = [[f64; 3]; 2];

@@ -3,14 +3,12 @@
 use anyhow::{Result, ensure};
 
 use super::Usual;
+use super::processors::{IMAGENET_MEAN, IMAGENET_STD};
 use super::recipe::{BY_DEFAULT, Chooser};
 use super::stated::Origin;
 use crate::onnx::Port;
 use crate::plan::{Channels, ImageKeys, PerChannel, Subject};
 use crate::wire::DType;
-
-pub(super) const IMAGENET_MEAN: [f64; 3] = [0.485, 0.456, 0.406];
-pub(super) const IMAGENET_STD: [f64; 3] = [0.229, 0.224, 0.225];
 
 /// A mean or deviation above this is in bytes, and not in fractions of white.
 const LARGEST_FRACTION: f64 = 2.0;

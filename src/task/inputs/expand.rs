@@ -19,7 +19,7 @@ const WILDCARDS: [char; 3] = ['*', '?', '['];
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct InputFile {
     pub path: PathBuf,
-    /// A short distinct name that says nothing of this machine, and so may go in the ledger.
+    /// A short distinct name, for the terminal and the run's folder.
     pub label: String,
 }
 

@@ -3,7 +3,7 @@
 use benchctl::wire::DType::{F32, I64};
 use serde_json::{Value, json};
 
-use crate::support::graphs::{Attr, Builder, add, tensor};
+use crate::support::graphs::{Attr, Builder, add, npy, tensor};
 use crate::support::{QUICK, Scratch, finding, number, with_gpu, with_runtime};
 
 fn keys(arm: &Value, holds: bool) -> Vec<&str> {
@@ -90,12 +90,8 @@ fn a_setting_that_the_runtime_would_ignore_is_refused() {
 
 /// An `.npy` file of f32 `[rows, 4]`.
 fn save_rows(home: &Scratch, name: &str, rows: usize) {
-    let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({rows}, 4), }}\n");
     let values = tensor(F32, &[rows, 4], (0..rows * 4).map(|at| (at % 7) as f64 / 7.0));
-    home.write(
-        name,
-        [&b"\x93NUMPY\x01\x00"[..], &(header.len() as u16).to_le_bytes(), header.as_bytes(), values.bytes()].concat(),
-    );
+    home.write(name, npy(&values, [rows, 4]));
 }
 
 #[test]

@@ -268,12 +268,7 @@ fn models_of_one_name_in_two_folders_are_two_series() {
     };
     let series = || {
         let trend = home.run(&["ledger", "trend", "--json"]).exits(0).json();
-        trend["series"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|one| one["entries"].as_array().unwrap().len())
-            .collect::<Vec<_>>()
+        trend["series"].as_array().unwrap().iter().map(|one| one["entries"].clone()).collect::<Vec<_>>()
     };
     record("bge");
     // As an earlier release recorded it, with the folder only in its command.

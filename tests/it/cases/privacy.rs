@@ -4,7 +4,7 @@ use std::fs;
 
 use benchctl::wire::DType::{F32, I64};
 
-use crate::support::graphs::{Builder, add, tensor};
+use crate::support::graphs::{Builder, add, npy, tensor};
 use crate::support::rig::{SERIALS, with_rig};
 use crate::support::{QUICK, Scratch, finding, with_runtime};
 
@@ -21,12 +21,7 @@ fn under_git(home: &Scratch) -> String {
 }
 
 fn save(home: &Scratch, name: &str, value: f64) {
-    let header = "{'descr': '<f4', 'fortran_order': False, 'shape': (1, 4), }\n";
-    let values = tensor(F32, &[1, 4], [value, 1.0, 0.0, 1.0]);
-    home.write(
-        name,
-        [&b"\x93NUMPY\x01\x00"[..], &(header.len() as u16).to_le_bytes(), header.as_bytes(), values.bytes()].concat(),
-    );
+    home.write(name, npy(&tensor(F32, &[1, 4], [value, 1.0, 0.0, 1.0]), [1, 4]));
 }
 
 #[test]

@@ -170,3 +170,9 @@ fn value_info(name: &str, dtype: DType, shape: &str) -> ValueInfoProto {
     let kind = TypeProto { tensor_type, ..Default::default() };
     ValueInfoProto { name: Some(name.into()), r#type: Some(kind.into()), ..Default::default() }
 }
+
+/// An `.npy` file of an f32 matrix.
+pub fn npy(values: &Tensor, [rows, columns]: [usize; 2]) -> Vec<u8> {
+    let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({rows}, {columns}), }}");
+    [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes(), values.bytes()].concat()
+}

@@ -1,0 +1,64 @@
+//! What a pattern has found in a log, before any of it is taken for a pass.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+
+use super::clean::wording;
+use super::quantity::{Doubt, Quantity};
+
+/// This many numbers around one name count its passes or launches. Fewer may be models' sizes or versions.
+const COUNTER: usize = 10;
+
+#[derive(Default)]
+pub struct Harvest {
+    pub names: IndexMap<String, Named>,
+    pub found: Vec<Found>,
+    /// The first line with each arm, wording and doubt.
+    pub quotes: HashMap<(u16, u32, Doubt), String>,
+    /// How many timings no earlier line gave an arm, and the first one's line.
+    pub unnamed: Option<(u64, u64)>,
+}
+
+/// A timing, or a line that looks like one.
+#[derive(Clone, Copy)]
+pub struct Found {
+    pub line: u32,
+    pub launch: u32,
+    pub arm: u16,
+    pub time: Result<Quantity, Doubt>,
+    pub exact: bool,
+    pub pinned: bool,
+    pub ends_line: bool,
+    pub may_be_cut: bool,
+    /// Of the time as it was printed.
+    pub length: u8,
+    /// The `wording` of the tag and of the words before the match, and of those between the arm and the time.
+    pub lead: u32,
+    pub between: u32,
+}
+
+/// What the group `arm` held.
+pub struct Named {
+    /// The first few words that it was part of, each with its first line, and the first of another wording.
+    pub wholes: Vec<(usize, String)>,
+}
+
+impl Named {
+    pub fn add(&mut self, line: usize, whole: &str) {
+        if self.wholes.iter().any(|(_, known)| known == whole) {
+            return;
+        }
+        let has_room = self.wholes.len() < COUNTER || self.wholes.len() == COUNTER && self.is_reworded(whole);
+        self.wholes.extend(has_room.then(|| (line, whole.to_owned())));
+    }
+
+    fn is_reworded(&self, whole: &str) -> bool {
+        wording(whole) != wording(&self.wholes[0].1)
+    }
+
+    /// A second name that the group was part of. Many that differ only in digits, as `run7-fp32` does, hold a counter.
+    pub fn second_name(&self) -> Option<&(usize, String)> {
+        self.wholes[1..].iter().find(|(_, whole)| self.wholes.len() < COUNTER || self.is_reworded(whole))
+    }
+}
