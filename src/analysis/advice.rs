@@ -108,8 +108,8 @@ impl Finding {
                  accuracy figures. To score it, export the model with its noise as an input."
             ),
             Self::NoCosine => {
-                "An output is a single number, or holds one that the rest would swamp. That has no cosine, \
-                 so none is given. Judge this model by max_abs_diff."
+                "An output differs in a way that a cosine cannot show, in a single number or greatly in scale, so \
+                 none is given. Judge this model by max_abs_diff."
                     .into()
             }
             Self::InputConverted { input, from, to } => format!(

@@ -151,7 +151,7 @@ fn worst_error(host: &[Tensors], device: &[Tensors], rough: bool) -> Option<f64>
 
 fn compare(host: &[Tensors], device: &[Tensors]) -> (IndexMap<String, Figure>, Option<Finding>) {
     let mismatch = |detail: String| Some(Finding::ParityMismatch { detail });
-    let (mut tally, mut integers, mut lone) = (Tally::default(), IndexMap::<&String, Vec<f64>>::new(), None);
+    let (mut tally, mut integers, mut unlike) = (Tally::default(), IndexMap::<&String, Vec<f64>>::new(), None);
     for (host, device) in host.iter().zip(device) {
         for (name, _) in &host.0 {
             let (host, device) = match vectors::pair(name, host, device) {
@@ -168,7 +168,10 @@ fn compare(host: &[Tensors], device: &[Tensors]) -> (IndexMap<String, Figure>, O
                 Likeness::Cosine(_) => {
                     tally.add("cosine_min", Fold::Min, vectors::cosine(host.values(), device.values()))
                 }
-                Likeness::Lone { agrees: false } if host.values().all(f64::is_finite) => lone = Some(name),
+                Likeness::Lone { agrees: false } if host.values().all(f64::is_finite) => {
+                    unlike = Some(format!("a single number in `{name}` differs"))
+                }
+                Likeness::Rescaled => unlike = Some(format!("the values in `{name}` differ greatly in size")),
                 Likeness::Lone { .. } | Likeness::Blank => {}
             }
         }
@@ -178,7 +181,7 @@ fn compare(host: &[Tensors], device: &[Tensors]) -> (IndexMap<String, Figure>, O
     let unequal = integers.iter().find(|(_, equal)| equal.iter().sum::<f64>() < LEAST_EQUAL * equal.len() as f64);
     let detail = (cosine.map(|cosine| format!("the lowest cosine between them is {cosine:.4}")))
         .or(unequal.map(|(name, _)| format!("most of the integers in `{name}` differ")))
-        .or(lone.map(|name| format!("a single number in `{name}` differs")));
+        .or(unlike);
     (figures, detail.and_then(mismatch))
 }
 

@@ -13,6 +13,8 @@ const LEAST_SLICE: usize = 16;
 const MOST_FIELDS: usize = 4096;
 /// Beside values of 1, this is what rounding in 32 bits leaves.
 const ROUNDING: f64 = 5e-7;
+/// A lower cosine calls nothing alike, so it can stand whatever the sizes are.
+const ALIKE: f64 = 0.9;
 /// A lone number agrees while it differs by at most this share of itself, or of 1 if it is smaller.
 const LONE_TOLERANCE: f64 = 0.05;
 
@@ -23,6 +25,8 @@ pub enum Likeness {
     Lone {
         agrees: bool,
     },
+    /// A cosine is blind to scale, so outputs that point the same way but differ greatly in size have none.
+    Rescaled,
     /// Both are empty, or all zeros.
     Blank,
 }
@@ -65,15 +69,23 @@ pub fn of(baseline: &Tensor, arm: &Tensor) -> Likeness {
     let Some(mut lowest) = vectors::cosine(expected.iter().copied(), found.iter().copied()) else {
         return Likeness::Blank;
     };
+    let squares = |values: &[f64]| values.iter().map(|value| value * value).sum();
+    let mut is_rescaled = far_apart(squares(&expected), squares(&found));
     let shape = baseline.shape();
     for (axis, &length) in shape.iter().enumerate().filter(|(_, length)| **length > 1) {
         match swamped_part(&expected, &found, length, shape[axis + 1..].iter().product()) {
             Some(Likeness::Cosine(cosine)) => lowest = lowest.min(cosine),
             Some(differs @ Likeness::Lone { agrees: false }) => return differs,
+            Some(Likeness::Rescaled) => is_rescaled = true,
             _ => {}
         }
     }
-    Likeness::Cosine(lowest)
+    if is_rescaled && lowest > ALIKE { Likeness::Rescaled } else { Likeness::Cosine(lowest) }
+}
+
+/// Takes two sums of squares.
+fn far_apart(baseline: f64, arm: f64) -> bool {
+    baseline.max(arm) >= baseline.min(arm) * GAP * GAP
 }
 
 /// Along an axis of `length` slices, whose elements lie in runs of `run`: those below the first gap in size.
@@ -105,10 +117,12 @@ fn swamped_part(expected: &[f64], found: &[f64], length: usize, run: usize) -> O
             return None;
         }
     }
+    let cosine = (part.product / (part.baseline * part.arm).sqrt()).clamp(-1.0, 1.0);
     Some(match small {
         &[only] if each == 1 => lone(expected[only], found[only]),
         _ if part.arm == 0.0 => Likeness::Cosine(0.0),
-        _ => Likeness::Cosine((part.product / (part.baseline * part.arm).sqrt()).clamp(-1.0, 1.0)),
+        _ if cosine > ALIKE && far_apart(part.baseline, part.arm) => Likeness::Rescaled,
+        _ => Likeness::Cosine(cosine),
     })
 }
 
@@ -131,6 +145,7 @@ mod tests {
             let boxes = |score: f64| move |at: usize| if field(at) < 4 { 100.0 + at as f64 } else { score };
             assert_eq!(of_floats(&shape, boxes(0.5), boxes(0.0)), Likeness::Cosine(0.0), "{shape:?}");
             assert_eq!(of_floats(&shape, boxes(0.5), boxes(0.5)), Likeness::Cosine(1.0), "{shape:?}");
+            assert_eq!(of_floats(&shape, boxes(0.5), boxes(0.5 / 255.0)), Likeness::Rescaled, "{shape:?}");
         }
         let one = |score: f64| move |at: usize| if at < 4 { 100.0 } else { score };
         assert_eq!(of_floats(&[5], one(0.9), one(0.1)), Likeness::Lone { agrees: false });

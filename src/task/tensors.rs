@@ -182,7 +182,7 @@ fn compare(baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {
         match likeness {
             Likeness::Cosine(cosine) => tally.add("cosine_min", Fold::Min, cosine),
             // A NaN makes the figure unknown: the other outputs' cosine would hide this difference.
-            Likeness::Lone { agrees: false } => tally.add("cosine_min", Fold::Min, f64::NAN),
+            Likeness::Lone { agrees: false } | Likeness::Rescaled => tally.add("cosine_min", Fold::Min, f64::NAN),
             Likeness::Lone { agrees: true } | Likeness::Blank => tally.add("cosine_min", Fold::Min, None),
         }
         has_values |= likeness != Likeness::Blank;

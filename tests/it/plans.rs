@@ -101,6 +101,25 @@ fn a_plan_resolves_in_the_order_written_with_the_baseline_first() {
 }
 
 #[test]
+fn keywords_take_any_letter_case_but_names_keep_theirs() {
+    let plan = |spell: fn(&str) -> String| {
+        let [backend, task, filter, recipe, level] =
+            ["cpu", "classification", "bicubic", "weights-f16", "none"].map(spell);
+        let text = format!(
+            "backends = ['{backend}']\n[models.CPU]\ntask = '{task}'\ninputs = 'Photos'\nimage.filter = '{filter}'\n\
+             baseline = 'None'\nvariants.None = 'A.onnx'\n\
+             variants.b = {{ from = 'None', quantize = '{recipe}', optimization = '{level}' }}"
+        );
+        let model = parse(&text).unwrap().models.remove(0);
+        let arms: Vec<_> = model.arms.iter().map(|arm| (arm.name(), arm.quantize, arm.options.clone())).collect();
+        (model.name, model.task.name, arms)
+    };
+    let shouted = plan(str::to_uppercase);
+    assert_eq!(shouted, plan(str::to_owned));
+    assert_eq!((&*shouted.0, &*shouted.2[0].0), ("CPU", "None@cpu"));
+}
+
+#[test]
 fn a_mistake_shows_its_line() {
     let error = parse(&with("", "treads = 2", "", "")).unwrap_err().to_string();
     assert_eq!(
@@ -113,7 +132,7 @@ fn a_mistake_shows_its_line() {
 fn mistakes_at_the_top_and_in_the_protocol() {
     for (line, words) in [
         ("backend = ['cpu']", "did you mean `backends`?"),
-        ("backends = ['CPU']", "did you mean `cpu`?"),
+        ("backends = ['cpus']", "did you mean `cpu`?"),
         ("backends = 'cpu'", "expected a list"),
         ("backends = []", "names no backend"),
         ("backends = ['cpu', 'cpu']", "listed twice"),
@@ -149,7 +168,7 @@ fn mistakes_in_a_model_and_its_variants() {
     for (line, words) in [
         ("task = 'embeddings'", "did you mean `embedding`?"),
         ("tokenizer = 't.json'", "`tensors` does not take `tokenizer`; it is for the task `embedding`"),
-        ("pooling = 'Mean'", "did you mean `mean`?"),
+        ("pooling = 'means'", "did you mean `mean`?"),
         ("dims = { batch = 0 }", "`batch` must be from 1"),
         ("inputs = []", "empty list"),
         ("inputs = ['a', '']", "name is empty"),

@@ -96,6 +96,29 @@ fn inputs_that_differ_in_shape_give_the_cost_of_a_new_one() {
     scratch.run(&["run", "plan.toml"]).exits(0).says("the first at a new shape");
 }
 
+/// Intel's CPUs take hundreds of times as long over this, and AMD's no longer, so the finding must follow the cost.
+#[test]
+fn weights_that_turn_denormal_when_folded_are_blamed_where_they_cost() {
+    let Some(scratch) = with_runtime() else { return };
+    let model = |size: f64| {
+        let each = |value| graphs::tensor(F32, &[16], [value; 16]);
+        Builder::new()
+            .input("x", F32, "1, 16, 24, 24")
+            .initializer("weights", &graphs::random(&[16, 16, 3, 3], size, 0))
+            .initializer("scale", &each(size))
+            .initializer("zero", &each(0.0))
+            .initializer("one", &each(1.0))
+            .node("Conv", &["x", "weights"], &["h"])
+            .node("BatchNormalization", &["h", "scale", "zero", "zero", "one"], &["y"])
+            .output("y", F32, "1, 16, 22, 22")
+            .bytes()
+    };
+    let model = scratch.model("m", "", &[("plain", model(1.0)), ("tiny", model(1e-20))]);
+    scratch.write("plan.toml", format!("protocol.margin = 0.25\n{model}"));
+    let arm = scratch.run(&["run", "plan.toml", "--json"]).exits(0).arm("tiny");
+    assert_eq!(finding(&arm, "denormals").is_some(), number(&arm["time"]["ratio"]) > 2.0, "{arm}");
+}
+
 #[test]
 fn flush_denormals_reaches_only_its_own_arm() {
     let Some(scratch) = with_runtime() else { return };

@@ -1,7 +1,5 @@
 //! The TOML parser's and serde's errors, in the words of someone who writes the file.
 
-use schemars::JsonSchema;
-use schemars::generate::SchemaSettings;
 use serde_json::Value;
 use toml::de::Error;
 
@@ -43,11 +41,11 @@ pub fn syntax(error: &Error, text: &str) -> String {
     format!("not valid TOML: {message}; {hint}")
 }
 
-/// Explains why a TOML document is not a `T`.
-pub fn content<T: JsonSchema>(error: &Error, text: &str) -> String {
+/// Explains why a TOML document does not fit its schema.
+pub fn content(error: &Error, text: &str, schema: &Value) -> String {
     let message = error.message();
     if let Some((key, known)) = rejected(message, "unknown field `") {
-        let homes = homes::<T>(key);
+        let homes = homes(schema, key);
         return if !homes.is_empty() {
             format!("unknown key `{key}` here; it belongs {}", homes.join(" or "))
         } else if closest(key, &known).is_none() && split_at(error, text).0.ends_with('.') {
@@ -99,8 +97,8 @@ fn plain_type(serde_words: &str) -> String {
     }
 }
 
-/// The tables of a `T` that do take `key`.
-fn homes<T: JsonSchema>(key: &str) -> Vec<String> {
+/// The tables of a schema that do take `key`.
+fn homes(schema: &Value, key: &str) -> Vec<String> {
     fn search(schema: &Value, key: &str, table: &[&str], found: &mut Vec<String>) {
         for (name, inner) in schema["properties"].as_object().into_iter().flatten() {
             match table {
@@ -114,8 +112,7 @@ fn homes<T: JsonSchema>(key: &str) -> Vec<String> {
         }
         schema["anyOf"].as_array().into_iter().flatten().for_each(|inner| search(inner, key, table, found));
     }
-    let generator = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator();
     let mut found = Vec::new();
-    search(generator.into_root_schema_for::<T>().as_value(), key, &[], &mut found);
+    search(schema, key, &[], &mut found);
     found
 }

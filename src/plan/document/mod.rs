@@ -1,6 +1,7 @@
 //! TOML files that people write, and mistakes shown at their line. Nothing here knows of plans.
 
 mod explain;
+mod keywords;
 mod place;
 mod shapes;
 mod suggest;
@@ -14,6 +15,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anyhow::{Error, Result, anyhow, ensure};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
@@ -43,10 +45,13 @@ pub fn parse<T: DeserializeOwned + JsonSchema>(text: &str, name: Option<&str>) -
     let listing = Listing { name: name.map(str::to_owned), text };
     let text = &listing.text;
 
-    let table = DeTable::parse(text).map_err(|error| listing.error(error.span(), explain::syntax(&error, text)))?;
+    let mut table = DeTable::parse(text).map_err(|error| listing.error(error.span(), explain::syntax(&error, text)))?;
     let children = outline(table.get_ref(), 1).map_err(|span| listing.error(Some(span), explain::too_deep()))?;
+    let generator = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator();
+    let schema = generator.into_root_schema_for::<T>().to_value();
+    keywords::respell(table.get_mut(), &schema);
     let value = T::deserialize(Deserializer::from(table))
-        .map_err(|error| listing.error(error.span(), explain::content::<T>(&error, text)))?;
+        .map_err(|error| listing.error(error.span(), explain::content(&error, text, &schema)))?;
     Ok((value, Place::top(Arc::new(Document { listing, top: Node { children, ..Node::default() } }))))
 }
 

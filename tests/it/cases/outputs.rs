@@ -59,6 +59,15 @@ fn a_single_number_has_no_cosine_and_no_other_output_hides_it() {
 }
 
 #[test]
+fn an_output_that_lost_its_scale_has_no_cosine() {
+    let Some(home) = with_runtime() else { return };
+    let scaled = |factor: f64| only(tensor(F32, &[4], [1.0, 2.0, 3.0, 4.0].map(|value| value * factor)));
+    let cosine =
+        |factor| compare(&home, scaled(1.0), scaled(factor)).exits(0).arm("b")["accuracy"]["cosine_min"].clone();
+    assert_eq!([255.0, 1.0 / 255.0, 1.0].map(cosine), [Value::Null, Value::Null, json!(1.0)]);
+}
+
+#[test]
 fn coordinates_do_not_hide_zeroed_scores() {
     let Some(home) = with_runtime().map(|home| home.with_case("zeroed-scores")) else { return };
     let ran = home.run(&["compare", "fp32.onnx", "int8.onnx", "--time-limit", "1ms", "--json"]).exits(0);
