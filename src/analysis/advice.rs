@@ -5,6 +5,8 @@ use super::{Finding, footprint, levers};
 /// A wider margin would call arms equivalent that nobody would.
 const WIDEST_ADVISED_MARGIN: f64 = 0.25;
 
+const UNSCORED: &str = "A requirement on accuracy fails until `output` names another to judge.";
+
 impl Finding {
     /// The evidence and what to do about it, as plain text.
     pub fn message(&self) -> String {
@@ -93,7 +95,8 @@ impl Finding {
             }
             Self::OutputNotScored { output } => {
                 format!(
-                    "The output `{output}` is not a numeric tensor, so it is timed but left out of the accuracy figures."
+                    "The output `{output}` is not a numeric tensor, so it is timed but left out of the accuracy \
+                     figures. {UNSCORED}"
                 )
             }
             Self::PairedByShape { own, baseline } => {
@@ -105,8 +108,11 @@ impl Finding {
             ),
             Self::RandomOutput { output } => format!(
                 "The baseline's output `{output}` depends on random numbers, so it is timed but left out of the \
-                 accuracy figures. To score it, export the model with its noise as an input."
+                 accuracy figures. To score it, export the model with its noise as an input. {UNSCORED}"
             ),
+            Self::EmptyOutputs => {
+                "All of its outputs are empty on every input, and the baseline's are not. Check its export.".into()
+            }
             Self::NoCosine => {
                 "An output differs in a way that a cosine cannot show, in a single number or greatly in scale, so \
                  none is given. Judge this model by max_abs_diff."

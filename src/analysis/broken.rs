@@ -6,7 +6,7 @@ use super::{Finding, Outcome, Verdict};
 pub const PARITY_GATE: &str = "parity_error_max";
 
 impl Outcome {
-    /// Whether it gave NaN or infinity where the baseline did not, failed parity, or never reached its GPU.
+    /// Whether it gave NaN, infinity or nothing where the baseline did not, failed parity, or never reached its GPU.
     pub fn is_broken(&self) -> bool {
         self.why_broken().is_some()
     }
@@ -15,6 +15,7 @@ impl Outcome {
     pub fn why_broken(&self) -> Option<&'static str> {
         let found = self.findings.iter().find_map(|finding| match finding {
             Finding::NonFiniteOutput { in_baseline: false, .. } => Some("it gives NaN or infinity"),
+            Finding::EmptyOutputs => Some("its outputs are empty"),
             Finding::ParityMismatch { .. } => Some("its outputs are not the host's"),
             Finding::NotOnGpu { .. } => Some("no part of it ran on the GPU"),
             _ => None,

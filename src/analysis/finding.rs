@@ -51,6 +51,7 @@ pub enum Finding {
         folded: bool,
     },
     RandomInputs,
+    EmptyOutputs,
     NonFiniteOutput {
         output: String,
         input: Redactable,

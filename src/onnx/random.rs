@@ -22,13 +22,25 @@ pub(super) fn outputs(graph: &GraphProto, functions: &[FunctionProto]) -> BTreeS
         operators.extend(found);
     }
     let mut values = HashSet::new();
+    let switches = true_constants(graph);
     // Nodes are stored in the order in which they run.
     for node in &graph.node {
-        if is_random(node, &operators, &values) {
+        let is_training =
+            node.op_type() == "Dropout" && node.input.get(2).is_some_and(|mode| switches.contains(&**mode));
+        if is_training || is_random(node, &operators, &values) {
             values.extend(node.output.iter().map(String::as_str).filter(|name| !name.is_empty()));
         }
     }
     graph.output.iter().map(|output| output.name()).filter(|name| values.contains(name)).map(String::from).collect()
+}
+
+/// The names of the stored values that, as bools, are true.
+fn true_constants(graph: &GraphProto) -> HashSet<&str> {
+    let constants = graph.node.iter().filter(|node| node.op_type() == "Constant");
+    let constants =
+        constants.filter_map(|node| Some((node.output.first()?.as_str(), node.attribute.first()?.t.as_deref()?)));
+    let stored = graph.initializer.iter().map(|tensor| (tensor.name(), tensor)).chain(constants);
+    stored.filter(|(_, value)| value.raw_data() == [1] || value.int32_data == [1]).map(|(name, _)| name).collect()
 }
 
 /// Whether the node, or any inside it, is one of `operators` or reads one of `values`.

@@ -63,6 +63,7 @@ pub fn score(bench: &mut Bench, alone: &[Alone]) -> Result<Vec<Accuracy>> {
     let each = bench.comparison.largest_bytes + alone.iter().map(|arm| arm.output_bytes).sum::<usize>();
     let batch = (BATCH_BYTES / each.max(1)).clamp(1, BATCH_INPUTS);
     let mut scores = vec![Accuracy::default(); alone.len()];
+    let mut gives_values = vec![false; alone.len()];
     for start in (0..total).step_by(batch) {
         bench.progress.emit(Event::Count { done: start, total });
         let indices = start..total.min(start + batch);
@@ -88,12 +89,14 @@ pub fn score(bench: &mut Bench, alone: &[Alone]) -> Result<Vec<Accuracy>> {
             bench.progress.check()?;
             let baseline = bench.outputs(0, leader.file(offset + 1)?)?;
             bench.note_lead(index, &baseline);
+            gives_values[0] |= baseline.byte_len() > 0;
             add_baseline(bench, index, &baseline, &mut scores[0])?;
             scores[0].pass_ns.push(leader.dump_ns(offset + 1));
             let (own, others) = scores.split_at_mut(1);
             for (arm, answers) in &dumped {
                 let (outputs, score) = (bench.outputs(*arm, answers.file(offset + 1)?)?, &mut others[*arm - 1]);
                 score.pass_ns.push(answers.dump_ns(offset + 1));
+                gives_values[*arm] |= outputs.byte_len() > 0;
                 // A broken arm must be found whatever else is wrong with it or with the baseline.
                 if !matches!(score.spoiled, Some(Finding::NonFiniteOutput { .. })) {
                     score.spoiled = non_finite(bench, index, &outputs, Some(&baseline)).or(score.spoiled.take());
@@ -104,6 +107,9 @@ pub fn score(bench: &mut Bench, alone: &[Alone]) -> Result<Vec<Accuracy>> {
             }
         }
         bench.tidy()?;
+    }
+    for arm in bench.live().into_iter().filter(|&arm| gives_values[0] && !gives_values[arm]) {
+        scores[arm].note(Finding::EmptyOutputs);
     }
     if let Some(spoiled) = scores[0].spoiled.clone() {
         scores.iter_mut().for_each(|score| _ = score.spoiled.get_or_insert(spoiled.clone()));

@@ -265,6 +265,11 @@ impl Evidence<'_> {
                 .filter(|finding| arm > 0 || !matches!(finding, Finding::RandomOutput { .. }))
                 .cloned(),
         );
+        if let Some(identical @ Figure::Flag(true)) =
+            outcome.accuracy.get_mut("identical").filter(|_| self.leaves_unscored(arm))
+        {
+            *identical = Figure::Unknown;
+        }
         if let Some(matches) = tally.mostly_missed().filter(|_| spoiled.is_none()) {
             let worst_input = self.comparison.name(matches.worst_input);
             outcome.findings.push(Finding::MostlyMissed { missed: matches.missed, of: matches.of, worst_input });
@@ -279,8 +284,18 @@ impl Evidence<'_> {
         }
     }
 
+    /// Whether the figures leave out an output, and so say nothing of the whole model.
+    fn leaves_unscored(&self, arm: usize) -> bool {
+        let mut findings = self.accuracy[arm].findings.iter().chain(&self.comparison.entrants[arm].caveats);
+        findings.any(|finding| matches!(finding, Finding::RandomOutput { .. } | Finding::OutputNotScored { .. }))
+    }
+
     fn add_requirements(&self, arm: usize, outcome: &mut Outcome) {
         for requirement in &self.comparison.model.require {
+            if matches!(requirement.subject, Subject::Figure(_)) && self.leaves_unscored(arm) {
+                outcome.requirements.push(require::judge(requirement, None));
+                continue;
+            }
             let Some(check) = require::check(requirement, outcome) else { continue };
             if let (false, Subject::Figure(figure)) = (check.holds, requirement.subject) {
                 let extremes = self.accuracy[arm].tally.extremes(figure).filter(|_| check.value.is_some());

@@ -1,13 +1,14 @@
 //! Task `classification`: each image or text gets a score for every class, and arms are compared by the best ones.
 
 use anyhow::{Result, ensure};
+use serde_json::Value;
 
 use super::items::Items;
 use super::{Kind, Setup, Task, labels, vectors};
 use crate::analysis::{Fold, Tally};
 use crate::onnx::{Dim, Port};
 use crate::plan::Subject;
-use crate::wire::{Tensor, Tensors};
+use crate::wire::{DType, Tensor, Tensors};
 
 pub static KIND: Kind = Kind {
     name: "classification",
@@ -39,6 +40,7 @@ struct Classification {
     /// Each input's class, where it has a label.
     truth: Vec<Option<usize>>,
     output: String,
+    batch: usize,
     /// Of several scores the best is the answer, under any rule.
     rule: Rule,
     requires_top5: bool,
@@ -69,14 +71,29 @@ fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
         setup.warnings.push("top1_truth is not given, since the images' normalisation is a guess".to_owned());
     }
     let requires_top5 = required("top5_agreement").is_some();
-    Ok(Box::new(Classification { items, truth, output: output.name.clone(), rule, requires_top5, is_guessed }))
+    let (output, batch) = (output.name.clone(), setup.batch());
+    Ok(Box::new(Classification { items, truth, output, batch, rule, requires_top5, is_guessed }))
 }
 
 fn rule(setup: &mut Setup, output: &Port, scores: Option<usize>) -> Result<Rule> {
     let (written, place) = (setup.model.keys.threshold, setup.model.place.key("threshold"));
     let by_sigmoid = setup.baseline.probabilities.contains(&output.name);
     let has_several = scores.is_some_and(|scores| scores > 1);
-    if by_sigmoid || (scores != Some(1) && is_multi_label(setup)?) {
+    let problem = problem_type(setup)?;
+    setup.model.place.key("task").ensure(
+        problem != "regression" || written.is_some(),
+        "the model's config.json says `regression`, so its output is a quantity and not a class; set `threshold` if \
+         your app makes a yes or no of it",
+    )?;
+    if by_sigmoid || (scores != Some(1) && problem == "multi_label_classification") {
+        setup.model.place.key("task").ensure(
+            output.dtype.is_none_or(DType::is_float),
+            format!(
+                "`{}` holds quantized scores, which cannot be held against a threshold without their scale; export the \
+                 model with a float output",
+                output.name
+            ),
+        )?;
         let threshold = setup.fill_fraction("threshold", written, 0.5)?;
         if has_several {
             setup.defaults.push("agreement = the same best class, and the same classes over `threshold`".to_owned());
@@ -94,9 +111,10 @@ fn rule(setup: &mut Setup, output: &Port, scores: Option<usize>) -> Result<Rule>
     Ok(Rule::ByValues { is_named_logit: output.name.to_lowercase().contains("logit") })
 }
 
-fn is_multi_label(setup: &Setup) -> Result<bool> {
-    let Some(source) = setup.find_beside_baseline("config.json")? else { return Ok(false) };
-    Ok(setup.read_json(&source)?.unwrap_or_default()["problem_type"] == "multi_label_classification")
+/// What the model's config says that it was trained for, or null.
+fn problem_type(setup: &Setup) -> Result<Value> {
+    let Some(source) = setup.find_beside_baseline("config.json")? else { return Ok(Value::Null) };
+    Ok(setup.read_json(&source)?.unwrap_or_default()["problem_type"].clone())
 }
 
 fn too_few(classes: usize) -> String {
@@ -139,6 +157,7 @@ impl Classification {
             !output.bytes().is_empty() && row.iter().filter(|&&size| size > 1).count() <= 1,
             "`{name}` is {shape:?}, not one score for each class; set `output`, or choose another task"
         );
+        vectors::ensure_batch_first(name, output, self.batch)?;
         let scores: Vec<f64> = output.values().take(row.iter().product()).collect();
         // A quantized output holds scores as bytes; wider integers are the numbers of classes.
         let holds_scores = output.dtype().is_float() || (scores.len() > 1 && output.dtype().size() <= 2);

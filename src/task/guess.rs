@@ -44,6 +44,14 @@ fn is_image(port: &Port) -> bool {
     rank(port) == Some(4) && (by_shape || named(std::slice::from_ref(port), &["pixel", "image"]))
 }
 
+/// A denoiser or an upscaler gives as many channels as it takes, and only a name tells a mask from that.
+fn may_be_picture(input: &Port, output: &Port) -> bool {
+    let size = |port: &Port, axis: usize| port.shape.as_ref().and_then(|shape| shape.get(axis).cloned());
+    let keeps_channels =
+        |axis| matches!(size(input, axis), Some(Dim::Fixed(1 | 3))) && size(input, axis) == size(output, axis);
+    [1, 3].into_iter().any(keeps_channels) && !named(std::slice::from_ref(output), &["mask", "seg", "logit", "label"])
+}
+
 /// `None` where only `tensors` fits.
 pub fn guess(signature: &Signature) -> Option<Guess> {
     let Signature { inputs, outputs, .. } = signature;
@@ -73,6 +81,7 @@ pub fn guess(signature: &Signature) -> Option<Guess> {
             2 => "classification",
             _ if other_purpose(signature, first).is_some() => return None,
             3 if named(outputs, &["mask", "label"]) || Export::of(signature).task().is_some() => "segmentation",
+            4 if may_be_picture(&inputs[0], first) && Export::of(signature).task().is_none() => return None,
             4 => "segmentation",
             _ => return None,
         };

@@ -13,6 +13,8 @@ const LEAST_SLICE: usize = 16;
 const MOST_FIELDS: usize = 4096;
 /// Beside values of 1, this is what rounding in 32 bits leaves.
 const ROUNDING: f64 = 5e-7;
+/// Fields from 0 to 1 that reach this are scores, however few they are. Lower ones may be nearly dead channels.
+const LEAST_SCORE: f64 = 0.25;
 /// A lower cosine calls nothing alike, so it can stand whatever the sizes are.
 const ALIKE: f64 = 0.9;
 /// A lone number agrees while it differs by at most this share of itself, or of 1 if it is smaller.
@@ -73,11 +75,12 @@ pub fn of(baseline: &Tensor, arm: &Tensor) -> Likeness {
     let mut is_rescaled = far_apart(squares(&expected), squares(&found));
     let shape = baseline.shape();
     for (axis, &length) in shape.iter().enumerate().filter(|(_, length)| **length > 1) {
-        match swamped_part(&expected, &found, length, shape[axis + 1..].iter().product()) {
-            Some(Likeness::Cosine(cosine)) => lowest = lowest.min(cosine),
-            Some(differs @ Likeness::Lone { agrees: false }) => return differs,
-            Some(Likeness::Rescaled) => is_rescaled = true,
-            _ => {}
+        for part in swamped_parts(&expected, &found, length, shape[axis + 1..].iter().product()) {
+            match part {
+                Likeness::Cosine(cosine) => lowest = lowest.min(cosine),
+                Likeness::Lone { agrees: false } => return part,
+                _ => is_rescaled |= part == Likeness::Rescaled,
+            }
         }
     }
     if is_rescaled && lowest > ALIKE { Likeness::Rescaled } else { Likeness::Cosine(lowest) }
@@ -88,42 +91,48 @@ fn far_apart(baseline: f64, arm: f64) -> bool {
     baseline.max(arm) >= baseline.min(arm) * GAP * GAP
 }
 
-/// Along an axis of `length` slices, whose elements lie in runs of `run`: those below the first gap in size.
-fn swamped_part(expected: &[f64], found: &[f64], length: usize, run: usize) -> Option<Likeness> {
+/// Along an axis of `length` slices, whose elements lie in runs of `run`: those below the first gap in size, and the
+/// scores among those.
+fn swamped_parts(expected: &[f64], found: &[f64], length: usize, run: usize) -> Vec<Likeness> {
     let each = expected.len() / length;
     if each < LEAST_SLICE && length > MOST_FIELDS {
-        return None;
+        return Vec::new();
     }
-    let mut sums = vec![Sums::default(); length];
+    let (mut sums, mut ranges) = (vec![Sums::default(); length], vec![[0.0_f64; 2]; length]);
     for (at, (expected, found)) in expected.chunks(run).zip(found.chunks(run)).enumerate() {
-        let slice = &mut sums[at % length];
+        let (slice, [low, high]) = (&mut sums[at % length], &mut ranges[at % length]);
         for (a, b) in expected.iter().zip(found) {
             *slice = slice.plus(&Sums { product: a * b, baseline: a * a, arm: b * b });
+            (*low, *high) = (low.min(*a), high.max(*a));
         }
     }
     let mut slices: Vec<usize> = (0..length).filter(|&slice| sums[slice].baseline > 0.0).collect();
     slices.sort_by(|&a, &b| sums[b].baseline.total_cmp(&sums[a].baseline));
-    let gap = slices.windows(2).position(|pair| sums[pair[0]].baseline >= sums[pair[1]].baseline * GAP * GAP)?;
+    let Some(gap) = slices.windows(2).position(|pair| far_apart(sums[pair[0]].baseline, sums[pair[1]].baseline)) else {
+        return Vec::new();
+    };
     let (large, small) = (sums[slices[gap]].baseline / each as f64, &slices[gap + 1..]);
-    let part = small.iter().fold(Sums::default(), |total, &slice| total.plus(&sums[slice]));
-    let is_rounding = part.baseline.max(part.arm) / ((small.len() * each) as f64) < large * ROUNDING * ROUNDING;
-    if (small.len() as f64) < length as f64 * LEAST_PART || is_rounding {
-        return None;
-    }
-    if each < LEAST_SLICE {
-        // Among few numbers, one may be small by chance. Only scores beside larger things count as a part.
-        let mut values = expected.chunks(run).enumerate().filter(|(at, _)| small.contains(&(at % length)));
-        if is_probability(large.sqrt()) || !values.all(|(_, run)| run.iter().copied().all(is_probability)) {
-            return None;
+    let total = |part: &[usize]| part.iter().fold(Sums::default(), |total, &slice| total.plus(&sums[slice]));
+    let scores: Vec<usize> =
+        small.iter().copied().filter(|&slice| ranges[slice].into_iter().all(is_probability)).collect();
+
+    let all = total(small);
+    let is_rounding = all.baseline.max(all.arm) / ((small.len() * each) as f64) < large * ROUNDING * ROUNDING;
+    // Among few numbers, one may be small by chance. Only scores beside larger things count as a part.
+    let is_no_chance = each >= LEAST_SLICE || !is_probability(large.sqrt()) && scores.len() == small.len();
+    let is_part = small.len() as f64 >= length as f64 * LEAST_PART && !is_rounding && is_no_chance;
+    let are_scores = each > 1 && large.sqrt() >= GAP && scores.iter().any(|&slice| ranges[slice][1] >= LEAST_SCORE);
+    let likeness = |part: &[usize]| {
+        let sums = total(part);
+        let cosine = (sums.product / (sums.baseline * sums.arm).sqrt()).clamp(-1.0, 1.0);
+        match *part {
+            [only] if each == 1 => lone(expected[only], found[only]),
+            _ if sums.arm == 0.0 => Likeness::Cosine(0.0),
+            _ if cosine > ALIKE && far_apart(sums.baseline, sums.arm) => Likeness::Rescaled,
+            _ => Likeness::Cosine(cosine),
         }
-    }
-    let cosine = (part.product / (part.baseline * part.arm).sqrt()).clamp(-1.0, 1.0);
-    Some(match small {
-        &[only] if each == 1 => lone(expected[only], found[only]),
-        _ if part.arm == 0.0 => Likeness::Cosine(0.0),
-        _ if cosine > ALIKE && far_apart(part.baseline, part.arm) => Likeness::Rescaled,
-        _ => Likeness::Cosine(cosine),
-    })
+    };
+    is_part.then(|| likeness(small)).into_iter().chain(are_scores.then(|| likeness(&scores))).collect()
 }
 
 #[cfg(test)]
@@ -149,6 +158,21 @@ mod tests {
         }
         let one = |score: f64| move |at: usize| if at < 4 { 100.0 } else { score };
         assert_eq!(of_floats(&[5], one(0.9), one(0.1)), Likeness::Lone { agrees: false });
+    }
+
+    #[test]
+    fn scores_are_held_apart_from_landmarks_and_from_a_masks_coefficients() {
+        let face = |score: f64| move |at: usize| if at % 15 == 4 { score } else { 100.0 + at as f64 };
+        assert_eq!(of_floats(&[1, 30, 15], face(0.5), face(0.0)), Likeness::Cosine(0.0));
+        let with_masks = |score: f64| {
+            move |at: usize| match at / 64 {
+                0..4 => 300.0,
+                4..12 => score * if at == 4 * 64 { 0.9 } else { 0.001 },
+                _ => (at % 3) as f64 - 1.0,
+            }
+        };
+        assert_eq!(of_floats(&[1, 44, 64], with_masks(1.0), with_masks(0.0)), Likeness::Cosine(0.0));
+        assert_eq!(of_floats(&[1, 44, 64], with_masks(1.0), with_masks(1.0)), Likeness::Cosine(1.0));
     }
 
     #[test]

@@ -1,10 +1,11 @@
 //! What a task is opened with, and the look-ups that several tasks need.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::Value;
 
 use super::inputs::{self, InputFile};
 use crate::assets::{Source, Store};
-use crate::onnx::{Port, Signature};
+use crate::onnx::{Dim, Port, Signature};
 use crate::plan;
 
 pub struct Setup<'a> {
@@ -60,8 +61,43 @@ impl<'a> Setup<'a> {
         self.model.arms.first().map_or(Ok(None), |arm| self.store.find_beside(&arm.file.source, name))
     }
 
+    /// Every arm is fed and read as the baseline's `used` says, so no other arm's own file `name` may `contradict` it.
+    /// `what` says about what, and how else to settle it.
+    pub fn ensure_shared(
+        &self,
+        used: &Source,
+        name: &str,
+        what: &str,
+        contradict: impl Fn(&Value) -> bool,
+    ) -> Result<()> {
+        let mut seen = Vec::new();
+        for (index, arm) in self.model.arms.iter().enumerate() {
+            let beside = arm.file.source.sibling(name);
+            if seen.contains(&beside) {
+                continue;
+            }
+            seen.push(beside);
+            let own = if index == 0 { None } else { self.store.find_beside(&arm.file.source, name)? };
+            if let Some(own) = own.filter(|own| own != used) {
+                ensure!(
+                    !self.read_json(&own)?.is_some_and(|file| contradict(&file)),
+                    "all arms are fed and read alike, but {used} and {own} differ in {what}"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// How many rows the first axis of an output has. A fixed batch is filled with copies of one input.
+    pub fn batch(&self) -> usize {
+        match self.baseline.inputs.first().and_then(|port| port.shape.as_ref()?.first()) {
+            Some(Dim::Fixed(rows)) => *rows,
+            _ => 1,
+        }
+    }
+
     /// A JSON file that may be absent.
-    pub fn read_json(&self, source: &Source) -> Result<Option<serde_json::Value>> {
+    pub fn read_json(&self, source: &Source) -> Result<Option<Value>> {
         let Some(path) = self.store.fetch_optional(source)? else { return Ok(None) };
         serde_json::from_str(&inputs::read_text(&path)?).with_context(|| format!("{source} is not valid JSON"))
     }

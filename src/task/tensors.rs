@@ -18,7 +18,7 @@ use crate::wire::{Tensor, Tensors};
 
 pub static KIND: Kind = Kind {
     name: "tensors",
-    keys: &["dims", "feed"],
+    keys: &["dims", "feed", "output"],
     graphs: &[],
     figures: &["max_abs_diff", "cosine_min", "identical", TRUTH],
     open: |setup| open(setup, &setup.baseline.inputs, &setup.baseline.outputs),
@@ -36,6 +36,8 @@ struct Plain {
     /// From the plan's `dims`, and from the lists in its `feed`.
     sizes: Sizes,
     origin: Origin,
+    /// The only one to score, if the plan names one.
+    output: Option<String>,
 }
 
 enum Origin {
@@ -76,7 +78,8 @@ pub fn open(setup: &mut Setup, inputs: &[Port], outputs: &[Port]) -> Result<Box<
         sizes.note_defaults(&open, setup);
         Origin::Files(sets.map_err(|error| model.place.key("inputs").blame(error))?)
     };
-    let task = Plain { open, constants, sizes, origin };
+    let output = model.keys.output.as_ref().map(|_| setup.output(&[]).map(|port| port.name.clone())).transpose()?;
+    let task = Plain { open, constants, sizes, origin, output };
     if let Some(requirement) = model.require.iter().find(|requirement| requirement.subject == Subject::Figure(TRUTH)) {
         model.place.key("require").key(&requirement.key).name().ensure(
             task.has_truth(),
@@ -145,6 +148,10 @@ impl Task for Plain {
             tensors.0.push((constant.port.name.clone(), constant.tensor(|port| sizes.shape(port))?));
         }
         Ok(tensors)
+    }
+
+    fn outputs(&self) -> Option<Vec<String>> {
+        self.output.clone().map(|output| vec![output])
     }
 
     fn score(&self, index: usize, baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {

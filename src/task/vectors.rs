@@ -13,6 +13,17 @@ pub fn pair<'a>(name: &str, baseline: &'a Tensors, arm: &'a Tensors) -> Result<(
     Ok((baseline, arm))
 }
 
+/// Only the first row of an output is read, which is right only if its rows are those of the `batch` that was fed.
+pub fn ensure_batch_first(name: &str, output: &Tensor, batch: usize) -> Result<()> {
+    let shape = output.shape();
+    ensure!(
+        shape.len() < 2 || shape[0] <= 1 || shape[0] == batch,
+        "`{name}` is {shape:?} for a batch of {batch}, so its first axis is not the batch; export it with the batch \
+         first, or use the task `tensors`"
+    );
+    Ok(())
+}
+
 /// `None` for two zero vectors, which have no direction to agree on. A zero vector against any other scores 0.
 pub fn cosine(baseline: impl Iterator<Item = f64>, arm: impl Iterator<Item = f64>) -> Option<f64> {
     let (mut dot, mut baseline_square, mut arm_square) = (0.0, 0.0, 0.0);

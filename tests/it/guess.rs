@@ -14,11 +14,13 @@ const TOKENIZER: &str = "hf:Xenova/all-MiniLM-L6-v2/tokenizer.json";
 fn signatures_give_away_their_task() {
     let image = ("images", "1, 3, 640, 640");
     let ids = ("input_ids", "batch, length");
-    let cases: [(&[_], &[_], _); 18] = [
+    let cases: [(&[_], &[_], _); 20] = [
         (&[image], &[("output0", "1, 84, 8400")], Some("detection")),
         (&[("pixel_values", "b, c, h, w")], &[("logits", "b, q, 92"), ("pred_boxes", "b, q, 4")], Some("detection")),
         (&[("x", "1, 224, 224, 3")], &[("probabilities", "1, 1000")], Some("classification")),
         (&[image], &[("out", "1, 1, 640, 640")], Some("segmentation")),
+        (&[image], &[("output", "1, 3, 640, 640")], None),
+        (&[image], &[("masks", "1, 3, 640, 640")], Some("segmentation")),
         (&[image], &[("image_embeds", "1, 512")], Some("embedding")),
         (&[("x", "b, 3, ?, w")], &[("softmax_11.tmp_0", "?, ?, 6625")], None),
         (&[("images", "1, 3, 64, 64")], &[("output0", "1, 7, 64")], Some("detection")),

@@ -22,6 +22,7 @@ pub static KIND: Kind = Kind {
 struct Embedding {
     items: Items,
     output: String,
+    batch: usize,
     pooler: Pooler,
     /// How many of a vector's first values count, where the model's own files cut it.
     kept_values: Option<usize>,
@@ -41,7 +42,7 @@ fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
     setup
         .defaults
         .extend(kept_values.map(|count| format!("vector = its first {count} values (the model's truncate_dim)")));
-    Ok(Box::new(Embedding { items, output: output.name.clone(), pooler, kept_values }))
+    Ok(Box::new(Embedding { items, output: output.name.clone(), batch: setup.batch(), pooler, kept_values }))
 }
 
 impl Task for Embedding {
@@ -63,6 +64,9 @@ impl Task for Embedding {
 
     fn score(&self, index: usize, baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {
         let (baseline, arm) = vectors::pair(&self.output, baseline, arm)?;
+        if self.pooler.pools(baseline) {
+            vectors::ensure_batch_first(&self.output, baseline, self.batch)?;
+        }
         let positions = match &self.items {
             Items::Texts(texts, encoder) => encoder.positions(&texts[index], self.pooler.with_prompt)?,
             // No patch of an image is padding.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::onnx::{Dim, Port};
 use crate::task::Setup;
-use crate::task::text::Module;
+use crate::task::text::{Module, USUAL_POOLING};
 use crate::wire::Tensor;
 
 /// How the vectors of a text's tokens become one vector.
@@ -108,16 +108,23 @@ impl Pooler {
                 output.name
             );
         }
+        let what = "their pooling; set `pooling` in a plan, to the one that holds for all";
+        setup.ensure_shared(source, USUAL_POOLING, what, |own| modes(own).ok() != modes(&config).ok())?;
         let (modes, names): (Vec<_>, Vec<_>) =
             modes(&config).with_context(|| format!("cannot follow {source}; set `pooling`"))?.into_iter().unzip();
         setup.defaults.push(format!("pooling = \"{}\" (from \"{source}\")", names.join("+")));
         Ok(Self { modes, yields_to_shape: true, with_prompt: config["include_prompt"] != false })
     }
 
+    /// Whether it takes the output for the vectors of tokens, and not whole.
+    pub fn pools(&self, output: &Tensor) -> bool {
+        output.shape().len() == 3 && !self.modes.is_empty()
+    }
+
     /// The vector of the batch's first row, from the tokens at these positions.
     pub fn pool(&self, output: &Tensor, positions: Range<usize>) -> Result<Vec<f64>> {
         let (batch, length, width) = match *output.shape() {
-            [batch, length, width] if !self.modes.is_empty() => (batch, length, width),
+            [batch, length, width] if self.pools(output) => (batch, length, width),
             _ if self.modes.is_empty() || self.yields_to_shape => return Ok(output.values().collect()),
             ref shape => {
                 bail!("pooling needs an output of [batch, tokens, width], not {shape:?}; set pooling = \"none\"")

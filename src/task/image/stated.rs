@@ -69,16 +69,25 @@ fn file(setup: &Setup) -> Result<Option<(Source, Value)>> {
         ("preprocessor_config.json", |file| Some(preprocessor::locate(file))),
         ("config.json", preprocessor::of_timm),
     ];
-    let mut above = None;
+    let mut found = None;
     for (name, part) in files {
         let Some(source) = setup.find_beside_baseline(name)? else { continue };
         let Some(config) = part(&setup.read_json(&source)?.unwrap_or_default()).cloned() else { continue };
         if setup.model.arms.first().is_some_and(|baseline| baseline.file.source.sibling(name) == source) {
-            return Ok(Some((source, config)));
+            found = Some((source, config, name, part));
+            break;
         }
-        above.get_or_insert((source, config));
+        // What lies a folder up may be another model's, which the metadata inside this one cannot be.
+        if Export::of(setup.baseline).image().is_none() {
+            found.get_or_insert((source, config, name, part));
+        }
     }
-    Ok(above)
+    let Some((source, config, name, part)) = found else { return Ok(None) };
+    let keys = |config: &Value| preprocessor::read(config).ok().map(|settings| settings.keys);
+    let what = "how images are prepared; set `image.preprocessor` to the one that holds for all, or give each its own \
+                model in a plan";
+    setup.ensure_shared(&source, name, what, |own| part(own).is_some_and(|own| keys(own) != keys(&config)))?;
+    Ok(Some((source, config)))
 }
 
 /// A step that is not followed is refused, unless the plan says what to do in its place.

@@ -6,6 +6,7 @@ mod tokens;
 use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::Value;
 use tokenizers::Tokenizer;
 
 use super::Setup;
@@ -13,11 +14,14 @@ use super::inputs::{self, TextItem};
 use crate::assets::Source;
 use crate::onnx::{Dim, Port};
 use crate::wire::{DType, Tensor, Tensors};
-pub use sentence_files::{Module, SentenceFiles};
+pub use sentence_files::{Module, SentenceFiles, USUAL_POOLING};
 use tokens::Splitter;
 
 /// A length above this is a way of writing "not known".
 const LARGEST_REAL_LIMIT: f64 = (1 << 20) as f64;
+
+/// By how their `model_type` begins, with the length where their config gives none.
+const ALWAYS_PADDED: &[(&str, usize)] = &[("siglip", 64)];
 
 /// The plan's tokenizer, else a `tokenizer.json` beside the baseline or one folder up, with its
 /// padding turned off: timing padding would hide how the model does on real lengths.
@@ -36,6 +40,12 @@ fn read_tokenizer(setup: &mut Setup) -> Result<(Tokenizer, Source)> {
             let missing =
                 || anyhow!("this task needs `tokenizer`, the model's tokenizer.json, and none lies beside the model");
             let source = found.ok_or_else(|| place.blame(missing()))?;
+            let what = "their tokens' numbers; set `tokenizer` to the one that holds for all, or give each its own model \
+                        in a plan";
+            setup.ensure_shared(&source, "tokenizer.json", what, |own| {
+                let used = setup.read_json(&source).ok().flatten().unwrap_or_default();
+                renumbers(&used["model"]["vocab"], &own["model"]["vocab"])
+            })?;
             setup.defaults.push(format!("tokenizer = \"{source}\""));
             source
         }
@@ -47,8 +57,31 @@ fn read_tokenizer(setup: &mut Setup) -> Result<(Tokenizer, Source)> {
     Ok((read().map_err(|error| place.blame(error))?, source))
 }
 
+/// Whether a token has another number in one vocabulary than in the other. Each is a table of numbers by token, or a list
+/// of tokens with their scores.
+fn renumbers(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::Object(one), Value::Object(other)) => {
+            one.iter().any(|(token, id)| other.get(token).is_some_and(|other| other != id))
+        }
+        (Value::Array(one), Value::Array(other)) => one.iter().zip(other).any(|(one, other)| one[0] != other[0]),
+        _ => one != other,
+    }
+}
+
+/// The length to which a kind of model was always padded. It reads its last position, so a shorter input is another one.
+fn trained_length(setup: &mut Setup) -> Result<Option<usize>> {
+    let Some(source) = setup.find_beside_baseline("config.json")? else { return Ok(None) };
+    let config = setup.read_json(&source)?.unwrap_or_default();
+    let kind = config["model_type"].as_str().unwrap_or_default();
+    let Some(&(_, usual)) = ALWAYS_PADDED.iter().find(|(known, _)| kind.starts_with(known)) else { return Ok(None) };
+    let length = limit(&config.get("text_config").unwrap_or(&config)["max_position_embeddings"]).unwrap_or(usual);
+    setup.defaults.push(format!("padding = to {length} tokens (as {kind} was trained)"));
+    Ok(Some(length))
+}
+
 /// A size in one of the model's files, if it is a real one.
-fn limit(value: &serde_json::Value) -> Option<usize> {
+fn limit(value: &Value) -> Option<usize> {
     value.as_f64().filter(|size| (1.0..=LARGEST_REAL_LIMIT).contains(size)).map(|size| size as usize)
 }
 
@@ -139,7 +172,8 @@ impl TextEncoder {
             }
         }
 
-        let (files, length) = (SentenceFiles::read(setup)?, fixed(ids, 1));
+        let files = SentenceFiles::read(setup)?;
+        let length = fixed(ids, 1).map_or_else(|| trained_length(setup), |length| Ok(Some(length)))?;
         let splitter = Splitter::open(setup, &files, length, texts.iter().any(|item| item.pair.is_some()))?;
         let mut cut = Vec::new();
         for item in texts.iter().filter(|item| splitter.may_cut(item)) {

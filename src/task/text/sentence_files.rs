@@ -8,7 +8,7 @@ use crate::assets::Source;
 use crate::task::Setup;
 
 const MODULES: &str = "modules.json";
-const USUAL_POOLING: &str = "1_Pooling/config.json";
+pub const USUAL_POOLING: &str = "1_Pooling/config.json";
 const TRANSFORMER: &str = "sentence_bert_config.json";
 const MODEL: &str = "config_sentence_transformers.json";
 /// Where the transformer's settings may give the longest text, the weightiest first.

@@ -8,6 +8,7 @@ mod ledger;
 mod logs;
 mod outputs;
 mod overwriting;
+mod own_files;
 mod phone;
 mod privacy;
 mod sentis;

@@ -97,6 +97,30 @@ fn random_outputs_are_named_and_left_unscored() {
 }
 
 #[test]
+fn no_requirement_holds_beside_an_unscored_output_until_the_plan_names_another() {
+    let Some(home) = with_runtime() else { return };
+    let training = Tensor::from_bytes(DType::Bool, Vec::new(), vec![1]).unwrap();
+    let model = unary("Tanh", F32, "8").initializer("share", &tensor(F32, &[], [0.5])).initializer("on", &training);
+    let model = model.node("Dropout", &["x", "share", "on"], &["audio"]).output("audio", F32, "8").bytes();
+    let run = |keys: &str| {
+        let keys = format!("inputs = 'random'\nrequire.cosine_min = 0.99\n{keys}");
+        home.run_plan(&home.model("m", &keys, &[("a", model.clone()), ("b", model.clone())]))
+    };
+    let arm = run("").exits(1).arm("b");
+    assert_eq!(finding(&arm, "random-output").unwrap()["output"], "audio");
+    assert_eq!((&arm["accuracy"]["identical"], &arm["requirements"][0]["holds"]), (&Value::Null, &json!(false)));
+    assert_eq!(run("output = 'y'").exits(0).arm("b")["accuracy"]["identical"], true);
+}
+
+#[test]
+fn an_arm_that_gives_nothing_is_broken() {
+    let Some(home) = with_runtime() else { return };
+    let nothing = Builder::new().input("x", F32, "8").initializer("zero", &tensor(I64, &[1], [0.0]));
+    let nothing = nothing.node("Slice", &["x", "zero", "zero"], &["y"]).output("y", F32, "0");
+    assert_eq!(compare(&home, unary("Tanh", F32, "8"), nothing).exits(1).arm("b")["verdict"], "broken");
+}
+
+#[test]
 fn made_up_sizes_come_from_an_arm_that_fixes_them() {
     let Some(home) = with_runtime() else { return };
     let ran =
