@@ -14,6 +14,7 @@ use crate::assets::{Source, Store};
 use crate::ledger::{Entry, Measurement};
 use crate::plan::{Arm, Model, Protocol, document};
 use crate::runner::Comparison;
+use crate::task::speech;
 use crate::wire::Hash;
 use crate::workspace::Workspace;
 use crate::{device, files};
@@ -51,13 +52,20 @@ fn hash_values(path: &Path, model: &str) -> Hash {
     Hash::of(json!(table).to_string().as_bytes())
 }
 
+fn matches(named: &Path) -> Vec<PathBuf> {
+    let found = || glob::glob(&named.to_string_lossy()).into_iter().flatten().flatten().collect();
+    if named.exists() { vec![named.to_owned()] } else { found() }
+}
+
 impl Reader<'_> {
     /// The names and contents of all that a file, folder or glob stands for. What cannot be read adds nothing; it is a gap
     /// when it is measured.
     fn hash_files(&self, named: &Path) -> Hash {
-        let matches = || glob::glob(&named.to_string_lossy()).into_iter().flatten().flatten().collect();
         let mut hashes = Vec::new();
-        for path in if named.exists() { vec![named.to_owned()] } else { matches() } {
+        for path in matches(named) {
+            // A folder's name may be the label of the images in it.
+            let folder = path.parent().and_then(Path::file_name).filter(|_| path != named);
+            hashes.extend(folder.map(|name| Hash::of(name.as_encoded_bytes())));
             self.walk(&path, MOST_DEPTH, &mut hashes);
         }
         Hash::combine(&hashes)
@@ -93,6 +101,18 @@ impl Reader<'_> {
             let places = [name.to_owned(), format!("../{name}")].map(|place| model.arms[0].file.source.sibling(&place));
             let found: Vec<_> = places.iter().filter_map(on_disk).collect();
             hashes.insert(format!("the model's {name}"), Hash::combine(&found));
+        }
+        if model.task.name == speech::KIND.name {
+            let paths = model
+                .inputs
+                .iter()
+                .filter_map(|named| if let Source::Path(path) = &named.source { Some(path) } else { None });
+            let clips: Vec<PathBuf> = paths.flat_map(|path| matches(path)).collect();
+            let found = speech::transcripts(clips.iter().map(PathBuf::as_path)).into_iter().flatten().flatten();
+            hashes.insert(
+                "a transcript".into(),
+                Hash::combine(&found.map(|one| self.hash_files(&one.path)).collect::<Vec<_>>()),
+            );
         }
         Basis(hashes)
     }

@@ -45,7 +45,8 @@ pub fn ids_in_git(workspace: &Workspace, ids: &mut Vec<(String, String)>) -> Res
         return Ok(());
     }
     let within = Path::new(".").join(entries.strip_prefix(nearest)?).to_string_lossy().into_owned();
-    let log = "log --full-history --no-renames --no-show-signature --diff-filter=A --name-only --format=%h HEAD --";
+    // Without -m, a merge shows nothing of what it adds.
+    let log = "log -m --full-history --no-renames --no-show-signature --diff-filter=A --name-only --format=%h HEAD --";
     let listed = ask(folder, &log.split(' ').chain([&*within]).collect::<Vec<_>>())?;
     let mut commit = "";
     for line in listed.lines().filter(|line| !line.is_empty()) {

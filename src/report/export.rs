@@ -1,5 +1,7 @@
 //! The ledger as one tidy table, with a row for each entry and arm.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
@@ -14,11 +16,14 @@ pub enum Format {
     Json,
 }
 
-/// An earlier export in either format.
+/// An earlier export in either format. One to which the user added a column is theirs.
 pub const KIND: files::Kind = files::Kind {
-    name: "an export of the ledger",
+    name: "an export of the ledger as benchctl wrote it",
     recognise: |_, opening| {
-        [&b"id,recorded,title,model,"[..], JSON_START.as_bytes()].iter().any(|start| opening.starts_with(start))
+        let (opening, names) = (String::from_utf8_lossy(opening), names());
+        let mut header = opening.lines().next().unwrap_or_default().split(',');
+        opening.starts_with(JSON_START)
+            || opening.starts_with("id,recorded,") && header.all(|name| names.contains(&name))
     },
 };
 
@@ -72,6 +77,11 @@ fn list(words: impl Iterator<Item = String>) -> Value {
     words.collect::<Vec<_>>().join(" ").into()
 }
 
+fn names() -> Vec<&'static str> {
+    let figures: BTreeSet<&str> = KINDS.iter().flat_map(|kind| kind.figures).copied().collect();
+    COLUMNS.iter().map(|column| column.0).chain(figures).collect()
+}
+
 /// The rows, oldest first. Each is held as a compact JSON array, a small part of the size of its entry.
 pub struct Table {
     names: Vec<&'static str>,
@@ -80,9 +90,8 @@ pub struct Table {
 
 impl Table {
     pub fn read(ledger: &Ledger) -> Result<Self> {
-        let mut figures: Vec<&str> = KINDS.iter().flat_map(|kind| kind.figures).copied().collect();
-        figures.sort_unstable();
-        figures.dedup();
+        let names = names();
+        let figures = &names[COLUMNS.len()..];
         let rows = |entry: &Entry, measurement: &Measurement| {
             let row = |arm: &MeasuredArm| {
                 let facts = COLUMNS.iter().map(|(_, value)| value(entry, measurement, arm));
@@ -93,7 +102,7 @@ impl Table {
             Some(measurement.arms.iter().map(row).collect::<Vec<_>>())
         };
         let rows = ledger.standing(rows)?.into_iter().flatten().collect();
-        Ok(Self { names: COLUMNS.iter().map(|column| column.0).chain(figures).collect(), rows })
+        Ok(Self { names, rows })
     }
 
     pub fn row_count(&self) -> usize {

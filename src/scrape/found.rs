@@ -4,8 +4,12 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::clean::wording;
-use super::quantity::{Doubt, Quantity};
+use super::clean::{excerpt, wording};
+use super::nearest::holds_a_time;
+use super::quantity::{Doubt, Hint, Quantity};
+
+/// More are a sign that the group `arm` catches something else, such as a frame's number.
+pub const MOST_ARMS: usize = 64;
 
 /// This many numbers around one name count its passes or launches. Fewer may be models' sizes or versions.
 const COUNTER: usize = 10;
@@ -27,6 +31,7 @@ pub struct Found {
     pub launch: u32,
     pub arm: u16,
     pub time: Result<Quantity, Doubt>,
+    pub hint: Option<Hint>,
     pub exact: bool,
     pub pinned: bool,
     pub ends_line: bool,
@@ -42,6 +47,24 @@ pub struct Found {
 pub struct Named {
     /// The first few words that it was part of, each with its first line, and the first of another wording.
     pub wholes: Vec<(usize, String)>,
+    /// How many lines hold this name and a time, but no timing of the pattern's; and the last one's number and text.
+    pub missed: (usize, usize, String),
+}
+
+impl Harvest {
+    /// Takes a line in which the pattern finds nothing.
+    pub fn note_missed(&mut self, number: usize, line: &str) {
+        if self.names.is_empty() || !holds_a_time(line) {
+            return;
+        }
+        let in_name = |character: char| character.is_alphanumeric() || character == '_';
+        for (name, named) in self.names.iter_mut().take(MOST_ARMS) {
+            let is_whole = |(at, _)| !line[..at].ends_with(in_name) && !line[at + name.len()..].starts_with(in_name);
+            if line.match_indices(name.as_str()).any(is_whole) {
+                named.missed = (named.missed.0 + 1, number, excerpt(line));
+            }
+        }
+    }
 }
 
 impl Named {

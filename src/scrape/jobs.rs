@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 
 use super::clean::excerpt;
-use super::passes::MOST_ARMS;
+use super::found::MOST_ARMS;
 use super::pattern::EXAMPLE;
 use super::scraped::MOST_TIMINGS;
 use super::{Gathered, names};

@@ -5,15 +5,12 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::{Error, Result, anyhow, bail, ensure};
 
 use super::clean::excerpt;
-use super::found::{Found, Harvest};
+use super::found::{Found, Harvest, MOST_ARMS};
 use super::quantity::{Doubt, Neighbour};
 use super::{names, numbers, step};
 use crate::analysis::Finding;
 use crate::analysis::logged::{Log, Pass};
 use crate::analysis::stats::median;
-
-/// More are a sign that the group `arm` catches something else, such as a frame's number.
-pub const MOST_ARMS: usize = 64;
 
 /// A name is no arm's when two others have this many times its lines.
 const FAR_MORE: usize = 4;
@@ -62,6 +59,8 @@ pub fn of(harvest: &Harvest) -> Result<Log> {
     let strays = strays(&kept.lines, harvest.names.len());
     kept.leave_out(|found| strays[usize::from(found.arm)]);
     settle_doubts(&mut kept, harvest)?;
+    ensure_one_unit(&kept.lines)?;
+    ensure_none_missed(&kept.lines, harvest)?;
 
     let (mut arms, mut index) = (Vec::new(), vec![None; harvest.names.len()]);
     for found in &kept.lines {
@@ -166,6 +165,39 @@ fn settle_doubts(kept: &mut Kept, harvest: &Harvest) -> Result<()> {
         }
     }
     kept.leave_out(|found| doubt(found).is_some());
+    Ok(())
+}
+
+/// A unit that stands apart from its number is not read, so it must not change.
+fn ensure_one_unit(lines: &[&Found]) -> Result<()> {
+    let mut hinted = lines.iter().filter(|found| found.hint.is_some());
+    let Some(first) = hinted.next() else { return Ok(()) };
+    let Some(other) = hinted.find(|found| found.hint != first.hint) else { return Ok(()) };
+    bail!(
+        "lines {} and {} name different units near their times; give the pattern a group for each, as in \
+         '(?:ms=(?<ms>[\\d.]+)|us=(?<us>[\\d.]+))', or log one unit throughout",
+        first.line,
+        other.line
+    )
+}
+
+/// Refuses an arm that is short of passes by about as many lines as name it, with a time, in other words. An app may
+/// word its slow passes differently. Lines that all arms have alike, such as those of another stage, do not count.
+fn ensure_none_missed(lines: &[&Found], harvest: &Harvest) -> Result<()> {
+    let mut counts = BTreeMap::<usize, usize>::new();
+    lines.iter().for_each(|found| *counts.entry(found.arm.into()).or_default() += 1);
+    let Some((&fullest, &most)) = counts.iter().max_by_key(|(_, count)| **count) else { return Ok(()) };
+    for (&arm, &count) in &counts {
+        let Some((name, named)) = harvest.names.get_index(arm) else { continue };
+        let ((missed, line, text), short) = (&named.missed, most - count);
+        let more = missed.saturating_sub(harvest.names[fullest].missed.0);
+        ensure!(
+            short <= (most / LINES_PER_CUT).max(1) || more * 2 < short || more > short * 2,
+            "line {line}: `{}` has {short} passes fewer than another arm, and {missed} lines that give it a time in other \
+             words; let the pattern match those too; it reads: {text}",
+            excerpt(name)
+        );
+    }
     Ok(())
 }
 

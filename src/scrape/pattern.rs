@@ -6,8 +6,7 @@ use anyhow::{Context, Result, ensure};
 use regex::{Captures, Regex};
 
 use super::clean::wording;
-use super::quantity::Pinned;
-use super::quantity::{self, Doubt, Group, Quantity};
+use super::quantity::{self, Doubt, Group, Hint, Pinned, Quantity};
 use super::shape::{Loosen, Shape};
 
 const UNITS: [(&str, f64); 4] = [("s", 1e9), ("ms", 1e6), ("us", 1e3), ("ns", 1.0)];
@@ -45,6 +44,8 @@ pub struct Timing<'a> {
     /// `None` where an earlier line names the arm.
     pub arm: Option<Name<'a>>,
     pub time: Result<Quantity, Doubt>,
+    /// For a time that no unit follows.
+    pub hint: Option<Hint>,
     /// Whether the pattern matches as it is written.
     pub exact: bool,
     /// The `wording` of the line before the match, and between the arm and the time.
@@ -143,6 +144,8 @@ impl Pattern {
         if !exact {
             time = self.missed(time, rest, ends_line)?;
         }
+        let bare = time.ok().filter(|time| !time.has_unit);
+        let hint = bare.and_then(|time| quantity::hint(&text[from..place.start], &text[place.end..to], time.unit_ns));
         let between = match &arm {
             Some(arm) => text.get(arm.end..place.start).or(text.get(place.end..arm.start)),
             None => text.get(found.get_match().start()..place.start),
@@ -157,7 +160,7 @@ impl Pattern {
             name(&text[start..end], arm.start - start..arm.end - start, self.arm)
         });
         let (lead, between) = (wording(lead), wording(between.unwrap_or_default()));
-        Some(Timing { arm, time, exact, lead, between, place, ends_line, pinned: pinned.after })
+        Some(Timing { arm, time, hint, exact, lead, between, place, ends_line, pinned: pinned.after })
     }
 
     /// What to make of a line that only the looser pattern matches; `None` if it is about something else.

@@ -142,6 +142,31 @@ pub fn unit(text: &str) -> Option<(f64, usize)> {
     (!rest.starts_with('=') && !names_next && !word.eq_ignore_ascii_case("m")).then_some((ns, end))
 }
 
+/// What the words near a number say of its unit, as in `time_us=12`, `12 (s)` and `"t": 12, "unit": "ms"`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Hint {
+    /// They name the unit in which it was read.
+    Agrees,
+    /// They name one of ten to this power of nanoseconds.
+    Other(u8),
+}
+
+pub fn hint(before: &str, after: &str, unit_ns: f32) -> Option<Hint> {
+    const NEAR: usize = 3;
+    let parts = |character: char| !character.is_alphabetic();
+    let is_word = |word: &&str| !word.is_empty();
+    let words = before.rsplit(parts).filter(is_word).take(NEAR).chain(after.split(parts).filter(is_word).take(NEAR));
+    // The last part of a name such as `timeMs`.
+    let named = |word: &str| {
+        unit_named(word).or_else(|| {
+            unit_named(&word[word.rfind(char::is_uppercase)?..]).filter(|_| word.starts_with(char::is_lowercase))
+        })
+    };
+    let hints = words.filter_map(named).filter(|&ns| ns <= SECOND);
+    let hints = hints.map(|ns| if ns as f32 == unit_ns { Hint::Agrees } else { Hint::Other(ns.log10().round() as u8) });
+    hints.min_by_key(|&hint| hint != Hint::Agrees)
+}
+
 /// Whether `text` starts as a unit might in another language, or a `µ` in another encoding.
 pub fn may_be_unit(text: &str) -> bool {
     let starts = |stem: &&str| text.get(..stem.len()).is_some_and(|start| start.eq_ignore_ascii_case(stem));

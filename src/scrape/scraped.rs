@@ -75,6 +75,8 @@ impl<'a> Scraped<'a> {
         }
         if timings.is_empty() && self.harvest.found.is_empty() {
             self.unmatched.add(line.message);
+        } else if timings.is_empty() {
+            self.harvest.note_missed(line.number, line.message);
         }
         ensure!(
             timings.len() <= MOST_ON_A_LINE,
@@ -109,6 +111,7 @@ impl<'a> Scraped<'a> {
                 launch,
                 arm,
                 time: timing.time,
+                hint: timing.hint,
                 exact: timing.exact,
                 pinned: timing.pinned,
                 ends_line: timing.ends_line,
@@ -152,7 +155,11 @@ impl<'a> Scraped<'a> {
         if self.harvest.names.len() >= MOST_NAMES {
             return Err(passes::too_many_arms(held));
         }
-        Ok(self.harvest.names.insert_full(held.to_owned(), Named { wholes: vec![(line, whole.to_owned())] }).0 as u16)
+        Ok(self
+            .harvest
+            .names
+            .insert_full(held.to_owned(), Named { wholes: vec![(line, whole.to_owned())], missed: Default::default() })
+            .0 as u16)
     }
 
     pub(super) fn has_timed(&self, process: Option<u32>) -> bool {

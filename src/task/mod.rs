@@ -23,7 +23,7 @@ mod mel;
 mod random;
 mod segmentation;
 mod setup;
-mod speech;
+pub mod speech;
 mod stream;
 mod tensors;
 mod text;

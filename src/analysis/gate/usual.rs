@@ -104,7 +104,17 @@ struct History<'a> {
 impl History<'_> {
     fn between(&self, start: usize, end: usize) -> Option<Usual> {
         let rest = start + FEWEST;
-        (rest <= end).then(|| self.grow(self.without_strays((start..rest).collect()), Moments::default(), rest..end))
+        let first = (rest <= end).then(|| self.without_strays((start..rest).collect()))?;
+        // Two entries alike, and then only far worse ones, are a level and a regression, though the worse are more.
+        let (early, later) = (vec![start, start + 1], Moments::default().with(&first, self.values));
+        let level = Moments::default().with(&early, self.values);
+        let is_level = early.iter().all(|place| !first.contains(place) && !self.samples[*place].doubtful)
+            && level.mean < later.mean
+            && !later.is_gross(self.measure, later.mean + self.values[start] - self.values[start + 1]);
+        Some(match is_level {
+            true => self.grow(early, Moments { count: 0.0, mean: 0.0, ..later }, start + 2..end),
+            false => self.grow(first, Moments::default(), rest..end),
+        })
     }
 
     /// Rosner's test, from the majority that is nearest to the median outwards.

@@ -5,12 +5,13 @@ use serde_json::json;
 
 use crate::cli::{Context, Status};
 use crate::ledger::{Body, Catalog, Kind, Ledger, Remark, durations};
+use crate::text::without_paths;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// An entry's id, or any part that no other id has, with or without §
     id: String,
-    /// The note or the reason. It may not hold a duration
+    /// The note or the reason. It may not hold a duration or an absolute path
     #[arg(required = true, allow_negative_numbers = true)]
     text: Vec<String>,
 }
@@ -31,6 +32,11 @@ pub fn add(args: Args, verb: Verb, context: &Context) -> Result<Status> {
              little about the next; write it as a ratio, such as \"0.4× the baseline\""
         );
     }
+    ensure!(
+        without_paths(&text) == text,
+        "the text holds an absolute path, which the ledger would publish for good; give the file's name, or its path \
+         from the workspace's root"
+    );
     let catalog = Catalog::open(&context.workspace)?;
     let card = catalog.find(&args.id)?;
     let about = card.id.clone();

@@ -14,6 +14,9 @@ impl Measurement {
     pub fn published(&self, root: &Path) -> Self {
         let mut copy = self.clone();
         copy.title = copy.title.as_deref().map(without_paths);
+        for name in [&mut copy.model, &mut copy.device].into_iter().filter(|name| is_absolute(name)) {
+            *name = file_name(name);
+        }
         copy.command = command(&self.command);
         copy.arms.iter_mut().for_each(|arm| arm.redact(root));
         for guess in copy.inputs.iter_mut().flat_map(|inputs| &mut inputs.guesses) {

@@ -73,13 +73,15 @@ fn looks_like_table(content: &str, wanted: Wanted) -> bool {
             let is_tight = line.contains(delimiter) && !line.contains(&format!("{delimiter} "));
             known(line) > usize::from(!is_tight) && most_split(&lines[index + 1..])
         };
-        let ends_in_label = |line: &&str| {
-            let is_word = |cell: &str| !cell.is_empty() && cell.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-            line.rsplit_once(delimiter).is_some_and(|(_, last)| is_word(last))
+        let is_word = |cell: &str| !cell.is_empty() && cell.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let ends_in_label = |line: &&str| line.rsplit_once(delimiter).is_some_and(|(_, last)| is_word(last));
+        let starts_with_label = |line: &&str| {
+            line.split_once(delimiter).is_some_and(|(first, rest)| is_word(first) && !rest.starts_with(' '))
         };
         lines.iter().take(HEADER_ROWS).enumerate().any(is_header)
             || (delimiter == '\t' && lines.len() > 1 && lines.iter().all(|line| line.contains('\t')))
-            || (lines.len() >= LINES_FOR_A_PATTERN && lines.iter().all(ends_in_label))
+            || (lines.len() >= LINES_FOR_A_PATTERN
+                && (lines.iter().all(ends_in_label) || lines.iter().all(starts_with_label)))
     })
 }
 

@@ -19,6 +19,7 @@ use crate::onnx::Signature;
 use crate::wire::{DType, Decode, Rules, Tensor, Tensors};
 use prompt::Prompt;
 use truth::Truth;
+pub use truth::transcripts;
 
 pub static KIND: Kind = Kind {
     name: "speech",

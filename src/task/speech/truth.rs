@@ -23,16 +23,16 @@ pub struct Truth {
     pub is_blank: bool,
 }
 
+pub struct Transcript {
+    pub path: PathBuf,
+    is_of_chapter: bool,
+}
+
 /// Parallel to `clips`.
 pub fn read(setup: &mut Setup, clips: &[InputFile]) -> Result<Vec<Option<Truth>>> {
-    let (mut folders, mut truths) = (HashMap::new(), Vec::new());
-    for clip in clips {
-        let folder = clip.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        if !folders.contains_key(folder) {
-            folders.insert(folder, list(folder).with_context(|| format!("cannot list {}", folder.display()))?);
-        }
-        truths.push(find(&clip.path, &folders[folder])?);
-    }
+    let found = transcripts(clips.iter().map(|clip| &*clip.path))?;
+    let read = |(clip, found): (&InputFile, Option<Transcript>)| found.map_or(Ok(None), |found| found.read(&clip.path));
+    let truths = clips.iter().zip(found).map(read).collect::<Result<Vec<_>>>()?;
     let (known, all) = (truths.iter().flatten().count(), clips.len());
     if let Some((first, _)) = clips.iter().zip(&truths).find(|(_, truth)| truth.is_none()).filter(|_| known > 0) {
         let gap = format!("only {known} of {all} recordings have a transcript, and {} has none", first.label);
@@ -46,6 +46,19 @@ pub fn read(setup: &mut Setup, clips: &[InputFile]) -> Result<Vec<Option<Truth>>
     Ok(truths)
 }
 
+/// Each recording's file, if it has one.
+pub fn transcripts<'a>(clips: impl Iterator<Item = &'a Path>) -> Result<Vec<Option<Transcript>>> {
+    let (mut folders, mut found) = (HashMap::new(), Vec::new());
+    for clip in clips {
+        let folder = clip.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        if !folders.contains_key(folder) {
+            folders.insert(folder, list(folder).with_context(|| format!("cannot list {}", folder.display()))?);
+        }
+        found.push(find(clip, &folders[folder]));
+    }
+    Ok(found)
+}
+
 /// A folder's files, by their names in lower case.
 fn list(folder: &Path) -> Result<HashMap<String, Vec<PathBuf>>> {
     let mut files: HashMap<String, Vec<PathBuf>> = HashMap::new();
@@ -56,7 +69,7 @@ fn list(folder: &Path) -> Result<HashMap<String, Vec<PathBuf>>> {
     Ok(files)
 }
 
-fn find(clip: &Path, files: &HashMap<String, Vec<PathBuf>>) -> Result<Option<Truth>> {
+fn find(clip: &Path, files: &HashMap<String, Vec<PathBuf>>) -> Option<Transcript> {
     let [stem, name] = [clip.file_stem(), clip.file_name()].map(|part| part.unwrap_or_default().to_string_lossy());
     let named = |base: &str, extension: &str| {
         let alike = files.get(&format!("{base}.{extension}").to_lowercase())?;
@@ -67,12 +80,18 @@ fn find(clip: &Path, files: &HashMap<String, Vec<PathBuf>>) -> Result<Option<Tru
     let own = EXTENSIONS.iter().find_map(|extension| named(&stem, extension).or(named(&name, extension)));
     // LibriSpeech keeps those of a whole chapter in one file: 84-121123.trans.txt for 84-121123-0000.flac.
     let chapter = stem.rsplit_once('-').and_then(|(chapter, _)| named(&format!("{chapter}.trans"), "txt"));
-    let Some(path) = own.or(chapter) else { return Ok(None) };
-    let text = inputs::read_text(path)?;
-    ensure!(text.len() <= MOST_BYTES, "{} is over the limit of 1 MiB for a transcript", path.display());
-    if own.is_none() && !text.lines().any(|line| line.split_whitespace().next() == Some(&stem)) {
-        return Ok(None);
+    Some(Transcript { path: own.or(chapter)?.clone(), is_of_chapter: own.is_none() })
+}
+
+impl Transcript {
+    fn read(&self, clip: &Path) -> Result<Option<Truth>> {
+        let (path, stem) = (&self.path, clip.file_stem().unwrap_or_default().to_string_lossy());
+        let text = inputs::read_text(path)?;
+        ensure!(text.len() <= MOST_BYTES, "{} is over the limit of 1 MiB for a transcript", path.display());
+        if self.is_of_chapter && !text.lines().any(|line| line.split_whitespace().next() == Some(&stem)) {
+            return Ok(None);
+        }
+        let spoken = transcript::spoken(&text, &stem).with_context(|| path.display().to_string())?;
+        Ok(Some(Truth { words: transcript::words(&spoken), is_blank: text.trim().is_empty() }))
     }
-    let spoken = transcript::spoken(&text, &stem).with_context(|| path.display().to_string())?;
-    Ok(Some(Truth { words: transcript::words(&spoken), is_blank: text.trim().is_empty() }))
 }

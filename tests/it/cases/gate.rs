@@ -2,10 +2,11 @@
 
 use std::process::Command;
 
+use benchctl::wire::DType;
 use serde_json::{Value, json};
 
 use crate::series::{record, regressions, slower, steady};
-use crate::support::{QUICK, Ran, Scratch, graphs, with_runtime};
+use crate::support::{QUICK, Ran, Scratch, canned, graphs, with_runtime};
 
 fn at(ratio: f64) -> impl Fn(&mut Value) {
     move |run| run["arms"][1]["time"]["ratio"] = json!(ratio)
@@ -26,6 +27,8 @@ fn an_early_stray_hides_no_lasting_regression() {
     assert_eq!(statuses(&Scratch::new(), 0, &nights), [0, 0, 0, 0, 0, 1, 1, 1, 1, 0]);
     let nights = [0.5, 0.51, 0.49, 0.8, 0.81, 0.79, 0.8, 0.8, 0.8, 0.8, 0.8, 0.8];
     assert_eq!(statuses(&Scratch::new(), 0, &nights)[5..], [1; 7]);
+    let nights = [0.5, 0.51, 1.0, 1.02, 0.99, 1.0, 1.01, 1.0, 0.98, 1.0, 1.0, 1.0, 0.5];
+    assert_eq!(statuses(&Scratch::new(), 0, &nights)[5..], [1, 1, 1, 1, 1, 1, 1, 0]);
 }
 
 #[test]
@@ -215,4 +218,34 @@ fn a_night_is_not_resumed_once_what_it_measured_has_changed() {
     home.write("a.toml", plan);
     home.write("in/a.npy", frozen("inputs/sample-1.npy").unwrap());
     resume().exits(2).says("an input has changed");
+}
+
+#[test]
+fn verify_misses_no_entry_that_came_in_a_merge() {
+    let home = steady(1);
+    for words in ["init -b main", "add ledger", "commit -m one", "checkout -b side", "commit --allow-empty -m two"] {
+        git(&home, words);
+    }
+    git(&home, "checkout main");
+    git(&home, "merge --no-ff --no-commit side");
+    let id = record(&home, 1, at(0.5));
+    for words in ["add ledger", "commit -m three", &format!("rm ledger/*{id}.json"), "commit -m four"] {
+        git(&home, words);
+    }
+    home.run(&["ledger", "verify"]).exits(1).says(&id).says("git has it");
+}
+
+#[test]
+fn a_night_is_not_resumed_once_an_image_has_moved_to_another_class() {
+    let Some(home) = with_runtime() else { return };
+    let scores = canned::model(&[("logits", graphs::tensor(DType::F32, &[1, 2], [2.0, 1.0]))]);
+    let keys = "task = 'classification'\ninputs = 'photos/*/*.png'\nimage = { mean = 0, std = 1 }";
+    home.write("a.toml", QUICK.to_owned() + &home.model("m", keys, &[("x", scores)]));
+    for name in ["photos/0/a.png", "photos/0/b.png", "photos/1/c.png"] {
+        home.write(name, "");
+        image::RgbImage::new(8, 8).save(home.path(name)).unwrap();
+    }
+    home.run(&["farm", "run", "a.toml", "--device", "local", "--wait-quiet", "0s"]).exits(0);
+    std::fs::rename(home.path("photos/0/b.png"), home.path("photos/1/b.png")).unwrap();
+    home.run(&["farm", "run", "--resume"]).exits(2).says("photos/*/*.png has changed");
 }

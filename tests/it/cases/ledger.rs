@@ -106,6 +106,8 @@ fn an_export_quotes_all_text_and_replaces_only_an_export() {
     home.write("labels.csv", "id,label\n");
     home.run(&["ledger", "export", "-o", "labels.csv"]).exits(2).says("is not an export of the ledger");
     assert_eq!(home.read("labels.csv"), "id,label\n");
+    home.write("all.csv", home.read("all.csv").replace('\n', ",note\n"));
+    home.run(&["ledger", "export", "-o", "all.csv"]).exits(2).says("as benchctl wrote it");
 }
 
 #[test]
@@ -284,4 +286,17 @@ fn models_of_one_name_in_two_folders_are_two_series() {
     home.run(&["ledger", "trend"]).exits(0).says("folder bge").says("folder minilm");
     let page = home.read("reports/measurements.md");
     assert!(page.contains("| model in bge |") && page.contains("| model in minilm |"), "{page}");
+}
+
+#[test]
+fn a_path_that_is_typed_as_a_name_or_in_a_note_stays_out() {
+    let home = Scratch::new();
+    home.write("log.txt", "a took 12.5 ms\nb took 6.5 ms\n".repeat(30));
+    let flags = ["--pattern", r"(?<arm>\w+) took (?<ms>[\d.]+)", "--model", "/home/telltale/m.onnx", "--record"];
+    home.run(&[&["ingest", "log.txt"], &flags[..]].concat()).exits(0);
+    let entry = home.entries().remove(0);
+    assert!(!entry.to_string().contains("telltale") && !home.read("reports/measurements.md").contains("telltale"));
+    home.run(&["ledger", "note", entry["id"].as_str().unwrap(), "see /home/telltale/x.log"])
+        .exits(2)
+        .says("absolute path");
 }

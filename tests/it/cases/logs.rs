@@ -472,3 +472,38 @@ fn no_path_line_or_control_character_of_a_log_gets_out() {
         );
     }
 }
+
+#[test]
+fn a_unit_that_stands_apart_from_its_number_must_not_change() {
+    let costs = [1400.0, 700.0];
+    let json = r#""arm": "(?<arm>\w+)", "t": (?<ms>[\d.]+)"#;
+    for (form, pattern) in [
+        ("ARM took TIME (UNIT)", NO_UNIT),
+        ("ARM,TIME,UNIT", r"(?<arm>\w+),(?<ms>[\d.]+)"),
+        ("ARM time_UNIT=TIME", r"(?<arm>\w+) time_\w+=(?<ms>[\d.]+)"),
+        (r#"{"arm": "ARM", "t": TIME, "unit": "UNIT"}"#, json),
+    ] {
+        let log = |second: f64| {
+            turns(60, 1, costs, |(arm, ms, _)| {
+                let (time, unit) = if ms < second { (ms, "ms") } else { (ms / 1e3, "s") };
+                form.replace("ARM", arm).replace("TIME", &format!("{time:.4}")).replace("UNIT", unit)
+            })
+        };
+        reads_all(&log(f64::MAX), pattern, costs);
+        ingest(log(1e3), pattern).exits(2).says("lines 1 and 2 name different units");
+        if form.contains("time_") {
+            reads_all(&log(1e3), r"(?<arm>\w+) time_(?:ms=(?<ms>[\d.]+)|s=(?<s>[\d.]+))", costs);
+        }
+    }
+}
+
+#[test]
+fn passes_in_other_words_are_not_dropped_but_another_stage_is() {
+    let slow = turns(60, 1, [20.0, 10.0], |(arm, ms, round)| match (arm, round % 3) {
+        ("new", 1..) => format!("{arm} (slow) took {:.2} ms", ms * 5.0),
+        _ => format!("{arm} took {ms:.2} ms"),
+    });
+    ingest(slow, TOOK).exits(2).says("`new` has 40 passes fewer").says("new (slow) took");
+    let staged = turns(60, 1, [20.0, 10.0], |(arm, ms, _)| format!("{arm} took {ms:.2} ms\n{arm} drew in 3 ms"));
+    reads_all(&staged, TOOK, [20.0, 10.0]);
+}

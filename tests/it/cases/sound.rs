@@ -240,6 +240,20 @@ fn a_transcript_that_is_unclear_empty_or_missing_is_refused() {
 }
 
 #[test]
+fn a_night_is_not_resumed_once_a_transcript_has_changed() {
+    let Some(home) = whisper() else { return };
+    home.write("clips/1.txt", "Hello big world");
+    transcribe(&home, "language = 'en'", &["a"]).exits(0);
+    let plan = home.read("plan.toml");
+    assert!(plan.contains("'clips'"));
+    home.write("plan.toml", plan.replace("'clips'", "'clips/*.wav'"));
+    home.run(&["farm", "run", "plan.toml", "--device", "local", "--wait-quiet", "0s"]).exits(0);
+    home.run(&["farm", "run", "--resume"]).exits(0);
+    home.write("clips/1.txt", "Other words");
+    home.run(&["farm", "run", "--resume"]).exits(2).says("a transcript has changed");
+}
+
+#[test]
 fn the_language_and_the_task_come_from_the_models_own_files() {
     let Some(home) = whisper() else { return };
     write_wav(&home, "clips/1.wav", [0; 1600]);

@@ -49,6 +49,8 @@ fn a_table_is_read_as_one_whatever_its_file_is_called() {
         scratch.write("bare.txt", rows.replace(',', delimiter));
         classify(&scratch, "bare.txt", "").exits(2).says("bare.txt seems to be a table");
     }
+    scratch.write("bare.txt", "positive,good food today\nnegative,a bad day\n".repeat(20));
+    classify(&scratch, "bare.txt", "").exits(2).says("bare.txt seems to be a table");
     scratch.write("other.csv", format!("text,mood\n{rows}"));
     classify(&scratch, "other.csv", "").exits(0).says("other.csv gives no labels");
 }
