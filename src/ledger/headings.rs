@@ -9,7 +9,7 @@ use regex::Regex;
 
 /// Markdown's parser leaves HTML alone, and with it each line up to the next empty one.
 static IN_HTML: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)^ {0,3}(?:(?<marks>#{1,6})\s|<h(?<level>[1-6])[^>]*>)(?:<[^>]*>|[\s*_])*(?<text>[^<\n]*)")
+    Regex::new(r"(?i)^ {0,3}(?:(?<marks>#{1,6})\s|(?:<details[^>]*>\s*)?<(?:h(?<level>[1-6])|summary)[^>]*>)(?:<[^>]*>|[\s*_])*(?<text>[^<\n]*)")
         .expect("a constant")
 });
 
@@ -72,9 +72,9 @@ pub fn find(page: &str) -> Result<Vec<Heading>> {
                 in_comment = ["<!--", "<pre"].iter().any(|start| page[range.clone()].trim_start().starts_with(start));
             }
             Event::Html(line) if !in_comment => found.extend(IN_HTML.captures(&line).map(|parts| {
-                let level =
-                    parts.name("marks").map_or_else(|| parts["level"].parse().unwrap_or(1), |marks| marks.len());
-                heading(Form::Level(level), &parts["text"], "")
+                let level = parts.name("level").and_then(|level| level.as_str().parse().ok());
+                let level = level.or(parts.name("marks").map(|marks| marks.len()));
+                heading(level.map_or(Form::BoldLine, Form::Level), &parts["text"], "")
             })),
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => ensure_closed(page, range)?,
             _ => {}
@@ -86,7 +86,11 @@ pub fn find(page: &str) -> Result<Vec<Heading>> {
 
 fn ensure_closed(page: &str, block: Range<usize>) -> Result<()> {
     let lines: Vec<&str> = page[block.clone()].trim().lines().map(str::trim).collect();
-    let is_closed = lines.len() > 1 && lines[lines.len() - 1].bytes().all(|byte| lines[0].as_bytes()[0] == byte);
+    let is_mark = |character: char| lines[0].starts_with(character);
+    let fence = &lines[0][..lines[0].len() - lines[0].trim_start_matches(is_mark).len()];
+    // A fence that names a language closes nothing, so the end of its block would close this one.
+    let is_closed = matches!(&lines[..], [_, inside @ .., last]
+        if last.chars().all(is_mark) && !inside.iter().any(|line| line.starts_with(fence)));
     if !is_closed && lines.iter().any(|line| line.starts_with('#') || line.trim_start_matches('*').starts_with('§')) {
         let line = page[..block.start].matches('\n').count() + 1;
         bail!("the code fence on line {line} is never closed, so the headings after it would be lost in it; close it");

@@ -12,13 +12,22 @@ use super::headings::{self, Form, Heading};
 /// A section's id, such as `3`, `9b`, `4½` or `2.1`.
 pub const SECTION_ID: &str = r"\p{N}[\p{N}\p{L}]*(?:\.\p{N}+\p{L}*)*";
 
-static MARKED: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(&format!(r"^§\s*(?<id>{SECTION_ID})[\s.:)]*(?<title>.*)")).expect("a constant"));
+static MARKED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!(r"^[^\p{{L}}\p{{N}}]*§\s*(?<id>{SECTION_ID})[\s.:)]*(?<title>.*)")).expect("a constant")
+});
 
 /// For a report that cites `§3` but heads it `## 3. Title`. A year is not a section's number.
 static NUMBERED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?<id>(?<number>[0-9]{1,3})[a-zA-Z]?[½¼¾⅓⅔]?(?:\.[0-9]+)*)(?<stop>[.):])?(?:\s+(?<title>.*))?$")
-        .expect("a constant")
+    let id = r"(?<id>(?<number>[0-9]{1,3})[a-zA-Z]?[½¼¾⅓⅔]?(?:\.[0-9]+)*)";
+    Regex::new(&format!(r"^{id}(?<stop>[.):]|\s+[-–—])?(?<title>\s.*|\b\p{{Lu}}.*)?$")).expect("a constant")
+});
+
+/// A diary's heading, such as `12 March 2025` or `12. Mar`, or a time of day.
+static DATE: LazyLock<Regex> = LazyLock::new(|| {
+    let months = "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|\
+                  nov(?:ember)?|dec(?:ember)?";
+    let by_number = r"\.[0-9]{1,2}\.[0-9]{4}|:[0-9]{2}";
+    Regex::new(&format!(r"(?i)^[0-9]{{1,2}}(?:\.?\s+(?:{months})(?:\W+[0-9]|\W*$)|{by_number})")).expect("a constant")
 });
 
 /// A heading that may begin a section.
@@ -34,10 +43,10 @@ struct Start {
     has_stop: bool,
 }
 
-fn starts(headings: &[Heading], pattern: &Regex) -> Vec<Start> {
+fn starts<'a>(headings: impl IntoIterator<Item = &'a Heading>, pattern: &Regex) -> Vec<Start> {
     let start = |heading: &Heading| {
         let found = pattern.captures(&heading.text)?;
-        let title = found.name("title").map(|title| title.as_str()).filter(|title| !title.is_empty());
+        let title = found.name("title").map(|title| title.as_str().trim_start()).filter(|title| !title.is_empty());
         Some(Start {
             offset: heading.offset,
             form: heading.form,
@@ -47,7 +56,7 @@ fn starts(headings: &[Heading], pattern: &Regex) -> Vec<Start> {
             has_stop: found.name("stop").is_some(),
         })
     };
-    headings.iter().filter_map(start).collect()
+    headings.into_iter().filter_map(start).collect()
 }
 
 /// Those with a `§`. Bold text at the start of a line may only cite a section, so it yields to anything more like a heading.
@@ -70,8 +79,17 @@ fn marked(headings: &[Heading]) -> Vec<Start> {
 
 /// The numbered headings of the highest level that has any, and those under them that carry on their number, as 2.1 does.
 fn numbered(headings: &[Heading]) -> Vec<Start> {
-    let mut all = starts(headings, &NUMBERED);
+    let mut all = starts(headings.iter().filter(|heading| !DATE.is_match(&heading.text)), &NUMBERED);
     all.retain(|start| matches!(start.form, Form::Level(_)));
+    // A page's title may begin with a count, as in "3 Models".
+    if let [title, first, ..] = &all[..]
+        && headings[0].offset == title.offset
+        && !title.has_stop
+        && first.id == "1"
+        && headings[1..].iter().all(|heading| heading.form > title.form)
+    {
+        all.remove(0);
+    }
     let stopped: HashSet<String> = all.iter().filter(|start| start.has_stop).map(|start| start.id.clone()).collect();
     let looks_numbered = |start: &Start| start.has_stop || (stopped.is_empty() && !start.runs_on);
     let level = |start: &Start| start.form;

@@ -43,6 +43,7 @@ pub enum Unfit {
     TooLarge,
     TooSmall,
     Outliers,
+    Exact,
 }
 
 impl fmt::Display for Unfit {
@@ -50,6 +51,7 @@ impl fmt::Display for Unfit {
         f.write_str(match self {
             Self::NotFinite => "no finite scale spans its values",
             Self::TooLarge => "it holds a value beyond fp16's ±65504",
+            Self::Exact => "its values become indices or sizes, which must be exact",
             Self::TooSmall => "its values are too small for fp16",
             Self::Outliers => "on a scale that spans its largest values, most of the others would be zero",
         })

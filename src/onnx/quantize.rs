@@ -21,6 +21,9 @@ const OPSET_OF_NUMBERED_TYPES: i64 = 6;
 /// Before this operator set, Sub and Mul broadcast only when told to.
 const OPSET_OF_BROADCASTING: i64 = 7;
 
+/// Operators whose output holds the values of their first input, or for Concat of all.
+const MOVERS: &[&str] = &["Gather", "Slice", "Concat", "Reshape", "Squeeze", "Unsqueeze", "Identity", "Transpose"];
+
 /// What became of a model's weights.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Quantized {
@@ -56,8 +59,16 @@ pub fn quantize(model: &mut ModelProto, to: Quantization, progress: &Progress) -
     let (opset, lists_initializers) = (model.opset(), model.ir_version() < IR_WITHOUT_LISTING);
     let graph = model.graph.get_or_insert_default();
     let names = Names::of(graph);
-    let mut pass =
-        Pass { to, opset, lists_initializers, names, listed: Vec::new(), done: Quantized::default(), progress };
+    let mut pass = Pass {
+        to,
+        opset,
+        lists_initializers,
+        names,
+        listed: Vec::new(),
+        exact: HashSet::new(),
+        done: Quantized::default(),
+        progress,
+    };
     pass.graph(graph, true)?;
     graph.input.extend(pass.listed.iter().map(describe));
     graph.initializer.append(&mut pass.listed);
@@ -85,6 +96,8 @@ struct Pass<'a> {
     names: Names,
     /// New initializers that must be inputs too. They go to the top graph, since a subgraph's inputs are positional.
     listed: Vec<TensorProto>,
+    /// The values that become integers or the scales of a Resize.
+    exact: HashSet<String>,
     done: Quantized,
     progress: &'a Progress,
 }
@@ -100,6 +113,7 @@ impl Pass<'_> {
             if carries || node.is_one_of(CONSUMERS) {
                 wanted.extend(node.input.iter().cloned());
             }
+            self.note_exact(node);
             for subgraph in node.subgraphs_mut() {
                 wanted.extend(self.graph(subgraph, false)?);
             }
@@ -130,13 +144,27 @@ impl Pass<'_> {
         Ok(wanted)
     }
 
+    /// The node's users must have been noted before it.
+    fn note_exact(&mut self, node: &NodeProto) {
+        let is_to_whole = |to: &AttributeProto| {
+            to.name() == "to" && element::dtype(to.i() as i32).is_some_and(|dtype| !dtype.is_float())
+        };
+        let moves = node.is_one_of(MOVERS) && node.output.iter().any(|name| self.exact.contains(name));
+        if moves || node.is_one_of(&["Cast"]) && node.attribute.iter().any(is_to_whole) {
+            self.exact.extend(node.input.iter().cloned());
+        } else if node.is_one_of(&["Resize", "Upsample"]) {
+            self.exact.extend(node.input.iter().skip(1).cloned());
+        }
+    }
+
     /// Adds to `graph` a small copy of `tensor` and the nodes that make `name` of it, if it can have one.
     fn replace(&mut self, tensor: &TensorProto, name: &str, graph: &mut GraphProto) -> Result<bool> {
         self.progress.check()?;
         if element::dtype(tensor.data_type()) != Some(DType::F32) || tensor.dims.contains(&0) {
             return Ok(false);
         }
-        let Narrow { dtype, bytes, affine } = match self.to.narrow(&values(tensor, name)?) {
+        let narrow = if self.exact.contains(name) { Err(Unfit::Exact) } else { self.to.narrow(&values(tensor, name)?) };
+        let Narrow { dtype, bytes, affine } = match narrow {
             Ok(narrow) => narrow,
             Err(why) => {
                 self.done.left.push((name.to_owned(), why));

@@ -82,6 +82,11 @@ const CONDITIONS: &[&str] = &[
     "research purpose",
     "research use",
     "general public license",
+    "by-nc",
+    "by-nd",
+    "by-sa",
+    "gpl",
+    "openrail",
 ];
 /// A licence names itself within this many characters. Later on, the GPL speaks of the Affero licence too.
 const OPENING: usize = 1500;
@@ -237,6 +242,7 @@ mod tests {
     fn a_permissive_text_with_a_condition_is_not_taken_for_the_plain_one() {
         let mit = "MIT License\n\nPermission is hereby granted, free of charge, to any person";
         assert_eq!(identify(mit), "mit");
+        assert_eq!(identify(&format!("The weights are under CC BY-NC 4.0. {mit}")), "terms of its own");
         assert_eq!(
             identify(&format!("{mit} {} It is not for commercial\nuse.", "word ".repeat(999))),
             "terms of its own"

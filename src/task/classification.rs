@@ -87,7 +87,7 @@ fn rule(setup: &mut Setup, output: &Port, scores: Option<usize>) -> Result<Rule>
     )?;
     if by_sigmoid || (scores != Some(1) && problem == "multi_label_classification") {
         setup.model.place.key("task").ensure(
-            output.dtype.is_none_or(DType::is_float),
+            output.dtype.is_none_or(|dtype| !is_quantized(dtype)),
             format!(
                 "`{}` holds quantized scores, which cannot be held against a threshold without their scale; export the \
                  model with a float output",
@@ -115,6 +115,11 @@ fn rule(setup: &mut Setup, output: &Port, scores: Option<usize>) -> Result<Rule>
 fn problem_type(setup: &Setup) -> Result<Value> {
     let Some(source) = setup.find_beside_baseline("config.json")? else { return Ok(Value::Null) };
     Ok(setup.read_json(&source)?.unwrap_or_default()["problem_type"].clone())
+}
+
+/// A quantized output holds scores as bytes; wider integers are the numbers of classes.
+fn is_quantized(dtype: DType) -> bool {
+    !dtype.is_float() && dtype.size() <= 2
 }
 
 fn too_few(classes: usize) -> String {
@@ -159,8 +164,7 @@ impl Classification {
         );
         vectors::ensure_batch_first(name, output, self.batch)?;
         let scores: Vec<f64> = output.values().take(row.iter().product()).collect();
-        // A quantized output holds scores as bytes; wider integers are the numbers of classes.
-        let holds_scores = output.dtype().is_float() || (scores.len() > 1 && output.dtype().size() <= 2);
+        let holds_scores = output.dtype().is_float() || (scores.len() > 1 && is_quantized(output.dtype()));
         ensure!(holds_scores, "`{name}` holds whole numbers, not scores; set `output` to those");
         Ok(scores)
     }

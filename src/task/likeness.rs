@@ -118,10 +118,11 @@ fn swamped_parts(expected: &[f64], found: &[f64], length: usize, run: usize) -> 
 
     let all = total(small);
     let is_rounding = all.baseline.max(all.arm) / ((small.len() * each) as f64) < large * ROUNDING * ROUNDING;
-    // Among few numbers, one may be small by chance. Only scores beside larger things count as a part.
-    let is_no_chance = each >= LEAST_SLICE || !is_probability(large.sqrt()) && scores.len() == small.len();
+    let are_coordinates = large.sqrt() >= GAP;
+    // Among few numbers, one may be small by chance. Only scores beside coordinates count as a part.
+    let is_no_chance = each >= LEAST_SLICE || are_coordinates && scores.len() == small.len();
     let is_part = small.len() as f64 >= length as f64 * LEAST_PART && !is_rounding && is_no_chance;
-    let are_scores = each > 1 && large.sqrt() >= GAP && scores.iter().any(|&slice| ranges[slice][1] >= LEAST_SCORE);
+    let are_scores = each > 1 && are_coordinates && scores.iter().any(|&slice| ranges[slice][1] >= LEAST_SCORE);
     let likeness = |part: &[usize]| {
         let sums = total(part);
         let cosine = (sums.product / (sums.baseline * sums.arm).sqrt()).clamp(-1.0, 1.0);
@@ -180,6 +181,8 @@ mod tests {
         let is_near_one = |likeness| matches!(likeness, Likeness::Cosine(cosine) if cosine > 0.999);
         let softmax = |tail: f64| move |at: usize| if at == 0 { 0.99 } else { tail };
         assert!(is_near_one(of_floats(&[1, 100], softmax(1e-4), softmax(0.0))));
+        let small_by_chance = |last: f64| move |at: usize| if at < 3 { 1.5 } else { last };
+        assert!(is_near_one(of_floats(&[1, 4], small_by_chance(0.05), small_by_chance(0.12))));
         let one_dead_channel = |left: f64| move |at: usize| if at < 16 { left } else { 1.0 };
         assert!(is_near_one(of_floats(&[32, 16], one_dead_channel(1e-3), one_dead_channel(0.0))));
     }

@@ -144,6 +144,19 @@ fn external_data_is_read_and_written_and_the_input_is_never_overwritten() {
 }
 
 #[test]
+fn tables_of_ids_or_of_scales_stay_exact() {
+    let home = Scratch::new();
+    let table = |model: Builder, name: &str| {
+        let model = model.initializer(name, &tensor(DType::F32, &[2], [1.0, 2.0]));
+        model.node("Gather", &[name, "at"], &[&format!("some_{name}")])
+    };
+    let model = table(table(layer(), "ids"), "scales").node("Resize", &["y", "", "some_scales"], &["large"]);
+    home.write("m.onnx", model.node("Cast", &["some_ids"], &["whole"]).attr("to", Attr::dtype(DType::I64)).bytes());
+    let ran = quantize(&home, "m.onnx", KINDS[1], "q.onnx").exits(0).says("must be exact");
+    assert_eq!(ran.json()["left"], serde_json::json!(["ids", "scales"]));
+}
+
+#[test]
 fn what_cannot_be_quantized_is_named_and_never_copied() {
     let home = Scratch::new();
     let masked = layer().initializer("mask", &tensor(DType::F32, &[2], [0.0, f64::NEG_INFINITY]));

@@ -12,6 +12,9 @@ use crate::wire::Tensors;
 /// YOLOX's raw sizes are logarithms of so many cells, and e⁸ cells are larger than any image.
 const LARGEST_LOGARITHM: f64 = 8.0;
 
+/// On a step that spans the coordinates too, rounding can double a score, and no more.
+const HIGHEST_ROUNDED: f64 = 2.0;
+
 const ELSE: &str = "else use task = \"tensors\"";
 
 pub struct Yolo {
@@ -46,6 +49,14 @@ impl Yolo {
         if self.boxes == Boxes::Yolov10 { self.finished(outputs, size) } else { self.candidates(outputs, size) }
     }
 
+    /// Takes the arm's numbers where the baseline has its scores.
+    fn ensure_scores<'a>(&self, mut scores: impl Iterator<Item = &'a f64>) -> Result<()> {
+        match scores.find(|&&score| !is_probability(score) && !(0.0..=HIGHEST_ROUNDED).contains(&score)) {
+            Some(score) => bail!("`{}` holds {score} where the baseline's has scores from 0 to 1", self.output),
+            None => Ok(()),
+        }
+    }
+
     /// Only the baseline is held to whole classes: quantizing an output moves them a little.
     fn finished(&self, outputs: [&Tensors; 2], size: [usize; 2]) -> Result<[Vec<Found>; 2]> {
         let name = &self.output;
@@ -63,6 +74,7 @@ impl Yolo {
              needs; try boxes = \"yolov8\" for two classes, or \"yolov5\" or \"yolox\" for an objectness and one class; \
              {ELSE}"
         );
+        self.ensure_scores(tables[1].rows().map(|row| &row[4]))?;
         let units = if tables[0].is_in_fractions() { Units::Fractions } else { Units::Pixels };
         let found = |row: &[f64]| Found {
             class: row[5].round() as i64,
@@ -100,13 +112,7 @@ impl Yolo {
         })?;
         let units = self.units(&candidates).context(is.clone())?;
         self.confirm(&candidates, units).context(is)?;
-        ensure!(
-            candidates.tables[1]
-                .rows()
-                .flat_map(|row| &row[SIDES..])
-                .all(|&score| score > 0.0 || is_probability(score)),
-            "`{name}` holds negative numbers where the baseline's has scores from 0 to 1"
-        );
+        self.ensure_scores(candidates.tables[1].rows().flat_map(|row| &row[SIDES..]))?;
         let cells: Vec<[usize; 3]> = match units {
             Units::Cells(strides) => strides.iter().flat_map(|&stride| cells(size, stride)).collect(),
             _ => Vec::new(),

@@ -22,9 +22,10 @@ patterns! {
     /// The line that times a cue of SRT, WebVTT or SubViewer.
     CUE = r"^(?:TIME\s*-->\s*TIME(?:\s+\w+:\S+)*|\d+:\d\d:\d\d\.\d+,TIME)$";
     /// What nobody says at the start of a line: a span, a time with a fraction, Audacity's two columns of seconds,
-    /// Whisper's of milliseconds, TIMIT's of samples, or a time that is 0 hours or minutes in.
+    /// Whisper's of milliseconds, TIMIT's of samples, HTK's of 100 ns, or a time that is 0 hours or minutes in.
     STAMP = concat!(
         r"^(?:TIME\s*-+>\s*TIME|\d+(?::\d\d){1,2}[.,]\d+(?:\s*[-–]\s*TIME)?|\d+\.\d+\s+\d+\.\d+|[\d.,]+\t[\d.,]+|0 \d{4,}",
+        r"|\d{5,} \d{5,}|\(?\d+\.\d+s?\s*[-–,]\s*\d+\.\d+s?\)?",
         r"|(?:\d+:\d\d:\d\d|(?:00?|0\d):\d\d)\s*[-–]\s*TIME|\d+:\d\d:\d\d|00?:\d\d)(?::?\s+|$)"
     );
     BRACKETED = r"^\[\s*TIME";
@@ -48,7 +49,10 @@ patterns! {
     /// Subtitles keep round brackets for what is heard and not said.
     ROUND = r"\([^()]*\)|（[^（）]*）";
     /// What is left of a way of writing times that is not known here.
-    STRAY = r"-->|\d:\d\d:\d\d[.,:]\d|\d\d:\d\d\.\d\d|^\S.*\s\s\d+:\d\d$";
+    STRAY = concat!(
+        r"-->|\d:\d\d:\d\d[.,:]\d|\d\d:\d\d\.\d\d|^\S.*\s\s\d+:\d\d$",
+        r#"|^\W*\d+\.\d+s?\W+\d+\.\d+|^[\d.]+[,;][\d.]+[,;]["\pL]"#
+    );
 }
 
 /// The words of a text, less its notes on what is not speech, such as `[Music]`.
@@ -109,7 +113,20 @@ fn cues<'a>(lines: &[(usize, &'a str)], is_vtt: bool) -> Vec<(usize, &'a str)> {
             text.extend((!is_name && !CUE.is_match(line)).then_some((number, line)));
         }
     }
-    text
+    unroll(text)
+}
+
+/// Captions that roll, as YouTube's do, show each line again above the next.
+fn unroll(mut lines: Vec<(usize, &str)>) -> Vec<(usize, &str)> {
+    let are_same = |one: &(usize, &str), other: &(usize, &str)| words(one.1) == words(other.1);
+    let repeats = lines.windows(2).filter(|pair| are_same(&pair[0], &pair[1])).count();
+    let tops_a_cue = |three: &[(usize, &str)]| {
+        three[0].0 + 1 < three[1].0 && three[1].0 + 1 == three[2].0 && are_same(&three[0], &three[1])
+    };
+    if repeats * 3 >= lines.len() && lines.windows(3).any(tops_a_cue) {
+        lines.dedup_by(|one, other| are_same(one, other));
+    }
+    lines
 }
 
 /// One line's words. An error goes on from the words "line N".
@@ -165,6 +182,9 @@ mod tests {
             "[00:01.20]Hello (0:02) big world",
             "0.000000\t1.500000\tHello big world",
             "start\tend\ttext\n0\t1000\tHello big\n1000\t2000\tworld",
+            "0 2500000 hello\n2500000 5000000 big\n5000000 9000000 world",
+            "0.00 - 0.50: Hello\n0.5s-0.7s big\n(0.7, 1.0) world",
+            "WEBVTT\n\n00:00.000 --> 00:00.500\n \nhello<00:00.300><c> big</c>\n\n00:00.500 --> 00:00.510\nhello big\n \n\n00:00.510 --> 00:01.000\nhello big\nworld",
             "0 46797 Hello big world.",
             "1272-128104-0000 HELLO BIG WORLD",
             "clip_06 Goodbye\nclip_07 Hello big world\nclip_08 Again",
@@ -188,6 +208,7 @@ mod tests {
         }
         assert_eq!(spoken("[00:00.000 --> 00:02.000] 10:30 it is", "a").unwrap(), "10:30 it is");
         assert_eq!(spoken("1\n00:00:00,000 --> 00:00:01,000\n42\n\n", "a").unwrap(), "42");
+        assert_eq!(spoken("00:00.000 --> 00:01.000\nno\n\n00:01.000 --> 00:02.000\nno", "a").unwrap(), "no no");
     }
 
     #[test]
@@ -198,6 +219,8 @@ mod tests {
             ("10:30 hello", "line 1 begins with a time"),
             ("Ann Lee  0:03\nhello", "line 1 has times"),
             ("hello 00:00:01.000 world", "line 1 has times"),
+            ("start,end,text\n0,500,\"Hello big\"", "line 2 has times"),
+            ("0.0/0.5 hello", "line 1 has times"),
             ("utt_001 hello", "`utt_001`"),
             ("clip_07|Dr. No|Doctor No", "several columns"),
             (r#"{"text": "hello"}"#, "JSON"),

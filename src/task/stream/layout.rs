@@ -4,7 +4,8 @@ use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 
 use crate::onnx::{Dim, Port, Signature};
-use crate::plan::document::unknown;
+use crate::plan::Subject;
+use crate::plan::document::{listed, unknown};
 use crate::task::feed::{self, Constant};
 use crate::task::{Setup, audio, fit};
 use crate::wire::{DType, Tensor};
@@ -66,6 +67,13 @@ impl Layout {
         let stateless: Vec<&str> = stateless.collect();
         let output = match stateless[..] {
             [first, _, ..] if model.keys.output.is_none() => {
+                let choice = format!("set `output` to {}", listed(&stateless));
+                if let Some(requirement) = model.require.iter().find(|one| matches!(one.subject, Subject::Figure(_))) {
+                    let key = &requirement.key;
+                    let message = format!("`{key}` would be judged on one of several outputs, by a guess; {choice}");
+                    return Err(model.place.key("require").key(key).name().error(message));
+                }
+                setup.warnings.push(format!("only the output `{first}` is scored; to choose, {choice}"));
                 setup.guess(format!("output = {first:?}"));
                 first.to_owned()
             }

@@ -70,6 +70,10 @@ fn an_import_finds_every_heading_and_takes_nothing_else_for_one() {
         ("# M\n\n§1 A\n------\n\n§2 B\n------\nSee §1.\n§2b C\n------\n", "- 1 2 2b"),
         ("## 1. Speech\n\n### 2 threads\n\n### 4 threads\n\n## 2. Vision\n", "1 2"),
         ("# 3 ways\n## 1. A\n### 1. Setup\n### 1.2 More\n## 2. B\n### 1. Setup\n## 8 bit weights\n", "- 1 1.2 2"),
+        ("# 3 Models on a phone\n## 1 Setup\n## 2 Results\n## 3 Threads\n", "- 1 2 3"),
+        ("## §1 A\n## ✅ §2 B\n\n<details>\n<summary><b>§3 C</b></summary>\n</details>\n", "1 2 3"),
+        ("## 1. Setup\n## 2.Threads\n## 3 - Four\n## 4. May it crash?\n", "1 2 3 4"),
+        ("## 12 March 2025\n## 12 April 2025\n", "-"),
         ("## 1 int8\n## 2 fp16\n### 4 threads\n", "1 2"),
         ("## Speech\n### 2 threads\n## Vision\n### 2 threads\n", "-"),
         ("## 1. A\n\n**§1** still holds.\n\n## 2. B\n", "1 2"),
@@ -80,8 +84,10 @@ fn an_import_finds_every_heading_and_takes_nothing_else_for_one() {
         assert_eq!(sections(page), expected, "{page}");
     }
     let home = Scratch::new();
-    home.write("notes.md", "## §1 A\n\n```\nlog\n\n## §2 B\n");
-    home.run(&["ledger", "import", "notes.md"]).exits(2).says("fence on line 3 is never closed");
+    for rest in ["", "```sh\nrun\n```\n## §3 C\n"] {
+        home.write("notes.md", format!("## §1 A\n\n```\nlog\n\n## §2 B\n{rest}"));
+        home.run(&["ledger", "import", "notes.md"]).exits(2).says("fence on line 3 is never closed");
+    }
 }
 
 #[test]

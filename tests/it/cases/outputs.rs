@@ -5,7 +5,7 @@ use benchctl::wire::Tensor;
 use serde_json::{Value, json};
 
 use crate::support::graphs::{Attr, Builder, tensor};
-use crate::support::{Ran, Scratch, finding, with_runtime};
+use crate::support::{Ran, Scratch, canned, finding, with_runtime};
 
 fn compare(home: &Scratch, baseline: Builder, arm: Builder) -> Ran {
     home.write("a.onnx", baseline.bytes());
@@ -172,4 +172,13 @@ fn converting_an_input_outside_the_timing_is_said() {
     let Some(home) = with_runtime() else { return };
     let ran = compare(&home, unary("Abs", F32, "4, 8"), unary("Abs", F16, "4, 8")).exits(0);
     ran.says("`x` is f16 where the baseline's is f32").says("converted outside the timing");
+}
+
+#[test]
+fn a_detector_whose_scores_are_still_bytes_meets_no_requirement() {
+    let Some(home) = with_runtime() else { return };
+    let scoring = |score| canned::model(&[("output0", tensor(F32, &[1, 1, 6], [8.0, 20.0, 30.0, 40.0, score, 0.0]))]);
+    let variants = [("a", scoring(0.9)), ("rounded", scoring(1.25)), ("bytes", scoring(230.0))];
+    let ran = canned::run(&home, "detection", "boxes = 'yolov10'\nrequire.iou_min = 0.9", &variants).exits(1);
+    assert_eq!(["rounded", "bytes"].map(|arm| ran.arm(arm)["accuracy"]["iou_min"].clone()), [json!(1.0), Value::Null]);
 }

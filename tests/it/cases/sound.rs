@@ -361,6 +361,14 @@ fn state_is_not_guessed_between_two_outputs_that_fit_and_features_are_not_fed_sa
     run("", unnamed.clone()).exits(2).says(r#"state = { OUTPUT = "memory" }"#);
     let ran = run("output = 'second'", unnamed).exits(0);
     assert!(ran.result()["defaults"].as_array().unwrap().contains(&json!(r#"state = { first = "memory" } (a guess)"#)));
+    let two = (Builder::new().input("audio", F32, "1, 8000").node("ReduceMax", &["audio"], &["level"]))
+        .node("Tanh", &["audio"], &["clean"])
+        .output("level", F32, "1, 1")
+        .output("clean", F32, "1, 8000");
+    run("", two.clone()).exits(0).says("only the output `level` is scored");
+    let variants = [("a", two.clone().bytes()), ("b", two.bytes())];
+    let required = home.model("m", "task = 'stream'\ninputs = 'clip.wav'\nrequire.max_abs_diff_max = 0.1", &variants);
+    home.run_plan(&required).exits(2).says("set `output` to `level` or `clean`");
     let features = Builder::new().input("fbank", F32, "1, frames, 80").node("ReduceMax", &["fbank"], &["y"]);
     run("", features.output("y", F32, "1, 1, 1")).exits(2).says("`fbank: f32 [1, frames, 80]` takes features");
 }
