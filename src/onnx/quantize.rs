@@ -21,7 +21,7 @@ const OPSET_OF_NUMBERED_TYPES: i64 = 6;
 /// Before this operator set, Sub and Mul broadcast only when told to.
 const OPSET_OF_BROADCASTING: i64 = 7;
 
-/// Operators whose output holds the values of their first input, or for Concat of all.
+/// Operators that only pick or rearrange values, so an exact output needs exact inputs.
 const MOVERS: &[&str] = &["Gather", "Slice", "Concat", "Reshape", "Squeeze", "Unsqueeze", "Identity", "Transpose"];
 
 /// What became of a model's weights.
