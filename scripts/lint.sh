@@ -20,8 +20,8 @@ cargo clippy --locked --all-targets --features temporal -- -D warnings
 cargo clippy --locked --no-default-features -- -D warnings
 scripts/check-target.sh aarch64-linux-android --no-default-features
 
-find_files '*.sh'
-shellcheck .ci/run "${found[@]}"
+find_files '*.sh' .ci/run tests/rig/rig tests/rig/standins
+shellcheck "${found[@]}"
 
 "$(scripts/conda-program.sh actionlint actionlint)" .github/workflows/*.yml nightly/github.yml
 

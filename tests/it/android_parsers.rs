@@ -1,4 +1,4 @@
-//! The readers of what Android's tools print, on real captures and on arbitrary text.
+//! The readers of what Android's tools print, on the quirks of real phones and on arbitrary text.
 
 use benchctl::device::adb::parse_devices;
 use benchctl::device::android::health::Health;
@@ -6,30 +6,24 @@ use benchctl::device::android::properties::{Properties, little_and_big};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::support::rig::extra;
-
-fn capture(name: &str) -> Option<String> {
-    Some(std::fs::read_to_string(extra("data/android")?.join(name)).unwrap())
-}
-
 #[test]
-fn real_batteries_and_a_real_thermal_service() {
-    let Some(samsung) = capture("battery-samsung.txt") else { return };
-    let thermal = capture("thermalservice-samsung-a52.txt").unwrap();
+fn a_vendors_extra_fields_and_dead_sensors_are_passed_over() {
+    let battery = include_str!("../fixtures/android/battery-vendor-fields.txt");
+    let thermal = include_str!("../fixtures/android/thermalservice.txt");
     let expected = Health {
         thermal_status: Some(0),
-        celsius: Some(25.6),
+        celsius: Some(33.4),
         battery_percent: Some(100),
-        battery_celsius: Some(30.9),
+        battery_celsius: Some(28.7),
     };
-    assert_eq!(Health::parse(&format!("{thermal}{samsung}").replace('\n', "\r\n")), expected);
+    assert_eq!(Health::parse(&format!("{thermal}{battery}").replace('\n', "\r\n")), expected);
     assert_eq!(
-        Health::parse(&capture("battery-zero-temp.txt").unwrap()),
-        Health { battery_percent: Some(89), ..Health::default() }
+        Health::parse(include_str!("../fixtures/android/battery-no-sensor.txt")),
+        Health { battery_percent: Some(62), ..Health::default() }
     );
 
     // The cached section is not read, and status 0 with no live reading is unknown.
-    assert_eq!(Health::parse(&thermal.replacen("mValue=25.6", "mValue=90.0", 1)).celsius, Some(25.6));
+    assert_eq!(Health::parse(&thermal.replacen("mValue=33.4", "mValue=90.0", 1)).celsius, Some(33.4));
     let cached_only = thermal.split("Current temperatures").next().unwrap();
     assert_eq!(Health::parse(cached_only).thermal_status, None);
     assert!(Health::parse(&cached_only.replace("Thermal Status: 0", "Thermal Status: 2")).is_hot());
@@ -37,9 +31,9 @@ fn real_batteries_and_a_real_thermal_service() {
 
 #[test]
 fn a_phone_without_permissions_is_explained() {
-    let Some(text) = capture("devices-no-permissions.txt") else { return };
-    let [listed] = &parse_devices(&text)[..] else { panic!("one device is listed") };
-    assert!(listed.serial == "SERIAL01" && listed.obstacle().unwrap().contains("udev"));
+    let text = include_str!("../fixtures/android/devices-no-permissions.txt");
+    let [listed] = &parse_devices(text)[..] else { panic!("one device is listed") };
+    assert!(listed.serial == "HERON0042" && listed.obstacle().unwrap().contains("udev"));
 }
 
 proptest! {

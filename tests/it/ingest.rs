@@ -5,7 +5,6 @@ use benchctl::scrape::{Pattern, Scraped};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::support::rig::extra;
 use crate::support::{Ran, Scratch, finding, number};
 
 const PATTERN: &str = r"(?P<arm>\w+) took (?P<ms>[\d.]+)";
@@ -130,16 +129,16 @@ fn folded_lines_are_noticed_and_an_entry_holds_no_time() {
 }
 
 #[test]
-fn real_captures_are_read() {
-    let Some(folder) = extra("data/android") else { return };
+fn folded_lines_stack_traces_a_slow_start_and_a_refused_install_are_read() {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/android");
     let read = |name: &str| std::fs::read_to_string(folder.join(name)).unwrap();
     let lines = |name| read(name).lines().filter_map(|line| Parser::default().take(line)).collect::<Vec<_>>();
-    assert_eq!(lines("logcat-chatty.txt").iter().map(Line::lost).collect::<Vec<_>>(), [Some(1), Some(2), Some(1)]);
-    let unity = lines("logcat-unity2022-truncated.txt");
+    assert_eq!(lines("logcat-chatty.txt").iter().map(Line::lost).collect::<Vec<_>>(), [Some(1), Some(7), Some(1)]);
+    let unity = lines("logcat-unity.txt");
     assert!(
-        unity.len() == 15 && unity.iter().all(|line| line.pid == Some(11878) && line.tag.as_deref() == Some("Unity"))
+        unity.len() == 15 && unity.iter().all(|line| line.pid == Some(20417) && line.tag.as_deref() == Some("Unity"))
     );
-    assert_eq!((&*unity[0].message, &*unity[2].message), ("SignalRController:StartSignalR()", ""));
+    assert_eq!((&*unity[0].message, &*unity[2].message), ("KiteSpawner:LoadWind()", ""));
 
     use benchctl::device::android::launch::{install_error, start_error};
     assert_eq!(start_error(&read("am-start-timeout.txt")), None);

@@ -7,7 +7,6 @@ use benchctl::assets::{Source, Store};
 use benchctl::progress::Progress;
 use serde_json::{Map, Value, json};
 
-use crate::support::rig::extra;
 use crate::support::{Ran, Scratch, finding, number, python, wheels, with_hub};
 
 const MINILM: &str = "hf:Xenova/all-MiniLM-L6-v2/onnx/model.onnx";
@@ -78,15 +77,15 @@ fn silero_and_every_test_model_of_onnx_are_counted_as_python_counts_them() {
 
 #[test]
 fn the_rules_agree_with_the_reference_table() {
-    let Some(reference) = extra("data/sentis-operators.csv") else { return };
+    let reference = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/sentis-operators.csv");
     let rules = benchctl::scan::Rules::newest().unwrap();
     let rows: Vec<_> = csv::Reader::from_path(reference).unwrap().into_records().map(Result::unwrap).collect();
     assert_eq!(rows.len(), rules.operators.len());
     for row in rows {
         let own = &rules.operators[&row[0]];
         assert_eq!(format!("{:?}", own.status).to_lowercase(), row[1].replace('-', ""), "{}", &row[0]);
-        // The manual's table lags behind the changelog, which the note then cites.
-        let is_absent = &row[4] == "no" && &row[2] != "no" && !row[5].starts_with("all backends since");
+        // The manual's table lags behind the changelog, which the last column then cites.
+        let is_absent = &row[3] == "no" && &row[2] != "no" && row[4].is_empty();
         assert_eq!(own.not_on.contains("GPUPixel"), is_absent, "{}", &row[0]);
     }
 }

@@ -1,6 +1,5 @@
 //! Runs a test inside the Android rig: two phone-shaped devices behind a real adb server, on a network of their own.
 
-use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -11,15 +10,10 @@ use super::{Ran, Scratch, skip, with_runtime};
 
 pub const SERIALS: [&str; 2] = ["127.0.0.1:5555", "127.0.0.1:5557"];
 
-/// A folder of extras that the repository does not hold: `BENCHCTL_TEST_EXTRAS`, else `shared` beside it.
-pub fn extra(name: &str) -> Option<PathBuf> {
-    let usual = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared");
-    let path = std::env::var_os("BENCHCTL_TEST_EXTRAS").map_or_else(usual, PathBuf::from).join(name);
-    if !path.exists() {
-        skip(&format!("it needs {name}; set BENCHCTL_TEST_EXTRAS to the folder that holds it"));
-    }
-    path.exists().then_some(path)
-}
+const RIG: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rig/rig");
+
+/// The exit status by which the rig tells its own failure from its command's.
+const RIG_FAILED: i32 = 125;
 
 /// Outside the rig, runs the calling test again inside it and gives `None`. Inside, gives a scratch
 /// folder with the device files `one` and `two`. There is no network inside, so fetch files before this.
@@ -32,15 +26,15 @@ pub fn with_rig() -> Option<Scratch> {
         scratch.device("two", 1, "");
         return Some(scratch);
     }
-    let rig = extra("android-rig")?;
     let test = std::thread::current().name().unwrap().to_owned();
-    let mut command = Command::new(rig.join("rig"));
-    let ran =
-        Ran::from(command.arg("run").arg(std::env::current_exe().unwrap()).args(["--exact", &test]).output().unwrap());
-    if ran.status == Some(125) {
-        skip(&format!("the Android rig cannot start: {}", ran.stderr.trim()));
-    } else {
-        ran.exits(0).says("test result: ok. 1 passed");
+    let mut command = Command::new(RIG);
+    command.arg("run").arg(std::env::current_exe().unwrap()).args(["--exact", &test]);
+    match command.output().map(Ran::from) {
+        Err(error) => skip(&format!("the Android rig cannot start: {error}")),
+        Ok(ran) if ran.status == Some(RIG_FAILED) => {
+            skip(&format!("the Android rig cannot start: {}", ran.stderr.trim()))
+        }
+        Ok(ran) => _ = ran.exits(0).says("test result: ok. 1 passed"),
     }
     None
 }
