@@ -23,9 +23,9 @@ scripts/check-target.sh aarch64-linux-android --no-default-features
 find_files '*.sh' .ci/run tests/rig/rig tests/rig/standins
 shellcheck "${found[@]}"
 
-"$(scripts/conda-program.sh actionlint actionlint)" .github/workflows/*.yml nightly/github.yml
+"$(scripts/conda-program.sh actionlint actionlint)" .github/workflows/*.yml scripts/nightly/github.yml
 
 find_files '*.py'
-scripts/python.sh -m ruff format --check "${found[@]}"
-scripts/python.sh -m ruff check "${found[@]}"
-scripts/python.sh -m mypy "${found[@]}"
+scripts/python.sh -m ruff format --config scripts/ruff.toml --check "${found[@]}"
+scripts/python.sh -m ruff check --config scripts/ruff.toml "${found[@]}"
+scripts/python.sh -m mypy --strict "${found[@]}"

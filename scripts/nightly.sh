@@ -6,6 +6,8 @@
 #
 # BENCHCTL names the program, and NIGHTLY_PUSH=1 pushes the commit. The exit status is the farm's,
 # or 2 if the entries could not be verified, committed or pushed.
+#
+# scripts/nightly/ has systemd units and a GitHub Actions workflow that run it every night.
 set -Eeuo pipefail
 benchctl=${BENCHCTL:-benchctl}
 # Holds the arguments of a night until it has ended.
