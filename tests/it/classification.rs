@@ -1,4 +1,8 @@
 //! Tasks `classification` and image `embedding`, on graphs whose answers are known.
+//!
+//! Real ResNet-50 needs an export with PyTorch, so no test runs it. To check by hand, export `microsoft/resnet-50` with
+//! `optimum-cli export onnx`. Of the photos in `skimage/data` in scikit-image 0.26, `astronaut.png` should get class 812,
+//! `chelsea.png` 285 and `coffee.png` 967.
 
 use benchctl::wire::DType;
 use serde_json::{Value, json};

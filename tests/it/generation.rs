@@ -1,4 +1,8 @@
 //! Task `generation`, on a decoder whose next token is looked up from the sum of all tokens so far.
+//!
+//! Real GPT-2 needs an export with PyTorch, so no test runs it. To check by hand, export `distilbert/distilgpt2` with
+//! `optimum-cli export onnx --task text-generation-with-past`. "The quick brown fox" should go on with the text of the
+//! tokens 274, 389, 257, 2219, 6504, 287, 262, 4295, 11, 290, 389, 1690, 1043, 287, 262 and 4295.
 
 use benchctl::wire::DType::{Bool, F32, I64};
 use serde_json::json;

@@ -22,7 +22,6 @@ mod ledger;
 mod ledger_guard;
 mod metrics;
 mod minilm;
-mod no_temporal;
 mod onnx;
 mod pictures;
 mod plans;
