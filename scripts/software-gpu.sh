@@ -5,7 +5,8 @@
 #
 # It is for trying GPU backends on a Linux machine that has no GPU; its times say nothing about a
 # real one. A driver that is new enough is used if installed. Else it comes from conda-forge, with
-# micromamba, or from Debian's backports, and is kept in the user's cache.
+# micromamba, and is kept in the user's cache. Without micromamba, root on Debian gets Debian's
+# package, unless that would replace an installed driver.
 set -euo pipefail
 
 # ONNX Runtime's WebGPU provider does not work on Debian 12's Mesa 22.
@@ -20,8 +21,29 @@ fail() {
 apt_install() {
   command -v apt-get >/dev/null && ((EUID == 0)) || return 1
   apt-get update -qq
-  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends --no-remove "$@"
 } >&2
+
+# Debian 12 has a new Mesa in its backports only, which a fresh machine does not list. This adds them from apt's own
+# mirror for one installation, and leaves the machine's sources and package lists as they are.
+apt_install_backport() (
+  ((EUID == 0)) || exit 1
+  # shellcheck disable=SC2016 # apt fills in $(REPO_URI).
+  mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Release: bookworm-updates' | head -n 1)
+  [[ -n $mirror ]] || exit 1
+  folder=$(mktemp -d)
+  trap 'rm -rf "$folder"' EXIT
+  chmod 755 "$folder"
+  mkdir -p "$folder/lists/partial"
+  from="[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror"
+  printf '%s\n' "deb $from "bookworm{,-backports}" main" >"$folder/sources.list"
+  cat >"$folder/apt.conf" <<END
+Dir::Etc::sourcelist "$folder/sources.list";
+Dir::Etc::sourceparts "/dev/null";
+Dir::State::lists "$folder/lists";
+END
+  APT_CONFIG=$folder/apt.conf apt_install -t bookworm-backports "$@"
+)
 
 manifest_in() { compgen -G "$1/share/vulkan/icd.d/lvp_icd*.json" | head -n 1 | grep .; }
 
@@ -34,8 +56,13 @@ system_manifest() {
 fetch() {
   if command -v micromamba >/dev/null; then
     micromamba create -y -q -p "$cache" -c conda-forge "mesa-lavapipe>=$oldest_mesa" >&2 && manifest_in "$cache"
+  elif manifest_in /usr >/dev/null; then
+    # The machine's desktop may depend on the older driver.
+    return 1
+  elif grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then
+    apt_install_backport mesa-vulkan-drivers && system_manifest
   else
-    apt_install -t bookworm-backports mesa-vulkan-drivers && system_manifest
+    apt_install mesa-vulkan-drivers && system_manifest
   fi
 }
 
