@@ -6,8 +6,9 @@ use benchctl::assets::Store;
 use benchctl::device::file::DeviceFile;
 use benchctl::plan::Plan;
 use benchctl::progress::Progress;
+use benchctl::workspace::Workspace;
 
-use crate::support::{Scratch, with_runtime};
+use crate::support::{QUICK, Scratch, graphs, with_runtime};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -28,6 +29,54 @@ fn the_shipped_plans_are_valid_and_the_shipped_reports_are_those_of_the_ledger()
     let scratch = Scratch::new();
     scratch.run(&["--root", ROOT, "ledger", "verify", &format!("{ROOT}/README.md")]).exits(0);
     scratch.run(&["--root", ROOT, "report", "--check"]).exits(0);
+}
+
+/// Copies the examples to the same place in a scratch workspace.
+fn copy_example_devices(home: &Scratch) {
+    for path in files("devices/examples/*") {
+        home.write(path.strip_prefix(ROOT).unwrap().to_str().unwrap(), std::fs::read(&path).unwrap());
+    }
+}
+
+#[test]
+fn each_kind_of_device_has_an_example_that_is_valid_once_copied_as_it_says() {
+    let (home, store) = (Scratch::new(), Store::new(Progress::silent()).unwrap());
+    copy_example_devices(&home);
+    for named in ["game.apk", "arm64-v8a/benchctl", "arm64-v8a/libonnxruntime.so"] {
+        home.write(&format!("devices/{named}"), "");
+    }
+    let schema = home.run(&["schema", "device"]).exits(0).json();
+    let kinds = schema["properties"]["kind"]["enum"].as_array().unwrap();
+    assert_eq!(kinds.len(), files("devices/examples/*").len());
+    let commented_key = regex::Regex::new(r"(?m)^# (\w+ = )").unwrap();
+    for kind in kinds {
+        let example = format!("devices/examples/{}.toml", kind.as_str().unwrap());
+        let text = home.read(&example);
+        assert!(text.lines().any(|line| line == format!("kind = {kind}")), "{example}");
+        let copy = text.lines().find_map(|line| line.strip_prefix(&format!("#   cp {example} "))).unwrap();
+        assert_eq!(Path::new(copy).parent(), Some(Path::new("devices")), "{example}");
+
+        let with_every_key = commented_key.replace_all(&text, "$1");
+        assert_ne!(with_every_key, text);
+        for text in [&*text, &*with_every_key] {
+            DeviceFile::load(&home.write(copy, text), &store).unwrap_or_else(|error| panic!("{example}: {error:#}"));
+        }
+    }
+}
+
+#[test]
+fn a_bare_farm_run_ignores_the_example_devices() {
+    let Some(home) = with_runtime() else { return };
+    copy_example_devices(&home);
+    // The listing comes first: if an example were picked up, the run would look for a phone on the user's adb server.
+    let workspace = Workspace::find(Some(home.root())).unwrap();
+    assert_eq!(benchctl::device::files(&workspace), []);
+
+    let variants = [("a", graphs::add(1.0)), ("b", graphs::add(1.0))];
+    home.write("plan.toml", QUICK.to_owned() + &home.model("m", "", &variants));
+    let night = home.run(&["farm", "run", "plan.toml", "--wait-quiet", "0s", "--json"]).exits(0).json();
+    assert_eq!(night["gaps"], serde_json::json!([]));
+    assert_eq!(Vec::from_iter(home.entries().iter().map(|entry| entry["device"].clone())), ["local"]);
 }
 
 #[test]
