@@ -38,6 +38,7 @@ mod segmentation;
 mod series;
 mod shipped;
 mod simulation;
+mod snapshots;
 mod speech;
 mod stream;
 mod support;
