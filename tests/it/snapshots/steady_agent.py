@@ -123,16 +123,18 @@ def main() -> int:
     written = (folder / "job.json").read_text()
     with (notes / "jobs").open("a") as jobs:
         print(written, file=jobs)
-    job, probe, log = json.loads(written), None, sys.stdout
+    job, probe = json.loads(written), None
     if sys.argv[3] != "agent":
         probe = {"origin": "build", "stand_in": True, "models": built_in(Path(sys.argv[3]))}
-        log = Path(sys.argv[5]).open("w")
         job["libraries"] = json.loads((notes / "libraries").read_text())
     else:
         (notes / "libraries").write_text(json.dumps(job["libraries"]))
     records = steadied(follow(benchctl, folder, job), job, probe)
-    for number, record in enumerate(records):
-        print(MARK, job["id"], number, json.dumps(record), file=log, flush=True)
+    lines = "".join(f"{MARK} {job['id']} {number} {json.dumps(record)}\n" for number, record in enumerate(records))
+    if probe:
+        Path(sys.argv[5]).write_text(lines)
+    else:
+        sys.stdout.write(lines)
     return 0 if records[-1]["is"] == "end" else 3
 
 
