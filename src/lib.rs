@@ -19,7 +19,13 @@ pub mod assets;
 pub mod cli;
 #[cfg(feature = "host")]
 #[doc(hidden)]
+pub mod data;
+#[cfg(feature = "host")]
+#[doc(hidden)]
 pub mod device;
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod document;
 #[cfg(feature = "host")]
 #[doc(hidden)]
 pub mod farm;
@@ -29,6 +35,9 @@ pub mod files;
 #[cfg(feature = "host")]
 #[doc(hidden)]
 pub mod ledger;
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod measure;
 #[cfg(feature = "host")]
 #[doc(hidden)]
 pub mod onnx;
@@ -43,13 +52,16 @@ pub mod progress;
 pub mod report;
 #[cfg(feature = "host")]
 #[doc(hidden)]
-pub mod runner;
+pub mod run;
 #[cfg(feature = "host")]
 #[doc(hidden)]
 pub mod scan;
 #[cfg(feature = "host")]
 #[doc(hidden)]
 pub mod scrape;
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod signature;
 #[cfg(feature = "host")]
 #[doc(hidden)]
 pub mod task;

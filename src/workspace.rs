@@ -4,6 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+/// The device that is this machine. It needs no device file.
+pub const LOCAL: &str = "local";
+
 #[derive(Debug, Clone)]
 pub struct Workspace {
     root: PathBuf,

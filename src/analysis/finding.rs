@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Ratio, Share, Verdict};
-use crate::plan::Mode;
+use crate::analysis::frames::Mode;
 use crate::text::Redactable;
 use crate::wire::DType;
 

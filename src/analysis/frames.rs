@@ -7,8 +7,25 @@ use serde::{Deserialize, Serialize};
 
 use super::stats::median;
 use super::{Finding, Ratio, Share};
-use crate::plan::{MOST_SLICES, Mode};
 use crate::wire::{PacedPass, Tensors};
+
+/// Each slice is a session with its own threads and memory.
+pub const MOST_SLICES: usize = 256;
+
+/// How a frame thread gets a model's result.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Blocking,
+    Async,
+    Sliced,
+}
+
+impl std::fmt::Display for Mode {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
 
 /// A model that takes this much of every frame leaves too little for the frame's own work.
 const STALL: f64 = 0.5;

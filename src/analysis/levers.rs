@@ -1,7 +1,7 @@
 //! The words for findings that explain where an arm's time goes: the evidence, and then the lever.
 
 use super::{Ratio, Share};
-use crate::plan::Mode;
+use crate::analysis::frames::Mode;
 
 pub fn blocking_stall(median: Ratio, on_cpu: bool) -> String {
     let (wait, lever) = match on_cpu {

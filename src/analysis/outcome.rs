@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frames::FrameCost;
 use super::{Estimate, Fallback, Figure, Finding, Operators, Ratio, Shares};
-use crate::plan::Mode;
+use crate::analysis::frames::Mode;
 use crate::text::Redactable;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,8 +1,33 @@
 //! Holds an arm's figures against the plan's requirements.
 
-use super::Finding;
-use super::{Check, Outcome, Ratio};
-use crate::plan::{Bound, Requirement, Subject};
+use super::{Check, Finding, Outcome, Ratio};
+
+/// A bound on a figure, which binds every arm but the baseline.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Requirement {
+    /// As written: `cosine_min`, `time_max`, `max_abs_diff_max`.
+    pub key: String,
+    pub subject: Subject,
+    pub bound: Bound,
+    pub limit: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    Time,
+    Size,
+    Memory,
+    /// The worst frame of the frame-budget test. It also binds a baseline that is the only arm.
+    FrameWorst,
+    /// One of the task's figures of accuracy.
+    Figure(&'static str),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Bound {
+    Min,
+    Max,
+}
 
 /// `None` for the worst frame, which is measured and judged later.
 pub fn check(requirement: &Requirement, outcome: &Outcome) -> Option<Check> {

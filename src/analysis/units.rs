@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::number::Rounded;
+
 /// One amount divided by another of the same kind.
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub struct Ratio(f64);
@@ -29,6 +31,12 @@ impl Ratio {
 
     pub fn get(self) -> f64 {
         self.0
+    }
+}
+
+impl From<Ratio> for f64 {
+    fn from(ratio: Ratio) -> Self {
+        ratio.0
     }
 }
 
@@ -61,6 +69,10 @@ pub struct Estimate {
 impl Estimate {
     pub fn interval(&self) -> Option<(f64, f64)> {
         Some((self.low?.get(), self.high?.get()))
+    }
+
+    pub fn rounded(&self, margin: f64) -> Rounded {
+        Rounded::new(self.ratio.get(), self.interval(), margin)
     }
 }
 

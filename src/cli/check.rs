@@ -6,13 +6,13 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::console::wrap;
-use super::{Context, Status, measure, result};
+use super::{Context, Status, request, result};
 use crate::device::Opened;
+use crate::measure;
 use crate::plan::Plan;
-use crate::report::escape::plain;
 use crate::report::phrase;
-use crate::runner;
 use crate::scrape::Scraped;
+use crate::text::escape::plain;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl check bench-plans/minilm.toml")]
@@ -27,8 +27,8 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let plan = Plan::load(&args.plan)?;
     let host = context.host()?;
-    let targets = measure::targets(args.device.as_slice(), &plan, &host, context)?;
-    let prepared = measure::prepare(&plan, measure::choose_seed(None, &plan), &host.store, context)?;
+    let targets = request::targets(args.device.as_slice(), &plan, &host, context)?;
+    let prepared = request::prepare(&plan, request::choose_seed(None, &plan), &host.store, context)?;
     let Opened { name, mut device, .. } = targets[0].open(&plan.backends, &host)?;
 
     let item = |text: &str| wrap("  ", &plain(text));
@@ -38,7 +38,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     for (model, prepared) in plan.models.iter().zip(&prepared) {
         let (errors, inputs) = match &prepared.comparison {
             Ok(comparison) => {
-                (runner::try_arms(comparison, device.as_mut(), &context.progress)?, Some(&comparison.inputs))
+                (measure::try_arms(comparison, device.as_mut(), &context.progress)?, Some(&comparison.inputs))
             }
             Err(errors) => (errors.clone(), None),
         };

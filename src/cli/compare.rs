@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::measure::{self, Request};
+use super::request::{self, Request};
 use super::{Context, Status};
 use crate::assets::Source;
 use crate::ledger::MeasuredArm;
@@ -91,7 +91,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     }
     let command = command(&draft, context);
     let baseline_folder = folder(&plan.models[0].arms[0].file.source, context);
-    measure::run(
+    request::run(
         &Request {
             plan,
             devices: args.device,

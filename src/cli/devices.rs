@@ -13,8 +13,9 @@ use crate::device::android::session;
 use crate::device::file::{DeviceFile, Reach};
 use crate::device::{self, Host};
 use crate::files;
-use crate::ledger::Phone;
-use crate::report::escape::plain;
+use crate::text::escape::plain;
+use crate::wire::Phone;
+use crate::workspace::LOCAL;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl devices\n  benchctl devices --write pixel --serial R58M1234ABC")]
@@ -127,8 +128,7 @@ fn describe(found: &Found) -> String {
 }
 
 fn write(name: &str, reach: &Reach, host: &Host, context: &Context) -> Result<Status> {
-    let is_name =
-        !name.is_empty() && name != device::LOCAL && !name.starts_with('.') && !name.contains(['/', '\\', ':']);
+    let is_name = !name.is_empty() && name != LOCAL && !name.starts_with('.') && !name.contains(['/', '\\', ':']);
     ensure!(is_name, "`{name}` cannot name a device file; choose a plain name such as `pixel`");
     let adb = session::connect(reach, host)?;
     let model = plain(&session::read_properties(&adb)?.phone().model);
@@ -140,7 +140,7 @@ fn write(name: &str, reach: &Reach, host: &Host, context: &Context) -> Result<St
     let path = context.workspace.devices().join(format!("{name}.toml"));
     ensure!(files::create_new(&path, text.as_bytes())?, "{} already exists and was left as it is", path.display());
     let shown = context.workspace.relative(&path);
-    let next = format!("benchctl run PLAN --device {}", crate::report::escape::shell(name));
+    let next = format!("benchctl run PLAN --device {}", crate::text::escape::shell(name));
     context.console.result(json!({ "name": name, "path": path.to_string_lossy() }), || {
         format!("Wrote {shown} for {model}. Next:\n\n  {next}")
     })?;

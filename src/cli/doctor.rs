@@ -10,10 +10,10 @@ use super::result::labelled;
 use super::{Context, Status};
 use crate::assets::Store;
 use crate::device::Local;
-use crate::device::android::pieces::{self, ABIS, AGENT, RUNTIME};
+use crate::device::android::binaries::{self, ABIS, AGENT, RUNTIME};
+use crate::measure::{self, BUSY, Probe};
 use crate::progress::Interrupted;
-use crate::report::number::{amount, percent};
-use crate::runner::{self, BUSY, Probe};
+use crate::text::number::{amount, percent};
 use crate::wire::{Libraries, Surveyed};
 
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub fn run(_: Args, context: &Context) -> Result<Status> {
     let store = Store::new(context.progress.clone())?;
     let local =
         |runtime| Local::new(Libraries { runtime, webgpu: None }, context.progress.clone(), context.tokio.clone());
-    let probe = |runtime| runner::probe(&mut local(runtime)?, WATCH);
+    let probe = |runtime| measure::probe(&mut local(runtime)?, WATCH);
     context.progress.phase("watching this machine for a second");
     let library = store.installed_runtime();
     let (probe, fault) = match probe(library.clone()) {
@@ -38,7 +38,7 @@ pub fn run(_: Args, context: &Context) -> Result<Status> {
     };
     context.progress.phase("measuring the GPU's floors");
     // A broken driver is something to report, and no reason to leave out the rest.
-    let adapters = match runner::survey(&mut local(None)?) {
+    let adapters = match measure::survey(&mut local(None)?) {
         Err(error) if error.is::<Interrupted>() => return Err(error),
         other => other.map_err(|error| format!("{error:#}")),
     };
@@ -78,9 +78,9 @@ pub fn run(_: Args, context: &Context) -> Result<Status> {
         ("timer", format!("steps of {} ns", hello.tick_ns)),
         ("noise", noise(&probe, quiet)),
     ];
-    let android = ABIS.map(|abi| (abi, [AGENT, RUNTIME].map(|name| pieces::find(name, abi, &store))));
+    let android = ABIS.map(|abi| (abi, [AGENT, RUNTIME].map(|name| binaries::find(name, abi, &store))));
     rows.extend(android.iter().map(|(abi, found)| ("android", android_row(abi, found))));
-    let android = android.map(|(abi, [agent, runtime])| json!({ "abi": abi, "agent": agent, "runtime": runtime, "build": pieces::build_command(abi) }));
+    let android = android.map(|(abi, [agent, runtime])| json!({ "abi": abi, "agent": agent, "runtime": runtime, "build": binaries::build_command(abi) }));
     match adapters.as_deref() {
         Ok([]) => {
             rows.push(("gpu", "no adapter was found. GPU backends need a Vulkan, Metal or Direct3D 12 driver.".into()))
@@ -131,7 +131,7 @@ fn android_row(abi: &str, found: &[Option<PathBuf>; 2]) -> String {
         [None, _] => "agent",
         [_, None] => "runtime",
     };
-    format!("{abi}: no {missing}; in benchctl's source, run `{}`", pieces::build_command(abi))
+    format!("{abi}: no {missing}; in benchctl's source, run `{}`", binaries::build_command(abi))
 }
 
 fn noise(probe: &Probe, quiet: bool) -> String {

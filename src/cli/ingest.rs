@@ -7,8 +7,8 @@ use anyhow::{Context as _, Result, ensure};
 use super::sitting::Sitting;
 use super::{Context, Status};
 use crate::analysis::Finding;
+use crate::measure::logged::{self, Question};
 use crate::plan::{self, Protocol};
-use crate::runner::logged::{self, Question};
 use crate::scrape::{self, ArmPattern, Pattern};
 
 #[derive(clap::Args)]
@@ -82,7 +82,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         Question { model: &model, baseline: args.baseline.as_deref(), protocol: &protocol, require: &[], looks: 1 };
     let mut sitting = Sitting::new(args.record, context)?;
     let conditions = Vec::from_iter((lost > 0).then_some(Finding::LinesLost { lines: lost }));
-    let logged = logged::conclude(log, &question, &sitting.occasion(None, &args.device, command), "log", &conditions)
+    let logged = logged::assemble(log, &question, &sitting.provenance(None, &args.device, command), "log", &conditions)
         .with_context(named)?;
     let ended = sitting.logged(&logged);
     sitting.finish(ended)

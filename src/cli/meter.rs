@@ -6,8 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::progress::Event;
-use crate::report::escape;
-use crate::text::printable;
+use crate::text::{escape, printable};
 
 /// One line of progress on a terminal; elsewhere a plain line for each phase and transfer. It is
 /// drawn only when told something, so that no thread wakes to animate it during timing.

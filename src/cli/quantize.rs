@@ -9,10 +9,11 @@ use super::console::wrap;
 use super::{Context, Status};
 use crate::analysis::Ratio;
 use crate::assets::{Source, Store};
+use crate::measure;
 use crate::onnx::{self, Destination, Layout, Quantization, Whole};
-use crate::report::escape::plain;
-use crate::report::{number, phrase};
-use crate::runner;
+use crate::report::phrase;
+use crate::text::escape::plain;
+use crate::text::number;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl quantize model.onnx --to weights-u8 -o model_u8.onnx")]
@@ -33,7 +34,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let store = Store::new(context.progress.clone())?;
-    let path = runner::fetch_model(&Source::parse(&args.model, Path::new(""))?, &store)?;
+    let path = measure::fetch_model(&Source::parse(&args.model, Path::new(""))?, &store)?;
     let layout = if args.external_data { Layout::External } else { Layout::Inline };
     let destination = Destination::claim(&args.output, layout, &path)?;
     context.progress.phase(format!("quantizing {}", args.model));

@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::{Context, Status};
 use crate::ledger::Damaged;
-use crate::report::escape::plain;
 use crate::report::{self, Freshness};
+use crate::text::escape::plain;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl report\n  benchctl report --check")]

@@ -9,9 +9,9 @@ use super::console::{WIDTH, wrap};
 use crate::analysis::{Clock, Outcome};
 use crate::ledger::{EntryId, Measurement};
 use crate::plan::Point;
-use crate::report::escape::plain;
-use crate::report::number;
 use crate::report::phrase::{self, Cells};
+use crate::text::escape::plain;
+use crate::text::number;
 
 /// Between the columns of a table.
 const GAP: &str = "  ";

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::measure::{self, Request};
+use super::request::{self, Request};
 use super::{Context, Status};
 use crate::ledger::{Catalog, EntryId, Kind};
 use crate::plan::Plan;
@@ -38,7 +38,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let plan = Plan::load(&args.plan)?;
     let follows = args.follows.map(|part| followed(&part, context)).transpose()?;
     let command = vec!["run".to_owned(), context.workspace.relative(&args.plan)];
-    measure::run(
+    request::run(
         &Request {
             plan,
             devices: args.device,

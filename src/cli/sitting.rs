@@ -10,11 +10,12 @@ use super::{Context, Status, result, transcripts};
 use crate::analysis::{Finding, Outcome, Verdict};
 use crate::files;
 use crate::ledger::{self, Body, EntryId, Ledger, Measurement};
+use crate::measure::logged::Logged;
+use crate::measure::{Comparison, Measured, Provenance};
 use crate::plan::Model;
-use crate::report::{escape, summary};
-use crate::runner::folder::{RunFolder, new_run_name};
-use crate::runner::logged::Logged;
-use crate::runner::{Comparison, Measured, Occasion};
+use crate::report::summary;
+use crate::run::folder::{RunFolder, new_run_name};
+use crate::text::escape;
 
 pub struct Sitting<'a> {
     context: &'a Context,
@@ -67,10 +68,10 @@ impl<'a> Sitting<'a> {
     }
 
     /// `command` is the words after `benchctl`.
-    pub fn occasion(&self, title: Option<String>, device: &str, mut command: Vec<String>) -> Occasion {
+    pub fn provenance(&self, title: Option<String>, device: &str, mut command: Vec<String>) -> Provenance {
         command.insert(0, "benchctl".into());
         let commit = ledger::git_commit(&self.context.workspace);
-        Occasion { run: self.run.clone(), title, device: device.to_owned(), commit, command, ..Occasion::default() }
+        Provenance { run: self.run.clone(), title, device: device.to_owned(), commit, command, ..Provenance::default() }
     }
 
     /// What was finished before an error is still the answer.

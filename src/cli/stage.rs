@@ -7,13 +7,13 @@ use anyhow::{Context as _, Result, bail, ensure};
 use serde_json::json;
 
 use super::console::wrap;
-use super::{Context, Status, measure, scan};
+use super::{Context, Status, request, scan};
 use crate::assets::{Source, Store};
+use crate::measure::built_in;
 use crate::plan::Plan;
-use crate::report::escape::{plain, shell};
 use crate::report::phrase::count;
-use crate::runner::built_in;
 use crate::scan::{Candidate, Code, Found, Scanner, Verdict};
+use crate::text::escape::{plain, shell};
 use crate::unity::{Project, Staged};
 use crate::wire::Hash;
 
@@ -102,7 +102,7 @@ type Gathered = (BTreeMap<String, Staged>, BTreeMap<Hash, PathBuf>);
 fn gather(plans: &[Plan], store: &Store, context: &Context) -> Result<Gathered> {
     let (mut models, mut originals) = Gathered::default();
     for plan in plans {
-        for (model, prepared) in plan.models.iter().zip(measure::prepare(plan, 0, store, context)?) {
+        for (model, prepared) in plan.models.iter().zip(request::prepare(plan, 0, store, context)?) {
             let entrants = match prepared.comparison {
                 Ok(comparison) => comparison.entrants,
                 Err(errors) => bail!("{}: {}", model.label(), errors.into_iter().flatten().next().unwrap_or_default()),

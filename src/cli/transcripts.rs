@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::console::wrap;
 use crate::analysis::{Cell, Row};
-use crate::report::escape::plain;
-use crate::runner::{Comparison, Measured};
+use crate::measure::{Comparison, Measured};
 use crate::task::TRANSCRIPTS;
 use crate::task::words::normalise;
+use crate::text::escape::plain;
 
 /// The rest are in the run's folder and the JSON.
 const MOST_SHOWN: usize = 5;

@@ -9,8 +9,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::assets::{Source, Store};
-use crate::plan::document::{self, TextOr, unknown};
-use crate::plan::{self, Place};
+use crate::document::{self, Place, TextOr};
+use crate::plan;
+use crate::text::unknown;
+use crate::workspace::LOCAL;
 
 /// How to reach a device, and what to run on it.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -70,7 +72,7 @@ const KINDS: &[(&str, &[&[&str]])] = &[
     ("android", &[REACH_KEYS, &["agent", "runtime", "webgpu", "cores", "env", "cache_mb"]]),
     ("android-app", &[REACH_KEYS, &["apk", "package", "activity", "tag", "runtime", "cache_mb"]]),
     (PLAYER, &[&["command", "timeout", "env"]]),
-    (super::LOCAL, &[]),
+    (LOCAL, &[]),
 ];
 
 pub const PLAYER: &str = "player";
@@ -191,7 +193,7 @@ impl DeviceFile {
 
 impl Kind {
     fn read(written: Written, top: &Place, path: &Path, store: &Store) -> Result<Self> {
-        if written.kind == super::LOCAL {
+        if written.kind == LOCAL {
             return Ok(Self::Local);
         }
         let reach = reach(&written, top)?;

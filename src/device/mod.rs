@@ -16,12 +16,11 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::analysis::Finding;
-use crate::ledger::Phone;
-use crate::wire::{Hash, Job, Record, Tensors};
+use crate::wire::{Hash, Job, Phone, Record, Tensors};
 pub use android::app::App;
 pub use folder::remove_job_folders;
 pub use local::Local;
-pub use open::{Host, LOCAL, Opened, Target, files, published_name};
+pub use open::{Host, Opened, Target, files, published_name};
 
 /// Runs jobs. An `Err` from any method means that the device itself is unusable; what one arm does
 /// wrong is reported in a [`Launch`].

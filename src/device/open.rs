@@ -11,12 +11,10 @@ use super::file::{AndroidFile, DeviceFile, Kind};
 use super::player::Player;
 use super::{App, Device, Local};
 use crate::assets::Store;
-use crate::plan::document::closest;
 use crate::progress::Progress;
+use crate::text::closest;
 use crate::wire::{WGPU, is_on_cpu, is_sentis};
-use crate::workspace::Workspace;
-
-pub const LOCAL: &str = "local";
+use crate::workspace::{LOCAL, Workspace};
 
 /// What devices need from the machine that drives them.
 #[derive(Clone)]

@@ -12,12 +12,12 @@ use super::shelf::alias;
 use super::{Night, Station, Unit};
 use crate::assets::{Source, Store};
 use crate::ledger::{Entry, Measurement};
-use crate::plan::{Arm, Model, Protocol, document};
-use crate::runner::Comparison;
+use crate::measure::Comparison;
+use crate::plan::{Arm, Model, Protocol};
 use crate::task::speech;
 use crate::wire::Hash;
 use crate::workspace::Workspace;
-use crate::{device, files};
+use crate::{device, document, files};
 
 /// Deeper than any set of inputs lies, and the end of any loop of links.
 const MOST_DEPTH: usize = 8;

@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Cause, Gap, Night, Unit};
-use crate::ledger::gate::Judged;
-use crate::ledger::{Catalog, Entry, EntryId, Ledger, Measurement, gate, series};
+use crate::ledger::gate::{self, Judged};
+use crate::ledger::{Catalog, Entry, EntryId, Ledger, Measurement, series};
 use crate::report;
 use crate::workspace::Workspace;
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Unit;
 use crate::files::{self, Claim};
-use crate::runner::folder::{PAGE, RunFolder, new_run_name};
+use crate::run::folder::{PAGE, RunFolder, new_run_name};
 use crate::workspace::Workspace;
 
 const FILE: &str = "night.json";

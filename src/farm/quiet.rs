@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use sysinfo::System;
 
+use crate::measure::BUSY;
 use crate::progress::Progress;
-use crate::runner::BUSY;
 
 /// Long enough for the system to tell how busy it is.
 const LOOK: Duration = Duration::from_millis(500);

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 
 use super::{Cause, Gap};
-use crate::device::{self, Device, Host, LOCAL, Target};
-use crate::plan::document::unknown;
+use crate::device::{self, Device, Host, Target};
+use crate::text::unknown;
 use crate::wire::Hash;
-use crate::workspace::Workspace;
+use crate::workspace::{LOCAL, Workspace};
 
 /// Makes a device ready for these backends.
 type Open = dyn Fn(&[String], &Host) -> Result<Box<dyn Device>> + Send + Sync;

@@ -11,10 +11,10 @@ use crate::analysis::Clock;
 use crate::assets::Source;
 use crate::device::{Device, Host};
 use crate::ledger::{self, Body, Entry, EntryId, Ledger, Measurement};
+use crate::measure::{self, Comparison, Prepared, Provenance};
 use crate::plan::{Arm, LoggedModel, Model, Plan, Point, Protocol};
 use crate::progress::{Event, Progress};
-use crate::runner::folder::RunFolder;
-use crate::runner::{self, Comparison, Occasion, Prepared};
+use crate::run::folder::RunFolder;
 use crate::workspace::Workspace;
 
 /// A plan, with each of its models prepared by the first device that needs it.
@@ -108,7 +108,7 @@ impl Station {
     fn prepared<'a>(&self, loaded: &'a Loaded, at: usize) -> Result<&'a Prepared, Gap> {
         let (plan, Host { store, progress, .. }) = (&loaded.plan, &self.host);
         let prepare = || {
-            runner::prepare(&plan.models[at], &plan.protocol, plan.protocol.seed.unwrap_or(self.seed), store, progress)
+            measure::prepare(&plan.models[at], &plan.protocol, plan.protocol.seed.unwrap_or(self.seed), store, progress)
                 .map_err(|error| unprepared(&plan.models[at], error))
         };
         loaded.prepared[at].get_or_init(prepare).as_ref().map_err(Gap::clone)
@@ -198,9 +198,9 @@ impl Job<'_> {
         self.plan.protocol.seed.unwrap_or(self.station.seed)
     }
 
-    fn occasion(&self) -> Occasion {
+    fn provenance(&self) -> Provenance {
         let Unit { plan, device, .. } = self.unit;
-        Occasion {
+        Provenance {
             run: self.station.night.clone(),
             title: self.plan.title.clone(),
             plan: Some(plan.clone()),
@@ -221,7 +221,7 @@ impl Job<'_> {
         open: impl Fn() -> Result<Box<dyn Device>, Gap>,
     ) -> Result<Entry, Gap> {
         let comparison = prepared.comparison.as_ref().map_err(|errors| no_baseline(model, errors))?;
-        let ended = runner::measure_and_check(comparison, open()?.as_mut(), &self.occasion(), &self.host);
+        let ended = measure::measure_and_check(comparison, open()?.as_mut(), &self.provenance(), &self.host);
         prepared
             .ensure_unchanged()
             .map_err(|error| Gap::new(Cause::Model, error).summed_up("a model file changed during the run"))?;
@@ -242,7 +242,7 @@ impl Job<'_> {
 
     fn launch(&self, model: &LoggedModel, device: &mut dyn Device) -> Result<Entry, Gap> {
         let app = device.as_app().ok_or_else(|| Gap::new(Cause::Model, "the device is not an app"))?;
-        let logged = runner::logged::measure(model, &self.plan.protocol, app, &self.occasion(), &self.host.progress);
+        let logged = measure::logged::measure(model, &self.plan.protocol, app, &self.provenance(), &self.host.progress);
         // A phone that still answers was not the trouble: the app or its pattern was.
         let cause = |device: &mut dyn Device| if device.after_batch().is_ok() { Cause::Model } else { Cause::Device };
         let logged = logged.map_err(|error| Gap::new(cause(device), error))?;

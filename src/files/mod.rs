@@ -1,15 +1,26 @@
-//! Writing files so that no reader ever sees half of one, and saying why a write failed.
+//! Reading files, writing them so that no reader ever sees half of one, and saying why either failed.
 
+mod decode;
 mod guard;
 
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use tempfile::NamedTempFile;
 
+pub use decode::{decode, read_text};
 pub use guard::{Claim, Kind, ensure_replaceable, opening};
+
+/// Opens a file that must hold something. The caller names it in the error.
+pub fn open_data(path: &Path) -> Result<fs::File> {
+    let kind = fs::metadata(path).context("cannot read it")?;
+    // Opening a named pipe would wait for ever.
+    ensure!(kind.is_file(), "it is not an ordinary file");
+    ensure!(kind.len() > 0, "the file is empty");
+    fs::File::open(path).context("cannot read it")
+}
 
 /// Explains a failed write to `path`, with what to do about the common causes.
 pub fn write_error(path: &Path, error: io::Error) -> Error {

@@ -18,7 +18,7 @@ pub mod series;
 mod store;
 mod traits;
 #[cfg(feature = "temporal")]
-mod travel;
+mod transfer;
 
 pub use catalog::{Card, Catalog, Kind};
 pub use damage::{Damage, Damaged, Harm};

@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 
 use super::proto::{FunctionProto, GraphProto, NodeProto};
-use super::signature::{Dim, declared_shape};
+use super::signature::declared_shape;
+use crate::signature::Dim;
 
 /// Bounds the search in a graph with cycles or functions that call themselves. Real models need a few thousand.
 const MAX_STEPS: usize = 2_000_000;

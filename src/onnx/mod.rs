@@ -29,12 +29,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result, anyhow, ensure};
 
+use crate::signature::Signature;
 pub use denormals::denormals;
 pub use destination::Destination;
 pub use narrow::Quantization;
 pub use quantize::{Quantized, quantize};
 pub use round_trips::RoundTrips;
-pub use signature::{Dim, Port, Signature, type_name};
+pub use signature::type_name;
 pub use weights::weights;
 pub use whole::{Layout, Whole};
 
@@ -60,7 +61,7 @@ impl Graph {
     /// The same for a model from anywhere; `path` only names it in messages.
     pub fn from_reader(mut reader: impl Read + Seek, path: &Path) -> Result<Self> {
         let model = skeleton::read(&mut reader).map_err(|fault| diagnose::explain(&mut reader, path, fault))?;
-        Ok(Self { signature: Signature::of(&model), model, path: path.to_owned() })
+        Ok(Self { signature: signature::of(&model), model, path: path.to_owned() })
     }
 
     /// The files that hold the model's external data: distinct, sorted, and relative to its folder.

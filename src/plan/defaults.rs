@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Place;
+use crate::document::Place;
 
 /// The defaults filled in so far, as `key = value`.
 #[derive(Default)]

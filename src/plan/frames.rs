@@ -5,30 +5,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::defaults::Defaults;
-use super::{Place, settings};
+use super::settings;
+use crate::analysis::frames::{MOST_SLICES, Mode};
+use crate::document::Place;
 
 /// Beyond a thousand, a sleep is too coarse to pace the loop.
 const FPS: RangeInclusive<f64> = 1.0..=1000.0;
-/// Each slice is a session with its own threads and memory.
-pub const MOST_SLICES: usize = 256;
-
-/// How a frame thread gets a model's result.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    Blocking,
-    Async,
-    Sliced,
-}
-
-impl std::fmt::Display for Mode {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

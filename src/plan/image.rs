@@ -4,7 +4,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Place;
+use crate::document::Place;
 
 /// Longer than any model takes. Three planes of floats of this size are 800 MB.
 pub const MAX_EDGE: usize = 8192;

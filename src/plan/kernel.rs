@@ -9,7 +9,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use toml::Value;
 
-use super::Place;
+use crate::document::Place;
 use crate::wire::DType;
 
 /// A whole number, a name in `dims`, or several joined by `*` and `/`. Division rounds up.

@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::model::check_name;
-use super::{Place, Requirement, Subject, require, settings, written};
+use super::{require, settings, written};
+use crate::analysis::require::{Requirement, Subject};
+use crate::document::Place;
 use crate::scrape::{ArmPattern, Pattern};
 use crate::task::KINDS;
 

@@ -1,7 +1,6 @@
 //! Plans: from TOML as written to a checked plan with every default filled in.
 
 mod defaults;
-pub mod document;
 mod draft;
 mod frames;
 mod image;
@@ -19,9 +18,8 @@ mod sweep;
 mod variants;
 mod written;
 
-pub use document::Place;
 pub use draft::{Draft, stem};
-pub use frames::{Frames, MOST_SLICES, Mode};
+pub use frames::Frames;
 pub use image::{Channels, Filter, Fitting, ImageKeys, Layout, MAX_EDGE, PerChannel, Size};
 pub use logged::LoggedModel;
 pub use resolved::*;

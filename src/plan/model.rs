@@ -6,14 +6,17 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 use super::defaults::Defaults;
-use super::document::{NumberOrList, Table, TextOr, listed, unknown};
 use super::kernel::{self, DispatchKeys};
 use super::resolve::Shared;
 use super::sweep::{self, Values};
-use super::{Arm, ImageKeys, Model, Named, Place, Point, Subject, TaskKeys, require, settings, variants, written};
+use super::{Arm, ImageKeys, Model, Point, TaskKeys, require, settings, variants, written};
+use crate::analysis::require::Subject;
 use crate::assets::Source;
+use crate::data::Named;
+use crate::document::{NumberOrList, Place, Table, TextOr};
 use crate::task::dims::default_size;
 use crate::task::{KINDS, Kind};
+use crate::text::{listed, unknown};
 use crate::wire::WGPU;
 
 /// One larger axis alone would make a tensor of gigabytes.

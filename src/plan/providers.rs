@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use indexmap::IndexMap;
 
-use super::document::unknown;
-use super::{Place, settings};
+use super::settings;
+use crate::document::Place;
+use crate::text::unknown;
 use crate::wire::{WEBGPU, WGPU, is_sentis};
 
 pub type ByBackend = BTreeMap<String, BTreeMap<String, String>>;

@@ -4,9 +4,10 @@ use anyhow::Result;
 use toml::Value;
 
 use super::defaults::Defaults;
-use super::document::{listed, unknown};
-use super::{Bound, Place, Requirement, Subject};
+use crate::analysis::require::{Bound, Requirement, Subject};
+use crate::document::Place;
 use crate::task::{KINDS, Kind};
+use crate::text::{listed, unknown};
 
 /// The ratios that every task has.
 const RATIOS: [(&str, Subject); 4] = [

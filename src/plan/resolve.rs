@@ -5,12 +5,13 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::defaults::Defaults;
-use super::document::{self, unknown};
-use super::providers::ByBackend;
+use super::providers::{self, ByBackend};
 use super::sweep::Values;
-use super::{Place, Plan, frames, model, providers, settings, written};
-use crate::device::LOCAL;
+use super::{Plan, frames, model, settings, written};
+use crate::document::{self, Place};
+use crate::text::unknown;
 use crate::wire::{BACKENDS, WEBGPU, WGPU};
+use crate::workspace::LOCAL;
 
 /// At a minute each, more would not finish overnight.
 const MAX_MODELS: usize = 1000;

@@ -5,8 +5,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::kernel::{Binding, DispatchKeys};
-use super::{Frames, ImageKeys, Place, Point};
+use super::{Frames, ImageKeys, Point};
+use crate::analysis::require::{Requirement, Subject};
 use crate::assets::Source;
+use crate::data::Named;
+use crate::document::Place;
 use crate::onnx::Quantization;
 use crate::task::Kind;
 use crate::task::boxes::Boxes;
@@ -175,39 +178,4 @@ impl Arm {
     pub fn name(&self) -> String {
         format!("{}@{}", self.variant, self.backend)
     }
-}
-
-/// A file, with the words that named it and where they stand.
-#[derive(Debug, Clone)]
-pub struct Named {
-    pub written: String,
-    pub source: Source,
-    pub place: Place,
-}
-
-/// A bound on a figure, which binds every arm but the baseline.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Requirement {
-    /// As written: `cosine_min`, `time_max`, `max_abs_diff_max`.
-    pub key: String,
-    pub subject: Subject,
-    pub bound: Bound,
-    pub limit: f64,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Subject {
-    Time,
-    Size,
-    Memory,
-    /// The worst frame of the frame-budget test. It also binds a baseline that is the only arm.
-    FrameWorst,
-    /// One of the task's figures of accuracy.
-    Figure(&'static str),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Bound {
-    Min,
-    Max,
 }

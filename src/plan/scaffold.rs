@@ -6,7 +6,7 @@ use anyhow::Result;
 use toml_writer::{ToTomlKey, ToTomlValue};
 
 use super::{Draft, draft};
-use crate::onnx::{Port, Signature};
+use crate::signature::{Port, Signature};
 use crate::task::guess::{Guess, Takes, guess};
 use crate::task::{KINDS, dims};
 

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Model, Place};
+use super::Model;
+use crate::document::Place;
 use crate::wire::{Optimization, is_sentis};
 
 /// A pass of these is one run of one graph, which is all that the probe does.

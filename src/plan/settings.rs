@@ -9,9 +9,9 @@ use humantime::format_duration;
 use toml::Value;
 
 use super::defaults::Defaults;
-use super::document::NumberOrList;
 use super::sweep::Values;
-use super::{Place, Protocol, written};
+use super::{Protocol, written};
+use crate::document::{NumberOrList, Place};
 use crate::wire::{FLUSH_DENORMALS, Optimization, Options};
 
 /// Beyond this, an arm that takes half the time would be called equivalent.

@@ -7,8 +7,8 @@ use std::ops::RangeInclusive;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::document::NumberOrList;
-use super::{Model, Place, settings};
+use super::{Model, settings};
+use crate::document::{NumberOrList, Place};
 
 /// At a minute or more each, a longer sweep is more likely a slip than a wish.
 const MAX_POINTS: usize = 64;

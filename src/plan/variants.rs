@@ -6,12 +6,14 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 use super::defaults::Defaults;
-use super::document::{Table, TextOr, unknown};
 use super::kernel::{DispatchKeys, refuse_shader};
 use super::model::{check_name, file};
 use super::resolve::Shared;
-use super::{Arm, Named, Place, providers, settings, written};
+use super::{Arm, providers, settings, written};
+use crate::data::Named;
+use crate::document::{Place, Table, TextOr};
 use crate::task::Kind;
+use crate::text::unknown;
 use crate::wire::Options;
 
 /// All arms of a model are loaded at once.

@@ -7,11 +7,11 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::document::{NumberOrList, Table, TextOr};
 use super::frames::FrameKeys;
 use super::kernel::Axes;
 use super::settings::{MAX_MARGIN, THREADS, WARMUP};
 use super::{ImageKeys, require};
+use crate::document::{NumberOrList, Table, TextOr};
 use crate::onnx::Quantization;
 use crate::task::KINDS;
 use crate::task::boxes::Boxes;

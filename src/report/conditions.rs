@@ -1,9 +1,9 @@
 //! The conditions of a measurement in words: all that a reader needs to judge whether it speaks for their case.
 
-use super::number::{exact_percent, percent};
 use super::phrase::count;
-use crate::ledger::{Environment, InputShape, InputsUsed, Loading, MeasuredArm, Measurement, Phone, ProtocolUsed};
-use crate::wire::{Origin, is_sentis};
+use crate::ledger::{Environment, InputShape, InputsUsed, Loading, MeasuredArm, Measurement, ProtocolUsed};
+use crate::text::number::{exact_percent, percent};
+use crate::wire::{Origin, Phone, is_sentis};
 
 /// Labels and raw texts, for whoever shows them to escape.
 pub fn describe(measurement: &Measurement) -> Vec<(&'static str, String)> {

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::escape;
 use crate::files;
 use crate::ledger::{Entry, Ledger, MeasuredArm, Measurement};
 use crate::task::KINDS;
+use crate::text::escape;
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {

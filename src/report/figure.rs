@@ -1,7 +1,7 @@
 //! The words for each figure of accuracy. A task's new figure is one more row.
 
-use super::number::{amount, percent, similarity};
 use crate::analysis::Figure;
+use crate::text::number::{amount, percent, similarity};
 
 /// A figure's name, its words, and how its number is printed.
 type Wording = (&'static str, &'static str, fn(f64) -> String);

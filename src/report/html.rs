@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::escape::{html, shell};
 use super::plot::{self, Pass, Picture};
 use super::{conditions, phrase, summary};
 use crate::ledger::{EntryId, Measurement};
+use crate::text::escape::{html, shell};
 
 const STYLE: &str = "
 :root { color-scheme: light dark; --ink: #1c2128; --muted: #545d68; --paper: #fff; --panel: #f4f6f8; --rule: #d6dbe1; }

@@ -1,13 +1,11 @@
 //! Reports, made from the ledger alone, and the wording that they share with the terminal.
 
 pub mod conditions;
-pub mod escape;
 pub mod export;
 mod figure;
 mod file;
 pub mod html;
 pub mod morning;
-pub mod number;
 mod pages;
 pub mod phrase;
 pub mod plot;

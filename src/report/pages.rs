@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result};
 
-use super::escape::markdown;
 use super::phrase;
 use super::plot::{self, Picture};
 use super::section::{self, Section, anchor, table};
 use crate::ledger::{Body, Card, Catalog, Entry, EntryId, Kind, Ledger, month};
+use crate::text::escape::markdown;
 use crate::wire::Hash;
 
 /// How a generated file begins. Changing it would make every existing report somebody else's file.

@@ -2,10 +2,10 @@
 //! users' own, so whoever shows it escapes it.
 
 use super::figure;
-use super::number::{self, Rounded};
 use crate::analysis::frames::FrameCost;
-use crate::analysis::{Check, Finding, Outcome, Ratio, Shares, Verdict};
+use crate::analysis::{Check, Estimate, Finding, Outcome, Ratio, Shares, Verdict};
 use crate::ledger::{Imported, MeasuredArm, Measurement};
+use crate::text::number::{self, Rounded};
 
 /// An arm's name, less the backend where all arms share one.
 pub fn name<'a>(measurement: &Measurement, arm: &'a MeasuredArm) -> &'a str {
@@ -89,7 +89,7 @@ fn cost(outcome: &Outcome, margin: f64) -> String {
         _ => format!("{} the size", number::times(ratio)),
     });
     let after = |joint: &str| size.as_ref().map(|size| format!("{joint} {size}")).unwrap_or_default();
-    let Some(Rounded { ratio, ends }) = outcome.time.map(|time| Rounded::new(&time, margin)) else {
+    let Some(Rounded { ratio, ends }) = outcome.time.map(|time| time.rounded(margin)) else {
         return format!("is unresolved: its time could not be compared{}", after("; it is"));
     };
     let Some((low, high)) = ends else {
@@ -130,7 +130,7 @@ pub struct Cells {
 
 impl Cells {
     pub fn new(measurement: &Measurement, outcome: &Outcome) -> Self {
-        let rounded = |estimate| Rounded::new(&estimate, measurement.protocol.margin);
+        let rounded = |estimate: Estimate| estimate.rounded(measurement.protocol.margin);
         let times = |ratio: Option<Ratio>| ratio.map(number::times).unwrap_or_default();
         Self {
             time: outcome.time.map(|time| rounded(time).to_string()).unwrap_or_default(),
@@ -153,7 +153,7 @@ pub fn details(outcome: &Outcome) -> Vec<(&'static str, String)> {
         details.push(("parity", format!("against the host: {}", figures.join(", "))));
     }
     if let Some(first) = outcome.first_token {
-        let time = |estimate| Rounded::new(&estimate, 0.0);
+        let time = |estimate: Estimate| estimate.rounded(0.0);
         let next = outcome.next_token.map(|next| format!(", and each later one {}", time(next))).unwrap_or_default();
         details.push(("tokens", format!("the first takes {} the time{next}", time(first))));
     }

@@ -1,9 +1,9 @@
 //! One entry as Markdown.
 
 use super::conditions;
-use super::escape::{markdown, shell};
 use super::phrase::{self, Cells};
 use crate::ledger::{Body, Entry, EntryId, Imported, Measurement, durations};
+use crate::text::escape::{markdown, shell};
 use crate::text::printable;
 
 /// A heading's own anchor would differ from one Markdown viewer to the next. The pages are searched

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::escape::plain;
-use super::number;
 use crate::analysis::Ratio;
 use crate::analysis::gate::Measure;
 use crate::ledger::gate::{Fault, Regression};
 use crate::ledger::series::{Change, Series};
+use crate::text::escape::plain;
+use crate::text::number;
 
 fn names(series: &Series) -> String {
     let (identity, device) = (&series.identity, &series.newest().device);

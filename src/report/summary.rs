@@ -1,10 +1,11 @@
 //! A result in a few lines of Markdown, for a pull request. It holds no absolute time.
 
-use super::escape::markdown;
+use super::conditions;
 use super::phrase::{self, Cells};
-use super::{conditions, number};
 use crate::files;
 use crate::ledger::{EntryId, Measurement};
+use crate::text::escape::markdown;
+use crate::text::number;
 
 /// The conditions without which a ratio means little.
 const CONDITIONS: [&str; 4] = ["device", "phone", "gpu", "software"];

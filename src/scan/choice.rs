@@ -9,7 +9,7 @@ use super::finding::{Code, Verdict};
 use super::language::Claim;
 use super::licence::Flag;
 use crate::plan::Draft;
-use crate::report::escape::shell;
+use crate::text::escape::shell;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Recommendation {

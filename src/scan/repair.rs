@@ -1,7 +1,7 @@
 //! How to mend an export, with a command where there is one.
 
 use super::finding::Repair;
-use crate::report::escape::shell;
+use crate::text::escape::shell;
 
 /// What exports name when nothing says which model they were made from.
 const UNKNOWN_ORIGINAL: &str = "OWNER/ORIGINAL-MODEL";

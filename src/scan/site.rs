@@ -8,8 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::repair::is_quantized;
 use crate::assets::{About, Browser, HubPlace, Source};
+use crate::files::{decode, read_text};
 use crate::onnx::Graph;
-use crate::task::inputs;
 
 /// Cards, licences and configurations are far smaller.
 const MAX_TEXT_BYTES: usize = 4 << 20;
@@ -175,8 +175,8 @@ impl Site {
     pub fn text(&self, file: &str, browser: &Browser) -> Result<String> {
         ensure!(self.length(file) <= Some(MAX_TEXT_BYTES as u64), "it is over {} MiB", MAX_TEXT_BYTES >> 20);
         match self {
-            Self::Disk(top) => inputs::read_text(&top.join(file)),
-            Self::Hub { place, .. } => inputs::decode(&browser.read(&place.file(file), MAX_TEXT_BYTES)?),
+            Self::Disk(top) => read_text(&top.join(file)),
+            Self::Hub { place, .. } => decode(&browser.read(&place.file(file), MAX_TEXT_BYTES)?),
         }
     }
 

@@ -10,7 +10,7 @@ use super::repair::Repairs;
 use super::rules::Rules;
 use crate::onnx::proto::{ModelProto, TensorProto};
 use crate::onnx::{self, element};
-use crate::report::number::bytes_against;
+use crate::text::number::bytes_against;
 use crate::wire::DType;
 
 /// The most elements that a byte of a file can hold.

@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::items::Items;
 use super::{Kind, Setup, Task, labels, vectors};
+use crate::analysis::require::Subject;
 use crate::analysis::{Fold, Tally};
-use crate::onnx::{Dim, Port};
-use crate::plan::Subject;
+use crate::signature::{Dim, Port};
 use crate::wire::{DType, Tensor, Tensors};
 
 pub static KIND: Kind = Kind {

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
 
 use super::Setup;
-use crate::onnx::{Dim, Port};
+use crate::signature::{Dim, Port};
 
 /// A size that most models accept, guessed from the dimension's name and else from its position.
 pub fn default_size(name: Option<&str>, axis: usize, rank: usize) -> usize {

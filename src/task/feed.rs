@@ -3,9 +3,10 @@
 use anyhow::{Context, Result, bail, ensure};
 use toml::Value;
 
-use super::{Setup, fit};
-use crate::onnx::Port;
-use crate::plan::document::unknown;
+use super::Setup;
+use crate::data::fit;
+use crate::signature::Port;
+use crate::text::unknown;
 use crate::wire::{DType, Tensor};
 
 /// One input's constant: a scalar, which fills the input's shape, or an array of that shape.

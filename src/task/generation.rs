@@ -4,11 +4,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tokenizers::Tokenizer;
 
 use super::decoder::{self, Configs};
-use super::inputs::TextItem;
 use super::wiring::{Signatures, Wiring};
-use super::{Kind, Lead, Setup, TRANSCRIPTS, Task, items, text};
+use super::{Forcing, Kind, Setup, TRANSCRIPTS, Task, items, text};
 use crate::analysis::{Cell, Fold, Tally};
-use crate::onnx::Signature;
+use crate::data::TextItem;
+use crate::signature::Signature;
 use crate::wire::{Decode, Rules, Tensors};
 
 pub static KIND: Kind = Kind {
@@ -92,8 +92,8 @@ impl Task for Generation {
         decoder::wire(arm, &self.rules)
     }
 
-    fn lead(&self) -> Lead {
-        Lead::Always
+    fn forcing(&self) -> Forcing {
+        Forcing::Always
     }
 
     /// Up to its first other choice, an arm that follows the baseline does what it would have done alone.

@@ -3,7 +3,7 @@
 use super::boxes::layout::is_detector;
 use super::image::Export;
 use super::masks::other_purpose;
-use crate::onnx::{Dim, Port, Signature};
+use crate::signature::{Dim, Port, Signature};
 use crate::wire::DType;
 
 /// What a model seems to be for.

@@ -4,9 +4,9 @@ use anyhow::{Result, bail};
 
 use super::Setup;
 use super::image::{self, Fit, Images, Usual};
-use super::inputs::{self, InputFile, Notes, TextItem, Wanted};
 use super::labels::{Label, Written};
 use super::text::{self, TextEncoder};
+use crate::data::{self, InputFile, Notes, TextItem, Wanted, fit};
 use crate::wire::Tensors;
 
 /// How most classifiers and encoders of images were trained.
@@ -34,8 +34,7 @@ impl Items {
             place.key("tokenizer").ensure(keys.tokenizer.is_none(), "the model takes images; remove `tokenizer`")?;
             return Ok((Self::Images(images), written));
         }
-        let no_image =
-            format!("the model has no input for an image; it takes {}", super::fit::listed(&setup.baseline.inputs));
+        let no_image = format!("the model has no input for an image; it takes {}", fit::listed(&setup.baseline.inputs));
         place.key("image").ensure(place.keys().all(|key| key != "image"), &no_image)?;
         let mut texts = texts(setup, "a text file with one item a line, or a CSV file")?;
         let label = |item: &mut TextItem| item.label.take().map(|text| Label { text, place: item.name.clone() });
@@ -79,12 +78,12 @@ pub fn texts(setup: &mut Setup, what: &str) -> Result<Vec<TextItem>> {
     model.place.key("column").ensure(wanted.classifies || wanted.pair.is_none(), no_pair)?;
     let files = setup.files(&["txt", "csv", "tsv"], what)?;
     if let Some(file) = files.iter().find(|file| file.has_extension(image::EXTENSIONS)) {
-        let takes = super::fit::listed(&setup.baseline.inputs);
+        let takes = fit::listed(&setup.baseline.inputs);
         bail!("{} is an image, but the model has no input for an image; it takes {takes}", file.label);
     }
     let mut notes = Notes::default();
-    let texts = inputs::read_texts(&files, wanted, &mut notes)?;
-    let others = inputs::others_among(&model.inputs, OTHER_TEXT_FILES, &files, setup.store);
+    let texts = data::read_texts(&files, wanted, &mut notes)?;
+    let others = data::others_among(&model.inputs, OTHER_TEXT_FILES, &files, setup.store);
     notes.warnings.extend(left_out(&others, "a folder's texts are read from .txt, .csv and .tsv files"));
     keep(setup, notes);
     Ok(texts)

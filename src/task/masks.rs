@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::image::{Export, Placement};
 use super::vectors::is_probability;
-use crate::onnx::{Port, Signature};
+use crate::signature::{Port, Signature};
 use crate::wire::Tensor;
 
 /// The class that stands for no object. It fills most images, so its overlap would flatter any mask.

@@ -1,7 +1,6 @@
 //! Tasks: from users' files to tensors, and from outputs to figures of accuracy.
 
 mod arrays;
-mod audio;
 pub mod boxes;
 mod classification;
 mod decoder;
@@ -9,11 +8,9 @@ mod detection;
 pub mod dims;
 pub mod embedding;
 mod feed;
-mod fit;
 mod generation;
 pub mod guess;
 pub mod image;
-pub mod inputs;
 mod items;
 pub mod kernel;
 mod labels;
@@ -21,6 +18,7 @@ pub mod likeness;
 pub mod masks;
 mod mel;
 mod random;
+mod recordings;
 mod segmentation;
 mod setup;
 pub mod speech;
@@ -36,9 +34,8 @@ use std::fmt;
 use anyhow::Result;
 
 use crate::analysis::Tally;
-use crate::onnx::Signature;
+use crate::signature::Signature;
 use crate::wire::Tensors;
-pub use arrays::read_npy;
 pub use setup::Setup;
 pub use speech::TRANSCRIPTS;
 use wiring::{Signatures, Wiring};
@@ -101,8 +98,8 @@ pub trait Task: Send + Sync {
         Wiring::new(arm.main, baseline, tensors, self.outputs().as_deref())
     }
 
-    fn lead(&self) -> Lead {
-        Lead::Never
+    fn forcing(&self) -> Forcing {
+        Forcing::Never
     }
 
     /// Adds to `tally` how an arm did on one input. The outputs carry the baseline's names and are
@@ -122,7 +119,7 @@ pub trait Task: Send + Sync {
 
 /// When an arm's decode loop follows the baseline's tokens in place of its own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Lead {
+pub enum Forcing {
     Never,
     /// Accuracy is scored on what each arm says by itself.
     InTiming,

@@ -5,7 +5,8 @@ use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
 use super::dims::Sizes;
-use crate::onnx::Port;
+use crate::data::fit;
+use crate::signature::Port;
 use crate::wire::{DType, Tensor};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -29,7 +30,7 @@ pub struct Recipe {
 
 impl Recipe {
     pub fn new(port: &Port, sizes: &Sizes) -> Result<Self> {
-        let dtype = super::fit::dtype(port)?;
+        let dtype = fit::dtype(port)?;
         let shape = sizes.shape(port)?;
         Tensor::byte_len(dtype, &shape).with_context(|| format!("input `{}`", port.name))?;
         Ok(Self { name: port.name.clone(), dtype, shape, fill: fill(port, dtype) })

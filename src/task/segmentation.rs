@@ -6,7 +6,7 @@ use super::image::{self, Fit, Images, Usual};
 use super::masks::{self, Reader};
 use super::{Kind, Setup, Task, vectors};
 use crate::analysis::{Cell, Fold, Listing, Tally};
-use crate::onnx::Port;
+use crate::signature::Port;
 use crate::wire::Tensors;
 
 pub static KIND: Kind = Kind {

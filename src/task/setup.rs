@@ -3,10 +3,11 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
-use super::inputs::{self, InputFile};
 use crate::assets::{Source, Store};
-use crate::onnx::{Dim, Port, Signature};
+use crate::data::{self, InputFile};
+use crate::files::read_text;
 use crate::plan;
+use crate::signature::{Dim, Port, Signature};
 
 pub struct Setup<'a> {
     pub model: &'a plan::Model,
@@ -30,7 +31,7 @@ impl<'a> Setup<'a> {
             let task = self.model.task.name;
             return Err(self.model.place.key("task").blame(anyhow!("task `{task}` needs `inputs`: {what}")));
         }
-        inputs::expand(&self.model.inputs, extensions, self.store)
+        data::expand(&self.model.inputs, extensions, self.store)
     }
 
     /// What the plan gives for `key`, else `default`, which is noted.
@@ -99,7 +100,7 @@ impl<'a> Setup<'a> {
     /// A JSON file that may be absent.
     pub fn read_json(&self, source: &Source) -> Result<Option<Value>> {
         let Some(path) = self.store.fetch_optional(source)? else { return Ok(None) };
-        serde_json::from_str(&inputs::read_text(&path)?).with_context(|| format!("{source} is not valid JSON"))
+        serde_json::from_str(&read_text(&path)?).with_context(|| format!("{source} is not valid JSON"))
     }
 
     /// The output that the plan names, else the first of `usual` that the model has, else its first.

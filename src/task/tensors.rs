@@ -9,11 +9,11 @@ use super::dims::Sizes;
 use super::feed::{self, Constant};
 use super::likeness::{self, Likeness};
 use super::random::Recipe;
-use super::wiring;
-use super::{Kind, Setup, Task, fit, vectors};
+use super::{Kind, Setup, Task, vectors, wiring};
+use crate::analysis::require::Subject;
 use crate::analysis::{Fold, Tally};
-use crate::onnx::Port;
-use crate::plan::Subject;
+use crate::data::fit;
+use crate::signature::Port;
 use crate::wire::{Tensor, Tensors};
 
 pub static KIND: Kind = Kind {

@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::wire::DType;
-use crate::wire::{Tensor, Tensors};
+use crate::wire::{DType, Tensor, Tensors};
 
 /// One output of both arms, checked to have one shape.
 pub fn pair<'a>(name: &str, baseline: &'a Tensors, arm: &'a Tensors) -> Result<(&'a Tensor, &'a Tensor)> {

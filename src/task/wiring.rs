@@ -4,10 +4,8 @@ use anyhow::{Result, bail};
 
 use super::vectors;
 use crate::analysis::Finding;
-use crate::onnx::Dim;
-use crate::onnx::{Port, Signature};
-use crate::wire::{DType, Tensors};
-use crate::wire::{Feed, Program};
+use crate::signature::{Dim, Port, Signature};
+use crate::wire::{DType, Feed, Program, Tensors};
 
 #[derive(Debug, Clone, Default)]
 pub struct Ports {

@@ -14,3 +14,25 @@ pub struct Machine {
     pub cpu_features: Vec<String>,
     pub memory_bytes: u64,
 }
+
+/// A kind of phone, and how it was set up. Nothing here tells one phone from another of its kind.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Phone {
+    pub model: String,
+    pub chip: Option<String>,
+    pub build: Option<String>,
+    pub android: Option<String>,
+    pub abi: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pinned: Option<Pinned>,
+    /// Whether Android accepted the request for its fixed-performance mode.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fixed_performance: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pinned {
+    /// `big`, `little` or `listed`.
+    pub to: String,
+    pub cores: Vec<u32>,
+}

@@ -1,5 +1,6 @@
 //! Jobs and records: all that passes between the host and an agent.
 
+pub mod backend;
 mod frames;
 mod gpu;
 mod hash;
@@ -19,7 +20,7 @@ pub use gpu::{Adapter, BACKENDS, Floors, Phases, SENTIS_PIXEL, Surveyed, WEBGPU,
 pub use hash::Hash;
 pub use job::{Feed, Job, JobArm, JobGraph, Libraries, Step};
 pub use kernel::{Buffer, Dispatch, Kernel, Part};
-pub use machine::Machine;
+pub use machine::{Machine, Phone, Pinned};
 pub use options::{FLUSH_DENORMALS, Optimization, Options, Residence};
 pub use probe::{BuiltIn, Origin, Probe};
 pub use profile::{CPU_PROVIDER, DOWNLOAD, Profile, UPLOAD};

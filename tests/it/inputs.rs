@@ -1,9 +1,8 @@
 //! Texts and tables as people save them.
 
 use benchctl::assets::{Source, Store};
-use benchctl::plan::Named;
+use benchctl::data::{InputFile, Named, Notes, TextItem, Wanted, expand, read_texts};
 use benchctl::progress::Progress;
-use benchctl::task::inputs::{InputFile, Notes, TextItem, Wanted, expand, read_texts};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 

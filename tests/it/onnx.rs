@@ -3,8 +3,9 @@
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::path::Path;
 
+use benchctl::onnx::Graph;
 use benchctl::onnx::proto::*;
-use benchctl::onnx::{Dim, Graph};
+use benchctl::signature::Dim;
 use benchctl::wire::DType::*;
 use prost::Message;
 use rand::{RngExt, SeedableRng};

@@ -4,8 +4,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::anyhow;
+use benchctl::analysis::require::{Bound, Subject};
 use benchctl::assets::Source;
-use benchctl::plan::{Arm, Bound, Draft, Place, Plan, Subject};
+use benchctl::document::Place;
+use benchctl::plan::{Arm, Draft, Plan};
 use benchctl::progress::Interrupted;
 use benchctl::task::embedding::Pooling;
 use benchctl::wire::Optimization;

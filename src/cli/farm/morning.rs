@@ -13,8 +13,8 @@ use crate::cli::{Context, Status, result, sitting};
 use crate::farm::{self, Line, Morning, Night};
 use crate::files::{self, Claim};
 use crate::ledger::EntryId;
-use crate::report::escape::plain;
 use crate::report::morning::{self, Item, LEGEND, Page};
+use crate::text::escape::plain;
 
 /// GitHub drops a step's whole summary if it is over 1 MiB.
 const SUMMARY_BYTES: usize = 1_000_000;

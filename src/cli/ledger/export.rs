@@ -10,9 +10,9 @@ use serde_json::json;
 use crate::cli::{Context, Status};
 use crate::files::{Claim, ensure_replaceable, temporary_beside, write_error};
 use crate::ledger::Ledger;
-use crate::report::escape::plain;
 use crate::report::export::{Format, KIND, Table};
 use crate::report::phrase::count;
+use crate::text::escape::plain;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl ledger export --format csv -o ledger.csv")]

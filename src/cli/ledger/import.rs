@@ -8,10 +8,10 @@ use serde_json::json;
 
 use crate::cli::console::wrap;
 use crate::cli::{Context, Status};
-use crate::files::{self, Claim};
+use crate::files::{self, Claim, read_text};
 use crate::ledger::{self, Body, Catalog, Imported, Kind, Ledger, durations};
 use crate::report::{self, phrase};
-use crate::task::inputs::read_text;
+use crate::text::escape;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl ledger import docs/measurements.md")]
@@ -51,7 +51,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     ensure!(!text.trim().is_empty(), "{named} is empty");
     if report::is_generated(&text) {
         context.console.result(json!({ "added": [], "known": 0 }), || {
-            format!("{} is benchctl's own report, so nothing was added.", report::escape::plain(&named))
+            format!("{} is benchctl's own report, so nothing was added.", escape::plain(&named))
         })?;
         return Ok(Status::Done);
     }

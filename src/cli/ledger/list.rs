@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use crate::cli::console::wrap;
 use crate::cli::{Context, Status, result};
 use crate::ledger::{Body, Catalog, Entry, Ledger, Measurement};
-use crate::report::escape::plain;
 use crate::report::phrase::{self, Cells};
+use crate::text::escape::plain;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl ledger list --model minilm --limit 5")]

@@ -8,8 +8,8 @@ use super::list;
 use crate::cli::console::WIDTH;
 use crate::cli::{Context, Status, result};
 use crate::ledger::{Body, Catalog, Entry, Ledger};
-use crate::report::escape::shell;
 use crate::report::{conditions, summary};
+use crate::text::escape::shell;
 use crate::text::printable;
 
 #[derive(clap::Args)]

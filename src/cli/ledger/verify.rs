@@ -6,10 +6,10 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::cli::{Context, Status};
+use crate::files::read_text;
 use crate::ledger::{self, Catalog, Damaged, Ledger, citations};
-use crate::report::escape::plain;
 use crate::report::{self, phrase};
-use crate::task::inputs::read_text;
+use crate::text::escape::plain;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl ledger verify\n  benchctl ledger verify README.md docs/*.md")]

@@ -11,11 +11,11 @@ use serde_json::json;
 use super::{Context, Status};
 use crate::assets::{Source, Store};
 use crate::files::{Claim, Kind, ensure_replaceable};
+use crate::measure;
 use crate::onnx::{self, Destination, Graph, Layout, Whole};
 use crate::plan::Draft;
-use crate::report::escape::plain;
-use crate::runner;
 use crate::scan::{self, Candidate, Found, Scanner, Verdict};
+use crate::text::escape::plain;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl scan hf:Xenova/all-MiniLM-L6-v2 --budget 50MB --language de\n  \
@@ -123,7 +123,7 @@ fn inline(found: &Found, output: &Path, scanner: &Scanner, store: &Store) -> Res
     for (name, judged) in scanner.scan(found)? {
         let fits = judged?.size.is_some_and(|size| size.fits_inline == Some(true));
         ensure!(fits, "{name} is over the cap of 2 GiB for one file; scan it without --inline for the repair");
-        let path = runner::fetch_model(&Source::parse(&name, Path::new(""))?, store)?;
+        let path = measure::fetch_model(&Source::parse(&name, Path::new(""))?, store)?;
         Graph::read(&path)?.confine_external(&path)?;
         let destination = Destination::claim(output, Layout::Inline, &path)?;
         let mut whole = Whole::load(&path)?;

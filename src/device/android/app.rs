@@ -8,15 +8,14 @@ use regex::Regex;
 use super::cache::Cache;
 use super::launch::{self, Heard};
 use super::session::{HOME, Session};
-use super::{pieces, pull_checked};
+use super::{binaries, pull_checked};
 use crate::analysis::Finding;
 use crate::device::adb::quote;
 use crate::device::file::AppFile;
 use crate::device::follow::{COPY, Follow};
 use crate::device::{Device, Ending, Host, Launch};
-use crate::ledger::Phone;
 use crate::scrape::Scraped;
-use crate::wire::{Hash, Job, Tensors};
+use crate::wire::{Hash, Job, Phone, Tensors};
 
 /// The intent extra that names the job's folder.
 const JOB_EXTRA: &str = "benchctl_job";
@@ -147,7 +146,7 @@ impl Device for App {
 
     fn run(&mut self, mut job: Job, step_timeout: Duration) -> Result<Launch> {
         if let Some(runtime) = self.file.runtime.clone() {
-            job.libraries.runtime = Some(self.cache()?.put(&runtime, pieces::RUNTIME, &[])?.into());
+            job.libraries.runtime = Some(self.cache()?.put(&runtime, binaries::RUNTIME, &[])?.into());
         }
         let folder = self.folder();
         let renamed = self.cache()?.put_job(&mut job, &folder)?;

@@ -1,10 +1,10 @@
 //! Kind `android`: the agent runs on a phone, in an adb shell.
 
 pub mod app;
+pub mod binaries;
 mod cache;
 pub mod health;
 pub mod launch;
-pub mod pieces;
 pub mod properties;
 pub mod session;
 
@@ -19,8 +19,7 @@ use super::reader::Reader;
 use super::{Device, Ending, Host, Launch};
 use crate::agent;
 use crate::analysis::Finding;
-use crate::ledger::{Phone, Pinned};
-use crate::wire::{Hash, Job, Libraries, Tensors};
+use crate::wire::{Hash, Job, Libraries, Phone, Pinned, Tensors};
 use cache::Cache;
 use session::{HOME, Session};
 
@@ -38,20 +37,20 @@ impl Android {
         let mut session = Session::open(&file.reach, host)?;
         let abi = session.phone.abi.clone();
         let piece = |given: &Option<PathBuf>, name, key| {
-            given.clone().map_or_else(|| pieces::require(name, key, &abi, &host.store), Ok)
+            given.clone().map_or_else(|| binaries::require(name, key, &abi, &host.store), Ok)
         };
-        let program = piece(&file.agent, pieces::AGENT, "agent")?;
-        let runtime = needs_runtime.then(|| piece(&file.runtime, pieces::RUNTIME, "runtime")).transpose()?;
+        let program = piece(&file.agent, binaries::AGENT, "agent")?;
+        let runtime = needs_runtime.then(|| piece(&file.runtime, binaries::RUNTIME, "runtime")).transpose()?;
 
         let mut cache =
             Cache::open(session.adb.clone(), host.store.clone(), file.cache_bytes, format!("{HOME}/cache"))?;
-        let program = quote(&cache.put(&program, pieces::AGENT, &[])?);
+        let program = quote(&cache.put(&program, binaries::AGENT, &[])?);
         check_version(&session, &program)?;
         let mut library = |path: &Option<PathBuf>, name| {
             path.as_ref().map(|path| cache.put(path, name, &[]).map(PathBuf::from)).transpose()
         };
         let libraries = Libraries {
-            runtime: library(&runtime, pieces::RUNTIME)?,
+            runtime: library(&runtime, binaries::RUNTIME)?,
             webgpu: library(&file.webgpu, "libonnxruntime_providers_webgpu.so")?,
         };
 
@@ -69,7 +68,7 @@ impl Android {
 fn check_version(session: &Session, program: &str) -> Result<()> {
     let said = session.adb.try_run(&format!("chmod 755 {program} && {program} {} --version", agent::SUBCOMMAND))?;
     let (abi, own) = (&session.phone.abi, agent::version());
-    let rebuild = pieces::build_command(abi);
+    let rebuild = binaries::build_command(abi);
     ensure!(
         said.status == 0,
         "the agent does not run on it ({}); it must be built for {abi}, as by `{rebuild}`",

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::ledger::Phone;
+use crate::wire::Phone;
 
 pub struct Properties(HashMap<String, String>);
 

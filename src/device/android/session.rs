@@ -10,7 +10,7 @@ use crate::analysis::Finding;
 use crate::device::Host;
 use crate::device::adb::{Adb, Listed, Server, Shell};
 use crate::device::file::Reach;
-use crate::ledger::Phone;
+use crate::wire::Phone;
 
 /// Where benchctl keeps its files on a phone. `hold.sh` names it too.
 pub const HOME: &str = "/data/local/tmp/benchctl";

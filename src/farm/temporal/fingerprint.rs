@@ -7,9 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::assets::{Source, Store};
+use crate::document;
 use crate::farm::Unit;
 use crate::onnx::Graph;
-use crate::plan::{Arm, Plan, Point, document};
+use crate::plan::{Arm, Plan, Point};
 use crate::wire::Hash;
 use crate::workspace::Workspace;
 

@@ -11,7 +11,7 @@ use crate::analysis::Outcome;
 use crate::onnx::Quantization;
 use crate::plan::Point;
 use crate::text::is_absolute;
-use crate::wire::{Adapter, DType, Dispatch, Hash, Machine, Options, Origin};
+use crate::wire::{Adapter, DType, Dispatch, Hash, Machine, Options, Origin, Phone};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
@@ -229,26 +229,4 @@ pub struct Environment {
     /// The git commit that the workspace was at.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
-}
-
-/// A kind of phone, and how it was set up. Nothing here tells one phone from another of its kind.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Phone {
-    pub model: String,
-    pub chip: Option<String>,
-    pub build: Option<String>,
-    pub android: Option<String>,
-    pub abi: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pinned: Option<Pinned>,
-    /// Whether Android accepted the request for its fixed-performance mode.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub fixed_performance: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Pinned {
-    /// `big`, `little` or `listed`.
-    pub to: String,
-    pub cores: Vec<u32>,
 }

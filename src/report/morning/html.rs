@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::{Cell, Item, LEGEND, Page};
-use crate::report::escape;
 use crate::report::html::document;
-use crate::runner::folder::PAGE;
+use crate::run::folder::PAGE;
+use crate::text::escape;
 
 /// A cell links to its unit's own page, where `folder` holds one.
 pub fn html(page: &Page, folder: &Path) -> String {

@@ -6,7 +6,8 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::{UNJUDGED, breakage, failure, unmet};
 use crate::farm::{Line, Morning};
-use crate::report::{escape, phrase};
+use crate::report::phrase;
+use crate::text::escape;
 
 pub fn junit(morning: &Morning) -> Result<String> {
     let mut report = Report::new(format!("benchctl night {}", morning.night));

@@ -2,7 +2,7 @@
 
 use super::{Item, LEGEND, Page, Readers};
 use crate::farm::Morning;
-use crate::report::escape;
+use crate::text::escape;
 
 /// More columns than this make a reader scroll sideways.
 const DEVICES_A_TABLE: usize = 5;

@@ -8,8 +8,8 @@ use super::canvas::{Canvas, INK, MUTED, Marker, Point, RIGHT};
 use super::{Picture, ratios};
 use crate::analysis::Figure;
 use crate::ledger::{MeasuredArm, Measurement};
-use crate::report::number::{self, Rounded};
 use crate::report::{figure, phrase};
+use crate::text::number;
 
 const HEIGHT: i32 = 240;
 /// The room that a point's number takes.
@@ -91,8 +91,7 @@ pub fn draw(measurement: &Measurement) -> Result<Option<Picture>> {
     canvas.marker(Marker::Diamond, origin, INK);
     for (index, (&(arm, (time, value)), &(_, y))) in drawn.iter().zip(&points).enumerate() {
         ratios::estimate(&mut canvas, &across, time, arm.outcome.verdict, y);
-        let (time, value) =
-            (Rounded::new(&time, measurement.protocol.margin), figure::words(name, Figure::Number(value)));
+        let (time, value) = (time.rounded(measurement.protocol.margin), figure::words(name, Figure::Number(value)));
         canvas.caption(&format!("{}. {}", index + 1, phrase::name(measurement, arm)), &format!("{time}, {value}"));
     }
     for arm in phrase::compared(measurement).filter(|arm| score(arm, name).is_none()) {

@@ -3,7 +3,7 @@
 use plotters::style::text_anchor::HPos;
 
 use super::canvas::{BAND, Canvas, GRID, INK, LEFT, LINE, MUTED, RIGHT, TRACK, width};
-use crate::report::number;
+use crate::text::number;
 
 /// Values beyond these powers of ten are drawn at the axis's end.
 const POWERS: std::ops::RangeInclusive<i32> = -40..=40;

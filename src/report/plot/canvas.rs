@@ -7,7 +7,7 @@ use plotters::prelude::{
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::Picture;
-use crate::report::escape;
+use crate::text::escape;
 
 /// Narrow enough to be read when a phone shrinks it.
 const WIDTH: i32 = 560;

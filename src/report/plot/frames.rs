@@ -7,7 +7,8 @@ use super::axis::{self, Axis};
 use super::canvas::{BAND, BLUE, Canvas, INK, LEFT, MUTED, Marker, ORANGE, RIGHT};
 use super::ratios::{MANY_ROWS, ROW};
 use crate::ledger::Measurement;
-use crate::report::{number, phrase};
+use crate::report::phrase;
+use crate::text::number;
 
 pub fn draw(measurement: &Measurement) -> Result<Option<Picture>> {
     let arms = measurement.arms.iter();

@@ -7,7 +7,8 @@ use super::axis::{Axis, extent};
 use super::canvas::{BLUE, Canvas, INK, LEFT, MUTED, Marker, RIGHT, TRACK};
 use super::ratios::MANY_ROWS;
 use crate::analysis::stats::median;
-use crate::report::{number, phrase};
+use crate::report::phrase;
+use crate::text::number;
 
 /// The width of a bin.
 const BIN: i32 = 4;

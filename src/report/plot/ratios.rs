@@ -8,8 +8,8 @@ use super::axis::{self, Axis};
 use super::canvas::{BLUE, Canvas, LEFT, MUTED, Marker, ORANGE, RIGHT};
 use crate::analysis::{Estimate, Verdict};
 use crate::ledger::Measurement;
-use crate::report::number::{self, Rounded};
 use crate::report::phrase;
+use crate::text::number;
 
 /// With more rows than this, the axis is labelled above them as well.
 pub const MANY_ROWS: usize = 8;
@@ -66,7 +66,7 @@ pub fn draw(measurement: &Measurement) -> Result<Option<Picture>> {
     }
     for arm in phrase::compared(measurement) {
         let outcome = &arm.outcome;
-        let mut figures = Vec::from_iter(outcome.time.map(|time| Rounded::new(&time, margin).to_string()));
+        let mut figures = Vec::from_iter(outcome.time.map(|time| time.rounded(margin).to_string()));
         figures.push(outcome.verdict.to_string());
         figures.extend(phrase::failures(outcome));
         canvas.caption(phrase::name(measurement, arm), &figures.join(", "));

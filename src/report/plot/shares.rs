@@ -8,7 +8,8 @@ use super::canvas::{BLUE, Canvas, INK, LEFT, LINE, MUTED, ORANGE, PAPER, RIGHT, 
 use super::ratios::ROW;
 use crate::analysis::Shares;
 use crate::ledger::Measurement;
-use crate::report::{number, phrase};
+use crate::report::phrase;
+use crate::text::number;
 
 const PHASES: [&str; 3] = ["upload", "compute", "readback"];
 /// Between the lines of a hatching.

@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 
-use super::{Array, Format, Set, npy, pb};
+use super::{Array, Format, Set};
 use crate::assets::Source;
-use crate::onnx::Port;
-use crate::plan::Named;
-use crate::plan::document::closest;
-use crate::task::inputs::{self, InputFile};
-use crate::task::{Setup, fit};
+use crate::data::{self, InputFile, Named, fit, npy, pb};
+use crate::signature::Port;
+use crate::task::Setup;
+use crate::text::closest;
 
 const EXTENSIONS: &[&str] = &["npy", "npz", "pb"];
 
@@ -72,7 +71,7 @@ pub fn sets(setup: &mut Setup, open: &[Port], fed: &[&str], outputs: &[Port]) ->
 
 /// A glob that matches no file may match folders, as `test_data_set_*` does.
 fn files(setup: &Setup) -> Result<Vec<InputFile>> {
-    let finds = |named: &Named| inputs::expand(std::slice::from_ref(named), EXTENSIONS, setup.store).is_ok();
+    let finds = |named: &Named| data::expand(std::slice::from_ref(named), EXTENSIONS, setup.store).is_ok();
     let widened = setup.model.inputs.iter().map(|named| match &named.source {
         Source::Path(path) if !path.exists() && !finds(named) => {
             let (written, source) = (format!("{}/**/*", named.written), Source::Path(path.join("**").join("*")));
@@ -80,7 +79,7 @@ fn files(setup: &Setup) -> Result<Vec<InputFile>> {
         }
         _ => named.clone(),
     });
-    inputs::expand(&widened.collect::<Vec<_>>(), EXTENSIONS, setup.store)
+    data::expand(&widened.collect::<Vec<_>>(), EXTENSIONS, setup.store)
 }
 
 /// The file's own label, or for files that share a folder, as much of the folder's name as tells it from the others.

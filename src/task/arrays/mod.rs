@@ -1,19 +1,15 @@
 //! Inputs, and the true outputs, from files of tensors: `.npy`, `.npz` and ONNX test data.
 
 mod group;
-mod npy;
-mod pb;
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use super::fit;
-use crate::onnx::Port;
+use crate::data::{fit, npy, pb};
+use crate::signature::Port;
 use crate::wire::{Tensor, Tensors};
 pub use group::sets;
-pub use npy::read as read_npy;
 
 /// Where one input's arrays lie. They are read each time that they are needed.
 pub struct Set {
@@ -75,12 +71,4 @@ impl Set {
     pub fn has_truth(&self) -> bool {
         !self.truth.is_empty()
     }
-}
-
-fn open(path: &Path) -> Result<File> {
-    let kind = fs::metadata(path).context("cannot read it")?;
-    // Opening a named pipe would wait for ever.
-    ensure!(kind.is_file(), "it is not an ordinary file");
-    ensure!(kind.len() > 0, "the file is empty");
-    File::open(path).context("cannot read it")
 }

@@ -1,7 +1,7 @@
 //! Which layout of boxes a model's signature points to. The readers then hold that against the values.
 
 use super::Boxes;
-use crate::onnx::{Dim, Port, Signature};
+use crate::signature::{Dim, Port, Signature};
 use crate::task::image::{self, Export};
 
 /// The numbers of a box, which come before its scores.

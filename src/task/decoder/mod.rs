@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::wiring::{Ports, Signatures, Wiring};
 use crate::analysis::Finding;
-use crate::onnx::{Dim, Port, Signature};
+use crate::signature::{Dim, Port, Signature};
 use crate::wire::{DType, Decode, Program, Rules, Stage, Supply, Tensor, Tensors};
 pub use configs::Configs;
 

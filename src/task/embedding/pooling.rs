@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use crate::onnx::{Dim, Port};
+use crate::signature::{Dim, Port};
 use crate::task::Setup;
 use crate::task::text::{Module, USUAL_POOLING};
 use crate::wire::Tensor;

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::decode::MAX_PIXELS;
+use crate::data::image::MAX_PIXELS;
 
 /// How an image gets the size that a model takes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

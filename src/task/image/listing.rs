@@ -10,7 +10,8 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{EXTENSIONS, Setup};
 use crate::assets::Source;
-use crate::task::inputs::{self, InputFile, Notes, Table};
+use crate::data::{self, InputFile, Notes, Table};
+use crate::files::read_text;
 use crate::task::items;
 use crate::task::labels::Label;
 
@@ -53,7 +54,7 @@ pub fn list(setup: &mut Setup) -> Result<Vec<Listed>> {
     }
     if items::classifies(setup) && found.iter().all(|listed| listed.label.is_none()) {
         let mut unread = Vec::new();
-        for file in inputs::others_among(&model.inputs, LABEL_FILES, &files, setup.store) {
+        for file in data::others_among(&model.inputs, LABEL_FILES, &files, setup.store) {
             let may_list = file.has_extension(&["txt"]) && names_images(&file.path, &HashSet::new());
             match may_list.then(|| open(setup, &file)) {
                 Some(Ok(table)) => found.extend(rows(setup, &file, table, &mut notes)?),
@@ -113,7 +114,7 @@ fn names_images(path: &Path, stems: &HashSet<String>) -> bool {
 fn open(setup: &Setup, source: &InputFile) -> Result<(Table, usize)> {
     let keys = &setup.model.keys;
     let names = keys.column.as_deref().map_or(FILE_COLUMNS.to_vec(), |name| vec![name]);
-    let text = inputs::read_text(&source.path)?;
+    let text = read_text(&source.path)?;
     let parse = || {
         let table = Table::parse(&text, &names, keys.label_column.as_deref())?;
         if let Some(column) = table.column(&names)? {

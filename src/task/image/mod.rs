@@ -1,6 +1,5 @@
 //! From users' pictures to the tensors that a vision model takes.
 
-mod decode;
 mod geometry;
 mod listing;
 mod pixels;
@@ -15,7 +14,7 @@ mod values;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Setup;
-use super::inputs::{self, InputFile};
+use crate::data::{self, InputFile, image as image_file};
 use crate::plan::ImageKeys;
 use crate::wire::Tensors;
 pub use geometry::{Fit, Placement};
@@ -62,7 +61,8 @@ impl Images {
         ensure_none_left_out(setup, &files).map_err(|error| setup.model.place.key("inputs").blame(error))?;
         let (mut sized, mut with_alpha) = (Vec::new(), 0);
         for file in files {
-            let header = decode::header(&file.path).with_context(|| format!("cannot read the image {}", file.label));
+            let header =
+                image_file::header(&file.path).with_context(|| format!("cannot read the image {}", file.label));
             let header = header.map_err(|error| setup.model.place.key("inputs").blame(error))?;
             with_alpha += usize::from(header.has_alpha);
             sized.push((file, header.size));
@@ -90,7 +90,7 @@ impl Images {
     /// The image, and a mask of its pixels for each arm that takes one.
     pub fn input(&self, index: usize) -> Result<Tensors> {
         let placement = self.placement(index)?;
-        let image = decode::upright(&self.files[index].0.path)?;
+        let image = image_file::upright(&self.files[index].0.path)?;
         let size = [image.width(), image.height()].map(|side| side as usize);
         ensure!(size == placement.original, "the file changed during the run");
         pixels::tensors(image, &placement, &self.recipe)
@@ -102,7 +102,7 @@ impl Images {
 }
 
 fn ensure_none_left_out(setup: &Setup, used: &[InputFile]) -> Result<()> {
-    let left = inputs::others_among(&setup.model.inputs, OTHER_EXTENSIONS, used, setup.store);
+    let left = data::others_among(&setup.model.inputs, OTHER_EXTENSIONS, used, setup.store);
     let Some((first, others)) = left.split_first() else { return Ok(()) };
     let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
     bail!(

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::onnx::{Dim, Port, Signature};
 use crate::plan::Layout;
+use crate::signature::{Dim, Port, Signature};
 use crate::wire::DType;
 
 /// An input that is 1 over the image and 0 over its padding.

@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use super::geometry::Rounding;
 use super::processors;
-use crate::plan::{Channels, Filter, Fitting, ImageKeys, MAX_EDGE, PerChannel, Place, Size};
+use crate::document::Place;
+use crate::plan::{Channels, Filter, Fitting, ImageKeys, MAX_EDGE, PerChannel, Size};
 
 /// From this size on, ConvNeXt's processor stretches in place of cropping.
 const CONVNEXT_STRETCHES_FROM: usize = 384;

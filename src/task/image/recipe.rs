@@ -7,8 +7,8 @@ use super::geometry::{Fit, Geometry, Rounding};
 use super::ports::{self, Mask};
 use super::stated::{self, Origin, Stated};
 use super::{Family, Setup, Usual};
-use crate::onnx::Port;
 use crate::plan::{Channels, Filter, Fitting, ImageKeys, Layout, MAX_EDGE, Size};
+use crate::signature::Port;
 
 /// ImageNet's models are judged on the central 224 of 256.
 const USUAL_CROP: (usize, usize) = (224, 256);

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::onnx::Signature;
 use crate::plan::{Fitting, ImageKeys, PerChannel, Size};
+use crate::signature::Signature;
 
 const TASKS: [&str; 7] = ["detect", "segment", "semantic", "depth", "classify", "pose", "obb"];
 

@@ -6,8 +6,9 @@ use super::Usual;
 use super::processors::{IMAGENET_MEAN, IMAGENET_STD};
 use super::recipe::{BY_DEFAULT, Chooser};
 use super::stated::Origin;
-use crate::onnx::Port;
-use crate::plan::{Channels, ImageKeys, PerChannel, Subject};
+use crate::analysis::require::Subject;
+use crate::plan::{Channels, ImageKeys, PerChannel};
+use crate::signature::Port;
 use crate::wire::DType;
 
 /// A mean or deviation above this is in bytes, and not in fractions of white.

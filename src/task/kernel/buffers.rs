@@ -5,9 +5,9 @@ use wgpu::naga::valid::FunctionInfo;
 use wgpu::naga::{AddressSpace, ArraySize, Module, Scalar, ScalarKind, StorageAccess, TypeInner};
 
 use super::shader::Listing;
-use crate::onnx::{Dim, Port, Signature};
 use crate::plan::Model;
 use crate::plan::kernel::Role;
+use crate::signature::{Dim, Port, Signature};
 use crate::wire::{Buffer, DType, Part, Tensor};
 
 /// WebGPU copies and binds in steps of this many bytes.

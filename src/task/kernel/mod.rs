@@ -7,9 +7,10 @@ use anyhow::Result;
 use toml::{Table, Value};
 
 use super::{Kind, Setup, Task, tensors};
-use crate::onnx::{Port, Signature};
+use crate::document::Place;
+use crate::plan::Model;
 use crate::plan::kernel::{Extent, Role};
-use crate::plan::{Model, Place};
+use crate::signature::{Port, Signature};
 pub use shader::Shader;
 
 pub static KIND: Kind = Kind {

@@ -8,11 +8,12 @@ use wgpu::naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use wgpu::naga::{Module, ShaderStage, Span, front};
 
 use super::buffers;
-use crate::onnx::Signature;
-use crate::plan::document::{error_in, listed, unknown};
+use crate::document::error_in;
+use crate::files::read_text;
 use crate::plan::kernel::DispatchKeys;
 use crate::plan::{Arm, Model};
-use crate::task::inputs::read_text;
+use crate::signature::Signature;
+use crate::text::{listed, unknown};
 use crate::wire::{Dispatch, Kernel};
 
 /// Far above any shader written by hand, and low enough to refuse a model given by mistake at once.

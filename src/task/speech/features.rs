@@ -4,9 +4,10 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::assets::Source;
+use crate::data::audio;
+use crate::task::Setup;
 use crate::task::decoder::Configs;
 use crate::task::mel::Framing;
-use crate::task::{Setup, audio};
 
 /// The bands of every Whisper before large-v3, and more than any has.
 const BANDS: usize = 80;

@@ -10,12 +10,12 @@ use anyhow::{Result, anyhow, ensure};
 use tokenizers::Tokenizer;
 
 use super::decoder::{self, Configs};
-use super::inputs::InputFile;
 use super::mel::LogMel;
 use super::wiring::{Signatures, Wiring};
-use super::{Kind, Lead, Setup, Task, audio, text, words};
+use super::{Forcing, Kind, Setup, Task, text, words};
 use crate::analysis::{Cell, Fold, Listing, Tally};
-use crate::onnx::Signature;
+use crate::data::{InputFile, audio};
+use crate::signature::Signature;
 use crate::wire::{DType, Decode, Rules, Tensor, Tensors};
 use prompt::Prompt;
 use truth::Truth;
@@ -45,7 +45,7 @@ struct Speech {
 }
 
 fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
-    let files = audio::list(setup, ", each with its transcript in a .txt of the same name if it has one")?;
+    let files = super::recordings::list(setup, ", each with its transcript in a .txt of the same name if it has one")?;
     let truths = truth::read(setup, &files)?;
     let (tokenizer, source) = text::open_tokenizer(setup)?;
     let configs = Configs::read(setup, &source)?;
@@ -107,8 +107,8 @@ impl Task for Speech {
         decoder::wire(arm, &self.rules)
     }
 
-    fn lead(&self) -> Lead {
-        Lead::InTiming
+    fn forcing(&self) -> Forcing {
+        Forcing::InTiming
     }
 
     fn score(&self, index: usize, baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::transcript;
-use crate::plan::Subject;
+use crate::analysis::require::Subject;
+use crate::data::InputFile;
+use crate::files::read_text;
 use crate::task::Setup;
-use crate::task::inputs::{self, InputFile};
 
 /// In order of preference.
 const EXTENSIONS: [&str; 4] = ["txt", "srt", "vtt", "lab"];
@@ -86,7 +87,7 @@ fn find(clip: &Path, files: &HashMap<String, Vec<PathBuf>>) -> Option<Transcript
 impl Transcript {
     fn read(&self, clip: &Path) -> Result<Option<Truth>> {
         let (path, stem) = (&self.path, clip.file_stem().unwrap_or_default().to_string_lossy());
-        let text = inputs::read_text(path)?;
+        let text = read_text(path)?;
         ensure!(text.len() <= MOST_BYTES, "{} is over the limit of 1 MiB for a transcript", path.display());
         if self.is_of_chapter && !text.lines().any(|line| line.split_whitespace().next() == Some(&stem)) {
             return Ok(None);

@@ -3,11 +3,12 @@
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 
-use crate::onnx::{Dim, Port, Signature};
-use crate::plan::Subject;
-use crate::plan::document::{listed, unknown};
+use crate::analysis::require::Subject;
+use crate::data::{audio, fit};
+use crate::signature::{Dim, Port, Signature};
+use crate::task::Setup;
 use crate::task::feed::{self, Constant};
-use crate::task::{Setup, audio, fit};
+use crate::text::{listed, unknown};
 use crate::wire::{DType, Tensor};
 
 const RATE: u32 = 16_000;

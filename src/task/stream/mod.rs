@@ -4,11 +4,11 @@ mod layout;
 
 use anyhow::{Context, Result, ensure};
 
-use super::inputs::InputFile;
 use super::wiring::{Signatures, Wiring};
-use super::{Kind, Setup, Task, audio, vectors};
+use super::{Kind, Setup, Task, vectors};
 use crate::analysis::{Fold, Tally};
-use crate::onnx::Signature;
+use crate::data::{InputFile, audio};
+use crate::signature::Signature;
 use crate::wire::{self, Carried, DType, Program, Tensor, Tensors};
 use layout::Layout;
 
@@ -32,7 +32,7 @@ struct Stream {
 }
 
 fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
-    let clips = audio::list(setup, "")?;
+    let clips = super::recordings::list(setup, "")?;
     let layout = Layout::choose(setup)?;
     let threshold = setup.fill("threshold", setup.model.keys.threshold, 0.5);
     Ok(Box::new(Stream { clips, layout, threshold, needs_probabilities: setup.model.keys.threshold.is_none() }))

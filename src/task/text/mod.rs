@@ -10,9 +10,10 @@ use serde_json::Value;
 use tokenizers::Tokenizer;
 
 use super::Setup;
-use super::inputs::{self, TextItem};
 use crate::assets::Source;
-use crate::onnx::{Dim, Port};
+use crate::data::TextItem;
+use crate::files::read_text;
+use crate::signature::{Dim, Port};
 use crate::wire::{DType, Tensor, Tensors};
 pub use sentence_files::{Module, SentenceFiles, USUAL_POOLING};
 use tokens::Splitter;
@@ -51,7 +52,7 @@ fn read_tokenizer(setup: &mut Setup) -> Result<(Tokenizer, Source)> {
         }
     };
     let read = || {
-        let text = inputs::read_text(&setup.store.fetch(&source)?)?;
+        let text = read_text(&setup.store.fetch(&source)?)?;
         text.parse::<Tokenizer>().map_err(|error| anyhow!("{source} is not a tokenizer.json: {error}"))
     };
     Ok((read().map_err(|error| place.blame(error))?, source))

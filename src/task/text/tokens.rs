@@ -7,8 +7,8 @@ use tokenizers::{Encoding, Tokenizer, TruncationDirection, TruncationParams};
 
 use super::{SentenceFiles, limit};
 use crate::assets::Source;
+use crate::data::TextItem;
 use crate::task::Setup;
-use crate::task::inputs::TextItem;
 
 /// The longest text, in tokens, where no file says: BERT's and its kin's.
 const DEFAULT_MAX_TOKENS: usize = 512;

@@ -1,8 +1,8 @@
 //! `.npy` files, and the files in which tensors travel.
 #![no_main]
 
-use benchctl::onnx::Port;
-use benchctl::task::read_npy;
+use benchctl::signature::Port;
+use benchctl::data::read_npy;
 use benchctl::wire::Tensors;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use benchctl::analysis::{Clock, Finding, Share, Verdict};
-use benchctl::runner::Phase;
+use benchctl::measure::Phase;
 
 use super::machine::{MS, Machine, Noise};
 use super::{Experiment, Run, assert_close};

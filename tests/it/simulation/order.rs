@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use benchctl::analysis::Verdict;
 use benchctl::ledger::Loading;
-use benchctl::runner::Phase;
+use benchctl::measure::Phase;
 
 use super::machine::{Event, MS, Machine, Noise};
 use super::{Experiment, Run, assert_close};

@@ -1,0 +1,152 @@
+//! What `run` and `compare` share: measure each model on each device, record, and print.
+
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+
+use super::console::wrap;
+use super::sitting::Sitting;
+use super::{Context, Status};
+use crate::assets::Store;
+use crate::device::{Host, Opened, Target};
+use crate::files::{self, Claim};
+use crate::ledger::EntryId;
+use crate::measure::{self, Prepared, Provenance};
+use crate::plan::Plan;
+use crate::report;
+use crate::task::guess::Guess;
+use crate::text::escape;
+use crate::workspace::LOCAL;
+
+pub struct Request {
+    pub plan: Plan,
+    /// In place of the plan's, unless empty.
+    pub devices: Vec<String>,
+    pub seed: Option<u64>,
+    pub record: bool,
+    /// Where to write a Markdown summary.
+    pub summary: Option<PathBuf>,
+    pub nightly: bool,
+    pub follows: Option<EntryId>,
+    /// What tells this model from others of its name, where no plan does.
+    pub baseline_folder: Option<String>,
+    /// The words after `benchctl` that repeat the run, but for device and seed.
+    pub command: Vec<String>,
+}
+
+/// The seed that was asked for, else a new one short enough to type.
+pub fn choose_seed(given: Option<u64>, plan: &Plan) -> u64 {
+    given.or(plan.protocol.seed).unwrap_or_else(|| rand::random::<u32>().into())
+}
+
+/// All models are prepared before any is measured, so that a mistake in the last does not waste the wait.
+pub fn prepare(plan: &Plan, seed: u64, store: &Store, context: &Context) -> Result<Vec<Prepared>> {
+    plan.models.iter().map(|model| measure::prepare(model, &plan.protocol, seed, store, &context.progress)).collect()
+}
+
+/// The devices that were given on the command line, else the plan's.
+pub fn targets(given: &[String], plan: &Plan, host: &Host, context: &Context) -> Result<Vec<Target>> {
+    let find = |name: &String| Target::find(name, &context.workspace, host);
+    let targets: Vec<Target> = if given.is_empty() {
+        let listed = plan.devices.iter().enumerate();
+        listed
+            .map(|(index, name)| find(name).map_err(|error| plan.place.key("devices").item(index).blame(error)))
+            .collect::<Result<_>>()?
+    } else {
+        given.iter().map(find).collect::<Result<_>>()?
+    };
+    if let Some((model, target)) = plan.logged.first().zip(targets.iter().find(|target| !target.is_app())) {
+        let message =
+            format!("a model with `log` needs a device of the kind `android-app`, which `{}` is not", target.label());
+        return Err(model.place.key("log").name().error(message));
+    }
+    targets
+        .iter()
+        .find_map(|target| target.refusal(&plan.backends))
+        .map_or(Ok(()), |refusal| Err(anyhow::anyhow!(refusal)))?;
+    Ok(targets)
+}
+
+struct Run<'a> {
+    request: &'a Request,
+    context: &'a Context,
+    host: Host,
+    seed: u64,
+    prepared: Vec<Prepared>,
+}
+
+pub fn run(request: &Request, context: &Context) -> Result<Status> {
+    let (plan, host) = (&request.plan, context.host()?);
+    if let Some(file) = &request.summary {
+        files::ensure_replaceable(file, Claim::Named(&report::summary::KIND), &plan.local_files())?;
+    }
+    let targets = targets(&request.devices, plan, &host, context)?;
+    let seed = choose_seed(request.seed, plan);
+    let run = Run { request, context, seed, prepared: prepare(plan, seed, &host.store, context)?, host };
+    let mut sitting = Sitting::new(request.record, context)?;
+    sitting.summarize_to(request.summary.as_deref())?;
+    // One lost device does not cost the others their turn.
+    let mut ended = Ok(());
+    for target in &targets {
+        if let Err(error) = run.on_device(target, &mut sitting)
+            && let Err(earlier) = std::mem::replace(&mut ended, Err(error))
+        {
+            context.progress.warn(format!("{earlier:#}"));
+        }
+        if context.progress.check().is_err() {
+            break;
+        }
+    }
+    sitting.finish(ended)
+}
+
+impl Run<'_> {
+    fn on_device(&self, target: &Target, sitting: &mut Sitting) -> Result<()> {
+        let plan = &self.request.plan;
+        let Opened { published_name: name, mut device, .. } = target.open(&plan.backends, &self.host)?;
+        let mut command = self.request.command.clone();
+        if name != LOCAL || !self.request.devices.is_empty() {
+            command.extend(["--device".to_owned(), name.clone()]);
+        }
+        command.extend(["--seed".to_owned(), self.seed.to_string()]);
+        let (nightly, follows) = (self.request.nightly, self.request.follows.clone());
+        let provenance = Provenance { nightly, follows, ..sitting.provenance(plan.title.clone(), &name, command) };
+
+        let mut measurements = Vec::new();
+        for (model, prepared) in plan.models.iter().zip(&self.prepared) {
+            let comparison = match &prepared.comparison {
+                Ok(comparison) => comparison,
+                Err(errors) => {
+                    sitting.no_baseline(model, &name, errors)?;
+                    continue;
+                }
+            };
+            let mut ended = measure::measure_and_check(comparison, device.as_mut(), &provenance, &self.host)
+                .map_err(|error| target.blame(error))?;
+            prepared.ensure_unchanged()?;
+            if let Ok(measured) = &mut ended.result {
+                measured.measurement.arms[0].folder.clone_from(&self.request.baseline_folder);
+            }
+            if let Some(Guess { task, takes }) = prepared.guessed.filter(|_| comparison.inputs.random) {
+                let (model, takes) = (model.label(), takes.words());
+                self.context.progress.warn(format!(
+                    "{model} seems to be for the task `{task}`, which would score it on your own {takes}"
+                ));
+            }
+            match &ended.result {
+                Ok(measured) => sitting.measured(comparison, measured, &prepared.defaults)?,
+                Err(errors) => sitting.no_baseline(model, &name, errors)?,
+            }
+            sitting.add_log(&ended.log)?;
+            measurements.extend(ended.result.ok().map(|measured| measured.measurement));
+        }
+        for line in report::sweep::summaries(&plan.models, &measurements) {
+            self.context.console.part(&format!("\n{}\n", wrap("", &escape::plain(&line))))?;
+        }
+        let Some(app) = device.as_app() else { return Ok(()) };
+        plan.logged.iter().try_for_each(|model| {
+            let logged = measure::logged::measure(model, &plan.protocol, app, &provenance, &self.host.progress);
+            sitting.logged(&logged.with_context(|| model.name.clone()).map_err(|error| target.blame(error))?)
+        })
+    }
+}

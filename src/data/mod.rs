@@ -1,0 +1,22 @@
+//! Finding and reading users' files: texts, tables, images, sound and arrays.
+
+pub mod audio;
+mod columns;
+mod expand;
+pub mod fit;
+mod header;
+pub mod image;
+mod named;
+pub mod npy;
+pub mod pb;
+mod rows;
+mod table;
+mod texts;
+
+pub use columns::Wanted;
+pub use expand::{InputFile, expand, others_among};
+pub use named::Named;
+pub use npy::read as read_npy;
+pub use rows::Row;
+pub use table::{Notes, Table};
+pub use texts::{TextItem, read_texts};

@@ -1,0 +1,148 @@
+//! From a plan's model to a comparison: reads the variants' files, opens the task, and wires the arms.
+
+use anyhow::Result;
+use indexmap::IndexSet;
+
+use super::variant::{Checked, Files, Stamp};
+use super::{Comparison, EmptyGraph, PreparedArm, built_in, config};
+use crate::analysis::require::Subject;
+use crate::assets::Store;
+use crate::files;
+use crate::onnx::empty;
+use crate::plan::{Arm, Model, Protocol};
+use crate::progress::Progress;
+use crate::signature::Signature;
+use crate::task::guess::{Guess, guess};
+use crate::task::wiring::{Ports, Wiring};
+use crate::task::{KINDS, Setup};
+use crate::wire::{DType, Feed, Hash, JobGraph, Program, Tensor, Tensors, WGPU};
+
+pub struct Prepared {
+    /// Where the baseline's file is unusable, each arm's error instead, if it has one.
+    pub comparison: Result<Comparison, Vec<Option<String>>>,
+    /// The defaults that the task chose, as `key = value`.
+    pub defaults: Vec<String>,
+    /// What the baseline seems to be for.
+    pub guessed: Option<Guess>,
+    stamps: Vec<Stamp>,
+}
+
+impl Prepared {
+    pub fn ensure_unchanged(&self) -> Result<()> {
+        self.stamps.iter().try_for_each(Stamp::ensure_unchanged)
+    }
+}
+
+/// A mistake in the plan or the inputs is an `Err`. A damaged model file fails only its own arm.
+pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, progress: &Progress) -> Result<Prepared> {
+    progress.phase(format!("{}: reading the models", model.label()));
+    config::check(model, store)?;
+    let mut variants = Vec::new();
+    for arm in &model.arms {
+        variants.push(match model.task.is_kernel() {
+            true => Ok(Files::read_shader(model, arm, store)?),
+            false => Files::read(arm, store, progress)?,
+        });
+        progress.check()?;
+    }
+    let Some(Ok(baseline)) = variants.first() else {
+        let errors = variants.into_iter().map(|files| Some(files.err()?.to_string())).collect();
+        return Ok(Prepared { comparison: Err(errors), defaults: Vec::new(), guessed: None, stamps: Vec::new() });
+    };
+
+    progress.phase(format!("{}: reading the inputs", model.label()));
+    let baseline = &baseline.0[0].signature;
+    let others = variants[1..].iter().flatten().map(|files| &files.0[0].signature).collect();
+    let mut setup =
+        Setup { model, baseline, others, store, seed, defaults: Vec::new(), warnings: Vec::new(), guesses: Vec::new() };
+    let (guessed, rewritten) = (guess(baseline).filter(|_| !model.task.is_kernel()), as_guessed(model, baseline));
+    let mut opened = (model.task.open)(&mut setup);
+    if let (Err(_), Some(rewritten)) = (&opened, &rewritten) {
+        let task = rewritten.task.name;
+        progress.warn(format!(
+            "{}: its inputs are not tensors and it names no task, so the task is taken to be `{task}`",
+            model.label()
+        ));
+        setup = Setup {
+            model: rewritten,
+            defaults: vec![format!("task = \"{task}\"")],
+            warnings: Vec::new(),
+            guesses: vec![format!("task = \"{task}\"")],
+            ..setup
+        };
+        opened = (rewritten.task.open)(&mut setup);
+    }
+    let (model, task) = (setup.model, opened.map_err(|error| model.place.blame(error))?);
+    setup.warnings.iter().for_each(|warning| progress.warn(format!("{}: {warning}", model.label())));
+    let mut comparison = Comparison::new(model.clone(), protocol.clone(), seed, task, Vec::new(), progress)?;
+
+    (comparison.inputs.guesses, comparison.random_outputs) = (setup.guesses, baseline.random.clone());
+    let tensors: Vec<String> = comparison.inputs.shapes.iter().map(|shape| shape.name.clone()).collect();
+    for (arm, files) in model.arms.iter().zip(&variants) {
+        let wired = files.as_ref().map_err(Clone::clone).and_then(|files| {
+            let wiring = comparison
+                .task
+                .wire(&files.signatures(arm), baseline, &tensors)
+                .map_err(|error| format!("{error:#}"))?;
+            built_in::refusal(arm, &wiring.program)
+                .map_or_else(|| Ok(entrant(model, arm, files, wiring, store)), |why| Err(why.into()))
+        });
+        comparison
+            .entrants
+            .push(wired.unwrap_or_else(|error| PreparedArm { error: Some(error), ..PreparedArm::default() }));
+    }
+    if model.arms.iter().any(|arm| !arm.is_on_cpu() && arm.backend != WGPU && !arm.is_sentis()) {
+        comparison.empty_graph = Some(empty_graph(store)?);
+    }
+    comparison.slice_cache = Some(std::path::absolute(store.cache_dir().join("slices"))?);
+    let stamps = variants.iter().flatten().flat_map(Files::stamps).cloned().collect();
+    Ok(Prepared { comparison: Ok(comparison), defaults: setup.defaults, guessed, stamps })
+}
+
+/// The model under its guessed task, if it names none, has inputs that are not tensors, and says
+/// nothing that the guessed task would ignore.
+fn as_guessed(model: &Model, baseline: &Signature) -> Option<Model> {
+    let guessed = guess(baseline)?;
+    let task = KINDS.iter().find(|kind| kind.name == guessed.task && !kind.graphs.contains(&"encoder"))?;
+    let says_more = model.place.keys().any(|key| key == "task" || model.task.keys.contains(&key));
+    let is_tensors = |written: &str| [".np", "test_data_set"].iter().any(|mark| written.to_lowercase().contains(mark));
+    let has_others = model.inputs.iter().any(|input| !is_tensors(&input.written));
+    let is_known = |subject| !matches!(subject, Subject::Figure(name) if !task.figures.contains(&name));
+    let fits = !says_more && has_others && model.require.iter().all(|requirement| is_known(requirement.subject));
+    fits.then(|| Model { task, ..model.clone() })
+}
+
+fn empty_graph(store: &Store) -> Result<EmptyGraph> {
+    let bytes = empty::bytes();
+    let path = std::path::absolute(store.cache_dir().join(format!("empty-{}.onnx", Hash::of(&bytes).short())))?;
+    if !path.is_file() {
+        files::replace(&path, &bytes)?;
+    }
+    let feeds = vec![Feed { input: empty::INPUT.into(), tensor: empty::INPUT.into() }];
+    let graph = JobGraph { path, feeds, outputs: vec![empty::OUTPUT.into()], ..JobGraph::default() };
+    Ok(EmptyGraph {
+        graph,
+        input: Tensors(vec![(empty::INPUT.into(), Tensor::from_values(DType::F32, vec![1], [1.0])?)]),
+    })
+}
+
+fn entrant(model: &Model, arm: &Arm, files: &Files, wiring: Wiring, store: &Store) -> PreparedArm {
+    let graph = |(file, Ports { feeds, outputs }): (&Checked, Ports)| JobGraph {
+        path: file.path.clone(),
+        external: file.external.clone(),
+        built_in: arm.is_sentis().then(|| built_in::name(model, arm)),
+        feeds,
+        outputs,
+    };
+    PreparedArm {
+        graphs: files.0.iter().zip(wiring.graphs).map(graph).collect(),
+        program: files.0[0].kernel.clone().map_or(wiring.program, Program::Kernel),
+        outputs: wiring.outputs,
+        bytes: files.stamps().map(|stamp| stamp.was.bytes()).sum(),
+        hash: Some(Hash::combine(files.0.iter().map(|file| &file.hash))),
+        source_hash: files.1.clone(),
+        commits: Vec::from_iter(arm.files().filter_map(|named| store.commit(&named.source)).collect::<IndexSet<_>>()),
+        caveats: wiring.caveats,
+        error: None,
+    }
+}

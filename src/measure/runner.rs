@@ -1,0 +1,214 @@
+//! Runs jobs for one comparison, and keeps track of which arms have failed.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::answers::{Answers, sort};
+use super::variant::as_written;
+use super::{Comparison, built_in};
+use crate::device::Device;
+use crate::progress::Progress;
+use crate::task::Forcing;
+use crate::text::Redactable;
+use crate::wire::{Adapter, Decode, Hash, Hello, Job, JobArm, Step, Tensor, Tensors};
+
+/// The error that ends a comparison whose baseline has failed.
+#[derive(Debug)]
+pub struct BaselineFailed;
+
+impl fmt::Display for BaselineFailed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the baseline failed")
+    }
+}
+
+impl std::error::Error for BaselineFailed {}
+
+pub struct Runner<'a> {
+    pub comparison: &'a Comparison,
+    pub progress: &'a Progress,
+    pub device: &'a mut dyn Device,
+    /// Parallel to the arms. An arm with an error takes no further part.
+    pub errors: Vec<Option<Redactable>>,
+    /// From the latest launch.
+    pub hello: Hello,
+    pub adapter: Option<Adapter>,
+    pub log: String,
+    pub in_runtime: Duration,
+    /// By input, and by how many of the baseline's tokens it carries.
+    staged: HashMap<(usize, usize), Hash>,
+    /// The baseline's tokens, for the inputs on which other passes will follow them.
+    leads: HashMap<usize, Tensor>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(comparison: &'a Comparison, device: &'a mut dyn Device, progress: &'a Progress) -> Self {
+        let errors = comparison.entrants.iter().map(|entrant| entrant.error.clone()).collect();
+        Self {
+            comparison,
+            progress,
+            device,
+            errors,
+            hello: Hello::default(),
+            adapter: None,
+            log: String::new(),
+            in_runtime: Duration::ZERO,
+            staged: HashMap::new(),
+            leads: HashMap::new(),
+        }
+    }
+
+    pub fn phase(&self, what: &str) {
+        self.progress.phase(format!("{}: {what}", self.comparison.model.label()));
+    }
+
+    /// The arms that have not failed, the baseline first.
+    pub fn live(&self) -> Vec<usize> {
+        (0..self.errors.len()).filter(|&arm| self.errors[arm].is_none()).collect()
+    }
+
+    /// An input as timed passes take it. A decode loop follows the baseline's tokens, so that every
+    /// arm does the same work, and one that stops early does not look fast.
+    pub fn stage(&mut self, input: usize) -> Result<Hash> {
+        let led = self.comparison.task.forcing() != Forcing::Never;
+        if led && !self.leads.contains_key(&input) {
+            let steps = [Step::Load { arm: 0 }, Step::Dump { arm: 0, input: self.stage_as(input, None)? }];
+            let answers = self.run(&steps)?;
+            let outputs = self.outputs(0, answers.file(1)?)?;
+            self.leads.extend(outputs.get(Decode::TOKENS).map(|tokens| (input, tokens.clone())));
+        }
+        self.stage_as(input, self.leads.get(&input).cloned())
+    }
+
+    /// An input, with the tokens to follow if any.
+    pub fn stage_as(&mut self, input: usize, follow: Option<Tensor>) -> Result<Hash> {
+        let key = (input, follow.as_ref().map_or(0, |tokens| tokens.values().len()));
+        if let Some(hash) = self.staged.get(&key) {
+            return Ok(hash.clone());
+        }
+        self.progress.check()?;
+        let task = &self.comparison.task;
+        let mut tensors = task.input(input).with_context(|| task.name(input))?;
+        tensors.0.extend(follow.map(|tokens| (Decode::FOLLOW.to_owned(), tokens)));
+        let hash = self.device.stage(&tensors)?;
+        self.staged.insert(key, hash.clone());
+        Ok(hash)
+    }
+
+    pub fn stage_tensors(&mut self, input: &Tensors) -> Result<Hash> {
+        self.device.stage(input)
+    }
+
+    /// Keeps the baseline's tokens for an input, if timed passes will need them.
+    pub fn note_lead(&mut self, input: usize, outputs: &Tensors) {
+        let Comparison { task, largest, .. } = self.comparison;
+        if task.forcing() != Forcing::Never && (self.comparison.is_timed(input) || input == *largest) {
+            self.leads.extend(outputs.get(Decode::TOKENS).map(|tokens| (input, tokens.clone())));
+        }
+    }
+
+    /// An arm's dumped outputs, under the baseline's names.
+    pub fn outputs(&mut self, arm: usize, file: &Hash) -> Result<Tensors> {
+        let mut outputs = Tensors::decode(&self.device.fetch(file)?)?;
+        for (name, _) in &mut outputs.0 {
+            if let Some((_, theirs)) = self.comparison.entrants[arm].outputs.iter().find(|(own, _)| own == name) {
+                name.clone_from(theirs);
+            }
+        }
+        Ok(outputs)
+    }
+
+    pub fn fetch(&mut self, file: &Hash) -> Result<Vec<u8>> {
+        self.device.fetch(file)
+    }
+
+    pub fn tidy(&mut self) -> Result<()> {
+        self.staged.clear();
+        self.device.tidy()
+    }
+
+    /// Runs a job. An arm that fails in it gets its error, and if that is the baseline, this fails
+    /// with [`BaselineFailed`].
+    pub fn run(&mut self, steps: &[Step]) -> Result<Answers> {
+        let answers = self.attempt(steps)?;
+        if self.errors[0].is_some() { Err(BaselineFailed.into()) } else { Ok(answers) }
+    }
+
+    /// The same, but the baseline may fail like any arm.
+    pub fn attempt(&mut self, steps: &[Step]) -> Result<Answers> {
+        let (answers, failure) = self.launch(self.arms(), steps)?;
+        if let Some(message) = failure {
+            let step = &steps[answers.done];
+            let arm = step.arm().with_context(|| format!("the agent failed: {message}"))?;
+            self.errors[arm] = Some(self.explain(arm, step, &message));
+        }
+        Ok(answers)
+    }
+
+    /// Runs a job that only explains a result, so its failure fails no arm and is the inner error.
+    pub fn investigate(&mut self, arms: Vec<JobArm>, steps: &[Step]) -> Result<Result<Answers, Redactable>> {
+        let (answers, failure) = self.launch(arms, steps)?;
+        let everyones = 0..self.errors.len();
+        Ok(failure
+            .map(|message| everyones.fold(message, |message, arm| self.as_written(arm, &message)))
+            .map_or(Ok(answers), Err))
+    }
+
+    pub fn arms(&self) -> Vec<JobArm> {
+        let arms = self.comparison.model.arms.iter().zip(&self.comparison.entrants).map(|(arm, entrant)| JobArm {
+            name: arm.name(),
+            backend: arm.backend.clone(),
+            options: arm.options.clone(),
+            graphs: entrant.graphs.clone(),
+            program: entrant.program.clone(),
+        });
+        arms.collect()
+    }
+
+    fn launch(&mut self, arms: Vec<JobArm>, steps: &[Step]) -> Result<(Answers, Option<Redactable>)> {
+        let protocol = &self.comparison.protocol;
+        let job = Job { adapter: protocol.adapter.clone(), ..new_job(arms, steps.to_vec(), protocol.pause) };
+        let launch = self.device.run(job, protocol.step_timeout)?;
+        self.log.push_str(&launch.log);
+        let (answers, hello, failure) = sort(launch, steps, protocol.step_timeout)?;
+        built_in::check(self.comparison, &hello)?;
+        self.hello = hello;
+        self.in_runtime += answers.in_runtime();
+        self.adapter = self.adapter.take().or_else(|| answers.adapter());
+        Ok((answers, failure))
+    }
+
+    pub fn as_written(&self, arm: usize, message: &Redactable) -> Redactable {
+        let graphs = self.comparison.entrants[arm].graphs.iter().zip(self.comparison.model.arms[arm].files());
+        graphs.fold(message.clone(), |message, (graph, named)| as_written(&message, &graph.path, named))
+    }
+
+    fn explain(&self, arm: usize, step: &Step, message: &Redactable) -> Redactable {
+        let message = self.as_written(arm, message);
+        let same = |hash| self.staged.iter().filter(|(_, staged)| *staged == hash).map(|(&(index, _), _)| index).min();
+        let advice = self.comparison.advice_on_sizes().unwrap_or_default();
+        match (step, step.input().and_then(same)) {
+            (Step::Load { .. }, _) => message.map(|message| format!("while loading: {message}")),
+            (_, Some(input)) => {
+                self.comparison.name(input).join(&message, |input, message| format!("on {input}: {message}{advice}"))
+            }
+            _ => message,
+        }
+    }
+}
+
+pub fn new_job(arms: Vec<JobArm>, steps: Vec<Step>, pause: Duration) -> Job {
+    let id = format!("{:08x}", rand::random::<u32>());
+    Job {
+        format: Job::FORMAT,
+        id,
+        libraries: Default::default(),
+        adapter: None,
+        pause_ns: pause.as_nanos() as u64,
+        arms,
+        steps,
+    }
+}

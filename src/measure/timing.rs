@@ -1,0 +1,138 @@
+//! Runs batches of replicates until every arm has a verdict, the last look comes, or time runs out.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use anyhow::Result;
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+
+use super::design::{Design, Limits};
+use super::memory::Alone;
+use super::pilot;
+use super::runner::Runner;
+use super::schedule::{Batch, Sample};
+use crate::analysis::timing::Bursts;
+use crate::analysis::{Finding, Verdict};
+use crate::clock::Clock;
+use crate::ledger::Loading;
+use crate::progress::Event;
+use crate::wire::Step;
+
+/// The share of the available memory that the arms may take together.
+const MEMORY_SHARE: f64 = 0.8;
+
+/// A job is planned to last no longer, so that a wrong estimate cannot overrun the time limit by much.
+const LONGEST_JOB: Duration = Duration::from_secs(10);
+
+/// A baseline alone has nothing to resolve, and gets this many replicates for its own figures.
+const REPLICATES_ALONE: usize = 3;
+
+/// Long enough for the system to tell how busy it is.
+const PROBE: Duration = Duration::from_millis(250);
+
+pub struct Timing {
+    pub design: Design,
+    /// Each arm's replicates, parallel to the arms.
+    pub bursts: Vec<Vec<Bursts>>,
+    pub samples: Vec<Sample>,
+    pub out_of_time: bool,
+    /// What the device said of itself around the batches.
+    pub conditions: Vec<Finding>,
+    /// The share of the CPU that other processes used.
+    pub others: Option<f64>,
+}
+
+impl Timing {
+    pub fn replicates(&self) -> usize {
+        self.bursts[0].len()
+    }
+
+    fn is_resolved(&self, live: &[usize], margin: f64) -> bool {
+        let look = self.design.look(self.replicates(), margin);
+        live[1..].iter().all(|&arm| look.verdict(&self.bursts[arm], &self.bursts[0]) != Verdict::Unresolved)
+    }
+}
+
+pub fn run(runner: &mut Runner, alone: &[Alone], clock: &dyn Clock) -> Result<Timing> {
+    runner.phase("timing");
+    // What was seen in a comparison that ended early is not this one's.
+    runner.device.take_conditions();
+    let comparison = runner.comparison;
+    let protocol = &comparison.protocol;
+    // Moved on by each wait for the device, which is not timing.
+    let start = Cell::new(clock.now());
+    let time_left = || protocol.time_limit.saturating_sub(clock.now() - start.get());
+
+    let memory: u64 = runner.live().iter().map(|&arm| alone[arm].memory).sum();
+    let available = runner.hello.available_bytes;
+    let together = available == 0 || runner.live().len() == 1 || memory as f64 <= available as f64 * MEMORY_SHARE;
+    let costs = pilot::costs(runner, alone, together)?;
+    let limits = Limits { protocol, time: time_left(), tick: Duration::from_nanos(runner.hello.tick_ns), together };
+    let design = Design::choose(&costs, &runner.live(), &limits);
+    let (per_job, mut per_replicate) = design.cost(&costs, &runner.live(), protocol.pause);
+
+    let mut rng = ChaCha8Rng::seed_from_u64(comparison.seed);
+    let mut looks = design.looks.clone().into_iter().peekable();
+    let mut timing = Timing {
+        design,
+        bursts: vec![Vec::new(); alone.len()],
+        samples: Vec::new(),
+        out_of_time: false,
+        conditions: Vec::new(),
+        others: None,
+    };
+    let mut busy = Vec::new();
+    while let Some(&look) = looks.peek() {
+        let (live, done) = (runner.live(), timing.replicates());
+        let look = if live.len() == 1 { REPLICATES_ALONE } else { look };
+        if done >= look {
+            if timing.is_resolved(&live, protocol.margin) {
+                break;
+            }
+            looks.next();
+            continue;
+        }
+        // The look at the time limit takes the place, and the error rate, of the one that it prevents.
+        let room = time_left().saturating_sub(per_job).div_duration_f64(per_replicate) as usize;
+        if room == 0 && done > 0 {
+            timing.out_of_time = true;
+            break;
+        }
+        let longest = if timing.design.loading == Loading::Shared { Duration::MAX } else { LONGEST_JOB };
+        let count = (look - done).min(room).min(longest.div_duration_f64(per_replicate) as usize).max(1);
+
+        let waiting = clock.now();
+        runner.device.before_batch()?;
+        runner.phase("timing");
+        runner.progress.emit(Event::Count { done, total: look });
+        let began = clock.now();
+        start.set(start.get() + (began - waiting));
+        let inputs = (done..done + count)
+            .map(|replicate| runner.stage(comparison.input_of(replicate)))
+            .collect::<Result<Vec<_>>>()?;
+        let batch = Batch::new(&timing.design, &live, &inputs, &mut rng);
+        let answers = runner.run(&batch.steps)?;
+        runner.device.after_batch()?;
+        for replicate in batch.read(&answers, &live, done)? {
+            replicate.bursts.into_iter().for_each(|(arm, bursts)| timing.bursts[arm].push(bursts));
+            timing.samples.extend(replicate.samples);
+        }
+        runner.tidy()?;
+        let took = clock.now() - began;
+        busy.extend(answers.others.map(|others| (others, took.as_secs_f64())));
+        if answers.is_whole() {
+            per_replicate = took.saturating_sub(per_job).max(took / 4) / count as u32;
+        }
+    }
+    timing.conditions = runner.device.take_conditions();
+    // A single look was planned for want of time, so more time is the cure there too.
+    timing.out_of_time |= timing.design.looks.len() == 1;
+    timing.others = match busy.iter().map(|(_, seconds)| seconds).sum::<f64>() {
+        // The probe cannot see other processes.
+        _ if runner.hello.probe.is_some() => None,
+        0.0 => runner.run(&[Step::Probe { ns: PROBE.as_nanos() as u64 }])?.others,
+        total => Some(busy.iter().map(|(others, seconds)| others * seconds).sum::<f64>() / total),
+    };
+    Ok(timing)
+}

@@ -1,0 +1,88 @@
+//! The backends, by the names that plans, jobs and entries give them.
+
+use std::fmt;
+
+/// What loads and runs a backend's models. The host and the agent each have a module for it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum RuntimeId {
+    OnnxRuntime,
+    /// WGSL compute shaders, through wgpu.
+    Wgsl,
+    /// Unity's, which the probe runs in place of the agent.
+    Sentis,
+}
+
+/// One way to run a model: a runtime, and the processor that it uses.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Backend {
+    pub name: &'static str,
+    pub runtime: RuntimeId,
+    /// Whether it computes on the CPU, in the process's own memory.
+    pub is_on_cpu: bool,
+    /// Whether a plan's `adapter` chooses its GPU.
+    pub has_adapter: bool,
+    /// Whether a profile gives the time of each operator.
+    pub times_operators: bool,
+    /// How to find the nodes that fell back to the CPU, where any can.
+    pub placement: Option<Placement>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Placement {
+    /// From the copies that the runtime adds to the graph, which it saves.
+    Copies,
+    /// From the order in which nodes ran. Such a backend takes whole parts of a graph, and copies inside them.
+    Order,
+}
+
+/// Every backend. The first is the default.
+pub static BACKENDS: &[&Backend] = &[
+    &CPU,
+    &WEBGPU,
+    &WGPU,
+    &provider("cuda", Placement::Copies),
+    &provider("coreml", Placement::Order),
+    &provider("directml", Placement::Copies),
+    &provider("nnapi", Placement::Order),
+    &Backend { is_on_cpu: true, times_operators: true, ..provider("xnnpack", Placement::Copies) },
+    &provider("qnn", Placement::Order),
+    &Backend { is_on_cpu: true, ..Backend::new("sentis-cpu", RuntimeId::Sentis) },
+    &sentis_gpu("sentis-gpu-compute"),
+    &SENTIS_PIXEL,
+];
+
+pub const CPU: Backend =
+    Backend { is_on_cpu: true, times_operators: true, ..Backend::new("cpu", RuntimeId::OnnxRuntime) };
+pub const WEBGPU: Backend = Backend { has_adapter: true, ..provider("webgpu", Placement::Copies) };
+pub const WGPU: Backend = Backend { has_adapter: true, ..Backend::new("wgpu", RuntimeId::Wgsl) };
+pub const SENTIS_PIXEL: Backend = sentis_gpu("sentis-gpu-pixel");
+
+const fn provider(name: &'static str, placement: Placement) -> Backend {
+    Backend { placement: Some(placement), ..Backend::new(name, RuntimeId::OnnxRuntime) }
+}
+
+const fn sentis_gpu(name: &'static str) -> Backend {
+    Backend { placement: Some(Placement::Order), ..Backend::new(name, RuntimeId::Sentis) }
+}
+
+impl Backend {
+    /// One that is off the CPU, and tells nothing of where its time goes.
+    const fn new(name: &'static str, runtime: RuntimeId) -> Self {
+        Self { name, runtime, is_on_cpu: false, has_adapter: false, times_operators: false, placement: None }
+    }
+
+    /// `None` for a name from a later release's entry, or from a log.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        BACKENDS.iter().copied().find(|backend| backend.name == name)
+    }
+
+    pub fn names() -> Vec<&'static str> {
+        BACKENDS.iter().map(|backend| backend.name).collect()
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
