@@ -1,5 +1,6 @@
 //! Holds an arm's figures against the plan's requirements.
 
+use super::metric::Metric;
 use super::{Check, Finding, Outcome, Ratio};
 
 /// A bound on a figure, which binds every arm but the baseline.
@@ -20,7 +21,7 @@ pub enum Subject {
     /// The worst frame of the frame-budget test. It also binds a baseline that is the only arm.
     FrameWorst,
     /// One of the task's figures of accuracy.
-    Figure(&'static str),
+    Figure(&'static Metric),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,7 +43,7 @@ pub fn check(requirement: &Requirement, outcome: &Outcome) -> Option<Check> {
         Subject::Size => outcome.size_ratio.map(Ratio::get),
         Subject::Memory => outcome.memory_ratio.map(Ratio::get),
         Subject::FrameWorst => return None,
-        Subject::Figure(name) => outcome.accuracy.get(name).and_then(|figure| figure.get()),
+        Subject::Figure(metric) => outcome.accuracy.get(metric.name).and_then(|figure| figure.get()),
     };
     Some(judge(requirement, value))
 }

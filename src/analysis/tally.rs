@@ -1,41 +1,27 @@
-//! Folds what is seen on each input into figures of accuracy. No output is kept.
+//! Keeps each input's scores, and folds them into figures of accuracy. No output is kept.
 
 use indexmap::IndexMap;
 
+use super::metric::{Fold, Metric};
 use super::{Cell, Figure, Listing, Row};
 
-/// How a figure's values on single inputs become one value.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Fold {
-    Mean,
-    Min,
-    Max,
-    /// The least, as a whole number.
-    Least,
-    /// The total, as a whole number.
-    Count,
-    /// True if every value is 1.
-    All,
-}
-
+/// What one input adds to a figure: `part` of `whole`, as errors are of words. A plain value is a part of 1.
 #[derive(Debug, Clone, Copy)]
-struct Extreme {
-    value: f64,
+struct Score {
     input: usize,
+    part: f64,
+    whole: f64,
 }
 
-#[derive(Debug, Clone)]
-struct Running {
-    fold: Fold,
-    total: f64,
-    weight: f64,
-    /// The lowest and the highest value.
-    range: Option<(Extreme, Extreme)>,
+impl Score {
+    fn value(&self) -> f64 {
+        self.part / self.whole
+    }
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Tally {
-    figures: IndexMap<&'static str, Running>,
+    figures: IndexMap<&'static Metric, Vec<Score>>,
     input: usize,
     blank: Option<Blank>,
     matches: Option<Matches>,
@@ -79,7 +65,7 @@ pub struct Matches {
     pub worst_input: usize,
     most_missed: usize,
     /// Those that cover matched boxes alone.
-    figures: &'static [&'static str],
+    figures: &'static [&'static Metric],
 }
 
 impl Tally {
@@ -89,32 +75,15 @@ impl Tally {
     }
 
     /// Adds a value. With `None` the figure applies, but this input says nothing about it.
-    pub fn add(&mut self, figure: &'static str, fold: Fold, value: impl Into<Option<f64>>) {
+    pub fn add(&mut self, metric: &'static Metric, value: impl Into<Option<f64>>) {
         let value = value.into();
-        self.weigh(figure, fold, value.unwrap_or(0.0), value.map_or(0.0, |_| 1.0));
+        self.add_part(metric, value.unwrap_or(0.0), value.map_or(0.0, |_| 1.0));
     }
 
     /// Adds to a figure that is the total of all parts ÷ the total of all wholes, as errors are of words.
-    pub fn add_part(&mut self, figure: &'static str, part: f64, whole: f64) {
-        self.weigh(figure, Fold::Mean, part, whole);
-    }
-
-    fn weigh(&mut self, figure: &'static str, fold: Fold, part: f64, whole: f64) {
-        let running = self.figures.entry(figure).or_insert(Running { fold, total: 0.0, weight: 0.0, range: None });
-        if part == 0.0 && whole == 0.0 {
-            return;
-        }
-        running.total += part;
-        running.weight += whole;
-        let value = part / whole;
-        let new = Extreme { value, input: self.input };
-        let (low, high) = running.range.get_or_insert((new, new));
-        if value < low.value {
-            *low = new;
-        }
-        if value > high.value {
-            *high = new;
-        }
+    pub fn add_part(&mut self, metric: &'static Metric, part: f64, whole: f64) {
+        let score = Score { input: self.input, part, whole };
+        self.figures.entry(metric).or_default().extend((part != 0.0 || whole != 0.0).then_some(score));
     }
 
     /// Notes, once for this input, that the baseline gave nothing to compare with.
@@ -156,7 +125,7 @@ impl Tally {
     }
 
     /// Notes that `figures` leave out the boxes that were missed on this input.
-    pub fn note_matches(&mut self, figures: &'static [&'static str], missed: usize, of: usize) {
+    pub fn note_matches(&mut self, figures: &'static [&'static Metric], missed: usize, of: usize) {
         let matches = self.matches.get_or_insert(Matches { figures, ..Matches::default() });
         matches.missed += missed;
         matches.of += of;
@@ -179,31 +148,37 @@ impl Tally {
         self.one_sided().or(self.blank)
     }
 
-    pub fn figures(&self) -> impl Iterator<Item = (&'static str, Figure)> {
+    pub fn figures(&self) -> impl Iterator<Item = (&'static Metric, Figure)> {
         let unknown = self.mostly_missed().unwrap_or_default().figures;
-        self.figures.iter().map(move |(&name, running)| {
-            let is_unknown = unknown.contains(&name) || self.one_sided().is_some();
-            (name, if is_unknown { Figure::Unknown } else { running.figure() })
+        self.figures.iter().map(move |(&metric, scores)| {
+            let is_unknown = unknown.contains(&metric) || self.one_sided().is_some();
+            (metric, if is_unknown { Figure::Unknown } else { fold(metric.fold, scores) })
         })
     }
 
     /// The inputs with the figure's lowest and highest values.
-    pub fn extremes(&self, figure: &str) -> Option<(usize, usize)> {
-        self.figures.get(figure)?.range.map(|(low, high)| (low.input, high.input))
+    pub fn extremes(&self, metric: &'static Metric) -> Option<(usize, usize)> {
+        range(self.figures.get(metric)?).map(|(low, high)| (low.input, high.input))
     }
 }
 
-impl Running {
-    fn figure(&self) -> Figure {
-        // A NaN, from arithmetic that overflowed, is no extreme but does reach the total.
-        let Some((low, high)) = self.range.filter(|_| !self.total.is_nan()) else { return Figure::Unknown };
-        match self.fold {
-            Fold::Mean => Figure::number(self.total / self.weight),
-            Fold::Min => Figure::number(low.value),
-            Fold::Max => Figure::number(high.value),
-            Fold::Least => Figure::Count(low.value as u64),
-            Fold::Count => Figure::Count(self.total as u64),
-            Fold::All => Figure::Flag(low.value == 1.0),
-        }
+/// The first of the lowest scores, and the first of the highest.
+fn range(scores: &[Score]) -> Option<(&Score, &Score)> {
+    let low = scores.iter().reduce(|low, score| if score.value() < low.value() { score } else { low })?;
+    let high = scores.iter().reduce(|high, score| if score.value() > high.value() { score } else { high })?;
+    Some((low, high))
+}
+
+fn fold(fold: Fold, scores: &[Score]) -> Figure {
+    let (total, weight) = scores.iter().fold((0.0, 0.0), |(total, weight), one| (total + one.part, weight + one.whole));
+    // A NaN, from arithmetic that overflowed, is no extreme but does reach the total.
+    let Some((low, high)) = range(scores).filter(|_| !f64::is_nan(total)) else { return Figure::Unknown };
+    match fold {
+        Fold::Mean => Figure::number(total / weight),
+        Fold::Min => Figure::number(low.value()),
+        Fold::Max => Figure::number(high.value()),
+        Fold::Least => Figure::Count(low.value() as u64),
+        Fold::Count => Figure::Count(total as u64),
+        Fold::All => Figure::Flag(low.value() == 1.0),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::analysis::metric::{self, Against, Metric};
 use super::accuracy::Accuracy;
 use super::design::LOAD_ALLOWANCE;
 use super::memory::Alone;
@@ -21,9 +22,6 @@ pub const BUSY: f64 = 0.2;
 
 /// A cold pass cannot be timed together with others, so a shorter one would give a figure made of rounding.
 pub const COLD_TICKS: u64 = 10;
-
-/// Figures that count what an arm did by itself, and so say something of the baseline too.
-const OWN_FIGURES: &[&str] = &["chunks", "positives"];
 
 struct Evidence<'a> {
     comparison: &'a Comparison,
@@ -248,16 +246,16 @@ impl Evidence<'_> {
     /// The baseline gets only the figures that rest on the truth, or on no other arm.
     fn add_accuracy(&self, arm: usize, outcome: &mut Outcome) {
         let Accuracy { tally, spoiled, findings, .. } = &self.accuracy[arm];
-        let figures: Vec<(&str, Figure)> = match spoiled {
-            Some(_) => self.comparison.model.task.figures.iter().map(|&name| (name, Figure::Unknown)).collect(),
+        let figures: Vec<(&Metric, Figure)> = match spoiled {
+            Some(_) => self.comparison.model.task.metrics.iter().map(|&metric| (metric, Figure::Unknown)).collect(),
             None => tally.figures().collect(),
         };
-        let applies = |name: &str| match name.ends_with("_truth") {
-            true => self.comparison.task.has_truth(),
-            false => arm > 0 || OWN_FIGURES.contains(&name),
-        };
-        let shown = figures.into_iter().filter(|(name, _)| applies(name));
-        outcome.accuracy = shown.map(|(name, figure)| (name.to_owned(), figure)).collect();
+        let shown = figures.into_iter().filter(|(metric, _)| match metric.against {
+            Against::Baseline => arm > 0,
+            Against::Truth => self.comparison.task.has_truth(),
+            Against::Nothing => true,
+        });
+        outcome.accuracy = shown.map(|(metric, figure)| (metric.name.to_owned(), figure)).collect();
         outcome.findings.extend(
             findings
                 .iter()
@@ -266,7 +264,7 @@ impl Evidence<'_> {
                 .cloned(),
         );
         if let Some(identical @ Figure::Flag(true)) =
-            outcome.accuracy.get_mut("identical").filter(|_| self.leaves_unscored(arm))
+            outcome.accuracy.get_mut(metric::IDENTICAL.name).filter(|_| self.leaves_unscored(arm))
         {
             *identical = Figure::Unknown;
         }
@@ -274,7 +272,7 @@ impl Evidence<'_> {
             let worst_input = self.comparison.name(matches.worst_input);
             outcome.findings.push(Finding::MostlyMissed { missed: matches.missed, of: matches.of, worst_input });
         }
-        let has_no_cosine = outcome.accuracy.get("cosine_min") == Some(&Figure::Unknown);
+        let has_no_cosine = outcome.accuracy.get(metric::COSINE_MIN.name) == Some(&Figure::Unknown);
         outcome
             .findings
             .extend((has_no_cosine && spoiled.is_none() && tally.blank().is_none()).then_some(Finding::NoCosine));

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use super::runner::Runner;
 use super::{Comparison, Measured};
 use crate::analysis::broken::PARITY_GATE;
-use crate::analysis::{Check, Figure, Finding, Fold, Tally, Verdict};
+use crate::analysis::{Check, Figure, Finding, metric, Tally, Verdict};
 use crate::device::{Device, Host, Target};
 use crate::task::likeness::{self, Likeness};
 use crate::task::{Forcing, vectors};
@@ -160,12 +160,12 @@ fn compare(host: &[Tensors], device: &[Tensors]) -> (IndexMap<String, Figure>, O
             if host.values().zip(device.values()).any(|(host, device)| host.is_finite() != device.is_finite()) {
                 return (IndexMap::new(), mismatch(format!("`{name}` holds NaN or infinity on one side only")));
             }
-            tally.add("max_abs_diff", Fold::Max, vectors::max_abs_diff(host, device));
+            tally.add(metric::MAX_ABS_DIFF, vectors::max_abs_diff(host, device));
             match likeness::of(host, device) {
                 Likeness::Cosine(equal) if !host.dtype().is_float() => integers.entry(name).or_default().push(equal),
-                Likeness::Cosine(part) if part < LEAST_PART_COSINE => tally.add("cosine_min", Fold::Min, part),
+                Likeness::Cosine(part) if part < LEAST_PART_COSINE => tally.add(metric::COSINE_MIN, part),
                 Likeness::Cosine(_) => {
-                    tally.add("cosine_min", Fold::Min, vectors::cosine(host.values(), device.values()))
+                    tally.add(metric::COSINE_MIN, vectors::cosine(host.values(), device.values()))
                 }
                 Likeness::Lone { agrees: false } if host.values().all(f64::is_finite) => {
                     unlike = Some(format!("a single number in `{name}` differs"))
@@ -175,8 +175,8 @@ fn compare(host: &[Tensors], device: &[Tensors]) -> (IndexMap<String, Figure>, O
             }
         }
     }
-    let figures: IndexMap<String, Figure> = tally.figures().map(|(name, figure)| (name.to_owned(), figure)).collect();
-    let cosine = figures.get("cosine_min").and_then(|figure| figure.get()).filter(|&cosine| cosine < LEAST_COSINE);
+    let figures: IndexMap<String, Figure> = tally.figures().map(|(metric, figure)| (metric.name.to_owned(), figure)).collect();
+    let cosine = figures.get(metric::COSINE_MIN.name).and_then(|figure| figure.get()).filter(|&cosine| cosine < LEAST_COSINE);
     let unequal = integers.iter().find(|(_, equal)| equal.iter().sum::<f64>() < LEAST_EQUAL * equal.len() as f64);
     let detail = (cosine.map(|cosine| format!("the lowest cosine between them is {cosine:.4}")))
         .or(unequal.map(|(name, _)| format!("most of the integers in `{name}` differ")))

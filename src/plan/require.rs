@@ -3,6 +3,7 @@
 use anyhow::Result;
 use toml::Value;
 
+use crate::analysis::metric::{self, Metric, Scale};
 use super::defaults::Defaults;
 use crate::analysis::require::{Bound, Requirement, Subject};
 use crate::document::Place;
@@ -17,30 +18,14 @@ const RATIOS: [(&str, Subject); 4] = [
     ("frame_worst", Subject::FrameWorst),
 ];
 
-/// Figures that are best at 1, by how their names begin, with the least that they can be.
-/// Every other figure is a distance, best at 0, but for `first_divergence`, which is best late.
-const SCORES: [(&str, f64); 7] = [
-    ("cosine", -1.0),
-    ("identical", 0.0),
-    ("top", 0.0),
-    ("iou", 0.0),
-    ("mask_iou", 0.0),
-    ("exact_match", 0.0),
-    ("decision_agreement", 0.0),
-];
-
-fn least_score(figure: &str) -> Option<f64> {
-    SCORES.iter().find(|(start, _)| figure.starts_with(start)).map(|(_, least)| *least)
-}
-
 pub fn is_yes_or_no(subject: Subject) -> bool {
-    subject == Subject::Figure("identical")
+    matches!(subject, Subject::Figure(metric) if metric.is_yes_or_no())
 }
 
 /// The bound that keeps a figure from being bad.
 fn usual_bound(subject: Subject) -> Bound {
     match subject {
-        Subject::Figure(figure) if least_score(figure).is_some() || figure == "first_divergence" => Bound::Min,
+        Subject::Figure(metric) if metric.is_higher_better() => Bound::Min,
         _ => Bound::Max,
     }
 }
@@ -52,8 +37,8 @@ fn key_for(name: &str, bound: Bound) -> String {
 
 /// Every key that a model with this task may require.
 pub fn keys(task: &Kind) -> Vec<(String, Subject, Bound)> {
-    let figures = task.figures.iter().flat_map(|&figure| {
-        [Bound::Min, Bound::Max].map(|bound| (key_for(figure, bound), Subject::Figure(figure), bound))
+    let figures = task.metrics.iter().flat_map(|&metric| {
+        [Bound::Min, Bound::Max].map(|bound| (key_for(metric.name, bound), Subject::Figure(metric), bound))
     });
     figures.chain(RATIOS.map(|(name, subject)| (key_for(name, Bound::Max), subject, Bound::Max))).collect()
 }
@@ -75,10 +60,10 @@ pub fn add_implied(require: &mut Vec<Requirement>, place: &Place, defaults: &mut
     let has = |require: &[Requirement], figure, bound| {
         require.iter().any(|one| one.subject == Subject::Figure(figure) && one.bound == bound)
     };
-    if ["iou_mean", "iou_min"].iter().any(|figure| has(require, figure, Bound::Min)) {
-        for figure in ["missed", "extra"] {
+    if [metric::IOU_MEAN, metric::IOU_MIN].iter().any(|figure| has(require, figure, Bound::Min)) {
+        for figure in [metric::MISSED, metric::EXTRA] {
             if !has(require, figure, Bound::Max) {
-                let key = key_for(figure, Bound::Max);
+                let key = key_for(figure.name, Bound::Max);
                 let limit = f64::from(defaults.fill(None, &place.key(&key), 0));
                 require.push(Requirement { key, subject: Subject::Figure(figure), bound: Bound::Max, limit });
             }
@@ -87,7 +72,7 @@ pub fn add_implied(require: &mut Vec<Requirement>, place: &Place, defaults: &mut
 }
 
 fn explain_unknown(key: &str, task: &Kind) -> String {
-    let takes = |kind: &Kind| kind.figures.contains(&key) || keys(kind).iter().any(|(name, ..)| name == key);
+    let takes = |kind: &Kind| kind.metrics.iter().any(|metric| metric.name == key) || keys(kind).iter().any(|(name, ..)| name == key);
     let others: Vec<_> = KINDS.iter().filter(|kind| takes(kind)).map(|kind| kind.name).collect();
     if !takes(task) && !others.is_empty() {
         return format!("the task `{}` gives no figure for `{key}`; it needs the task {}", task.name, listed(&others));
@@ -108,10 +93,10 @@ fn limit(key: &str, value: &Value, subject: Subject, place: &Place) -> Result<f6
     };
     let (fits, expected) = match subject {
         _ if is_yes_or_no(subject) => (limit == 0.0 || limit == 1.0, "true or false (1 or 0)".to_owned()),
-        Subject::Figure(figure) => match least_score(figure) {
-            Some(least) => ((least..=1.0).contains(&limit), format!("a number from {least} to 1")),
-            None => (limit >= 0.0, "a finite number, 0 or more".to_owned()),
-        },
+        Subject::Figure(Metric { scale: Scale::Score { least }, .. }) => {
+            ((*least..=1.0).contains(&limit), format!("a number from {least} to 1"))
+        }
+        Subject::Figure(_) => (limit >= 0.0, "a finite number, 0 or more".to_owned()),
         Subject::FrameWorst => (limit > 0.0, "a fraction of the frame budget, above 0, such as 0.5".to_owned()),
         _ => (limit > 0.0, "a ratio to the baseline, above 0, such as 0.9".to_owned()),
     };

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use crate::files;
 use crate::ledger::{Entry, Ledger, MeasuredArm, Measurement};
-use crate::task::KINDS;
+use crate::analysis::metric::METRICS;
 use crate::text::escape;
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -78,7 +78,7 @@ fn list(words: impl Iterator<Item = String>) -> Value {
 }
 
 fn names() -> Vec<&'static str> {
-    let figures: BTreeSet<&str> = KINDS.iter().flat_map(|kind| kind.figures).copied().collect();
+    let figures: BTreeSet<&str> = METRICS.iter().map(|metric| metric.name).collect();
     COLUMNS.iter().map(|column| column.0).chain(figures).collect()
 }
 

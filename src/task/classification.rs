@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::items::Items;
 use super::{Kind, Setup, Task, labels, vectors};
 use crate::analysis::require::Subject;
-use crate::analysis::{Fold, Tally};
+use crate::analysis::{metric, Tally};
 use crate::signature::{Dim, Port};
 use crate::wire::{DType, Tensor, Tensors};
 
@@ -14,7 +14,7 @@ pub static KIND: Kind = Kind {
     name: "classification",
     keys: &["image", "tokenizer", "output", "column", "label_column", "label_offset", "threshold"],
     graphs: &[],
-    figures: &["top1_agreement", "top5_agreement", "top1_truth"],
+    metrics: &[metric::TOP1_AGREEMENT, metric::TOP5_AGREEMENT, metric::TOP1_TRUTH],
     open,
 };
 
@@ -57,10 +57,10 @@ fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
 
     let required = |figure| model.require.iter().find(|requirement| requirement.subject == Subject::Figure(figure));
     let refuse = |key: &str, why: String| Err(model.place.key("require").key(key).name().error(why));
-    if let Some((requirement, scores)) = required("top5_agreement").zip(scores.filter(|&scores| scores <= TOP)) {
+    if let Some((requirement, scores)) = required(metric::TOP5_AGREEMENT).zip(scores.filter(|&scores| scores <= TOP)) {
         return refuse(&requirement.key, too_few(scores.max(2)));
     }
-    if let Some(requirement) = required("top1_truth").filter(|_| truth.iter().all(Option::is_none)) {
+    if let Some(requirement) = required(metric::TOP1_TRUTH).filter(|_| truth.iter().all(Option::is_none)) {
         let how = "give a CSV file with a `label` column, or put images in folders named after their classes";
         return refuse(&requirement.key, format!("top1_truth needs labels, and no input has one; {how}"));
     }
@@ -70,7 +70,7 @@ fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
     if is_guessed && truth.iter().any(Option::is_some) {
         setup.warnings.push("top1_truth is not given, since the images' normalisation is a guess".to_owned());
     }
-    let requires_top5 = required("top5_agreement").is_some();
+    let requires_top5 = required(metric::TOP5_AGREEMENT).is_some();
     let (output, batch) = (output.name.clone(), setup.batch());
     Ok(Box::new(Classification { items, truth, output, batch, rule, requires_top5, is_guessed }))
 }
@@ -199,9 +199,9 @@ impl Classification {
             (Some(expected), Some(_)) => Some(f64::from(u8::from(rank(arm, expected) < top))),
             _ => Some(0.0),
         };
-        tally.add("top1_agreement", Fold::Mean, among(1).map(|agrees| if same_labels { agrees } else { 0.0 }));
+        tally.add(metric::TOP1_AGREEMENT, among(1).map(|agrees| if same_labels { agrees } else { 0.0 }));
         if classes > TOP {
-            tally.add("top5_agreement", Fold::Mean, among(TOP));
+            tally.add(metric::TOP5_AGREEMENT, among(TOP));
         } else {
             ensure!(!self.requires_top5, too_few(classes));
         }
@@ -211,7 +211,7 @@ impl Classification {
         if let Some(truth) = self.truth[index] {
             let (name, last) = (self.name(index), classes - 1);
             ensure!(truth <= last, "{name} has the label {truth}, but the classes are numbered from 0 to {last}");
-            tally.add("top1_truth", Fold::Mean, f64::from(u8::from(chosen == Some(truth))));
+            tally.add(metric::TOP1_TRUTH, f64::from(u8::from(chosen == Some(truth))));
         }
         Ok(())
     }

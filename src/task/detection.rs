@@ -2,21 +2,25 @@
 
 use anyhow::{Error, Result};
 
+use crate::analysis::Metric;
 use super::boxes::detr::{self, Detr};
 use super::boxes::yolo::Yolo;
 use super::boxes::{self, Boxes, Found, MATCH_IOU, layout};
 use super::image::{self, Export, Family, Fit, Images, Placement, Usual};
 use super::masks::unpadded;
 use super::{Kind, Setup, Task};
-use crate::analysis::{Cell, Fold, Listing, Tally};
+use crate::analysis::{Cell, metric, Listing, Tally};
 use crate::plan::{Channels, Fitting, ImageKeys};
 use crate::wire::Tensors;
+
+/// The figures that cover matched boxes alone.
+static OF_MATCHED: &[&Metric] = &[metric::IOU_MEAN, metric::IOU_MIN];
 
 pub static KIND: Kind = Kind {
     name: "detection",
     keys: &["image", "boxes", "threshold", "nms_iou", "output", "column"],
     graphs: &[],
-    figures: &["iou_mean", "iou_min", "missed", "extra"],
+    metrics: &[metric::IOU_MEAN, metric::IOU_MIN, metric::MISSED, metric::EXTRA],
     open,
 };
 
@@ -201,11 +205,11 @@ impl Task for Detection {
         let pairs = boxes::pair(&expected, &found);
         let ious = pairs.iter().map(|pair| pair.iou);
         let (missed, extra) = (expected.len() - pairs.len(), found.len() - pairs.len());
-        tally.add_part("iou_mean", ious.clone().sum(), pairs.len() as f64);
-        tally.add("iou_min", Fold::Min, ious.reduce(f64::min));
-        tally.note_matches(&["iou_mean", "iou_min"], missed, expected.len());
-        tally.add("missed", Fold::Count, (!expected.is_empty()).then_some(missed as f64));
-        tally.add("extra", Fold::Count, (!expected.is_empty() || extra > 0).then_some(extra as f64));
+        tally.add_part(metric::IOU_MEAN, ious.clone().sum(), pairs.len() as f64);
+        tally.add(metric::IOU_MIN, ious.reduce(f64::min));
+        tally.note_matches(OF_MATCHED, missed, expected.len());
+        tally.add(metric::MISSED, (!expected.is_empty()).then_some(missed as f64));
+        tally.add(metric::EXTRA, (!expected.is_empty() || extra > 0).then_some(extra as f64));
         if expected.is_empty() {
             tally.note_blank("no box");
         }

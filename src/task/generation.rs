@@ -6,7 +6,7 @@ use tokenizers::Tokenizer;
 use super::decoder::{self, Configs};
 use super::wiring::{Signatures, Wiring};
 use super::{Forcing, Kind, Setup, TRANSCRIPTS, Task, items, text};
-use crate::analysis::{Cell, Fold, Tally};
+use crate::analysis::{Cell, metric, Tally};
 use crate::data::TextItem;
 use crate::signature::Signature;
 use crate::wire::{Decode, Rules, Tensors};
@@ -15,7 +15,7 @@ pub static KIND: Kind = Kind {
     name: "generation",
     keys: &["tokenizer", "max_tokens", "column"],
     graphs: &["decoder", "decoder_with_past"],
-    figures: &["top1_agreement", "first_divergence"],
+    metrics: &[metric::TOP1_AGREEMENT, metric::FIRST_DIVERGENCE],
     open,
 };
 
@@ -109,10 +109,9 @@ impl Task for Generation {
         }
         let steps = if blank { 0 } else { baseline.len() };
         let agreed = baseline.iter().zip(&arm).take(steps).filter(|(a, b)| a == b).count();
-        tally.add_part("top1_agreement", agreed as f64, steps as f64);
+        tally.add_part(metric::TOP1_AGREEMENT, agreed as f64, steps as f64);
         tally.add(
-            "first_divergence",
-            Fold::Least,
+            metric::FIRST_DIVERGENCE,
             (!blank).then(|| divergence.unwrap_or(self.rules.max_tokens) as f64),
         );
         // An arm's later choices follow the baseline's, so its own text ends with its first other choice.

@@ -33,6 +33,7 @@ use std::fmt;
 
 use anyhow::Result;
 
+use crate::analysis::Metric;
 use crate::analysis::Tally;
 use crate::signature::Signature;
 use crate::wire::Tensors;
@@ -60,7 +61,7 @@ pub struct Kind {
     pub keys: &'static [&'static str],
     /// The keys by which its variants name their files, beyond `path`.
     pub graphs: &'static [&'static str],
-    pub figures: &'static [&'static str],
+    pub metrics: &'static [&'static Metric],
     pub open: fn(&mut Setup) -> Result<Box<dyn Task>>,
 }
 

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::image::{self, Fit, Images, Usual};
 use super::masks::{self, Reader};
 use super::{Kind, Setup, Task, vectors};
-use crate::analysis::{Cell, Fold, Listing, Tally};
+use crate::analysis::{Cell, metric, Listing, Tally};
 use crate::signature::Port;
 use crate::wire::Tensors;
 
@@ -13,7 +13,7 @@ pub static KIND: Kind = Kind {
     name: "segmentation",
     keys: &["image", "threshold", "output", "column"],
     graphs: &[],
-    figures: &["mask_iou_mean", "mask_iou_min"],
+    metrics: &[metric::MASK_IOU_MEAN, metric::MASK_IOU_MIN],
     open,
 };
 
@@ -94,8 +94,8 @@ impl Task for Segmentation {
         let overlaps = masks::overlaps(&expected, &found);
         let total: f64 = overlaps.values().map(|overlap| overlap.iou()).sum();
         let iou = (!overlaps.is_empty()).then(|| total / overlaps.len() as f64);
-        tally.add("mask_iou_mean", Fold::Mean, iou);
-        tally.add("mask_iou_min", Fold::Min, iou);
+        tally.add(metric::MASK_IOU_MEAN, iou);
+        tally.add(metric::MASK_IOU_MIN, iou);
         if overlaps.values().all(|overlap| overlap.baseline == 0) {
             tally.note_blank("an empty mask");
         }

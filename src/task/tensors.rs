@@ -11,7 +11,7 @@ use super::likeness::{self, Likeness};
 use super::random::Recipe;
 use super::{Kind, Setup, Task, vectors, wiring};
 use crate::analysis::require::Subject;
-use crate::analysis::{Fold, Tally};
+use crate::analysis::{metric, Tally};
 use crate::data::fit;
 use crate::signature::Port;
 use crate::wire::{Tensor, Tensors};
@@ -20,11 +20,11 @@ pub static KIND: Kind = Kind {
     name: "tensors",
     keys: &["dims", "feed", "output"],
     graphs: &[],
-    figures: &["max_abs_diff", "cosine_min", "identical", TRUTH],
+    metrics: &[metric::MAX_ABS_DIFF, metric::COSINE_MIN, metric::IDENTICAL, metric::MAX_ABS_DIFF_TRUTH],
     open: |setup| open(setup, &setup.baseline.inputs, &setup.baseline.outputs),
 };
 
-const TRUTH: &str = "max_abs_diff_truth";
+static TRUTH: &str = metric::MAX_ABS_DIFF_TRUTH.name;
 
 /// Enough that one lucky input does not pass for agreement.
 const RANDOM_INPUTS: usize = 4;
@@ -80,7 +80,7 @@ pub fn open(setup: &mut Setup, inputs: &[Port], outputs: &[Port]) -> Result<Box<
     };
     let output = model.keys.output.as_ref().map(|_| setup.output(&[]).map(|port| port.name.clone())).transpose()?;
     let task = Plain { open, constants, sizes, origin, output };
-    if let Some(requirement) = model.require.iter().find(|requirement| requirement.subject == Subject::Figure(TRUTH)) {
+    if let Some(requirement) = model.require.iter().find(|requirement| requirement.subject == Subject::Figure(metric::MAX_ABS_DIFF_TRUTH)) {
         model.place.key("require").key(&requirement.key).name().ensure(
             task.has_truth(),
             "there is no truth to compare with: `inputs` must name test_data_set_* folders that hold output_N.pb",
@@ -162,8 +162,7 @@ impl Task for Plain {
             let (stored, own) =
                 vectors::pair(name, &truth, arm).with_context(|| "they differ from those stored with the input")?;
             tally.add(
-                TRUTH,
-                Fold::Max,
+                metric::MAX_ABS_DIFF_TRUTH,
                 if is_finite(stored) { vectors::max_abs_diff(stored, own) } else { Some(f64::NAN) },
             );
         }
@@ -185,18 +184,18 @@ fn compare(baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {
     for (name, _) in &baseline.0 {
         let (baseline, arm) = vectors::pair(name, baseline, arm)?;
         let (likeness, largest) = (likeness::of(baseline, arm), vectors::max_abs_diff(baseline, arm));
-        tally.add("max_abs_diff", Fold::Max, largest);
+        tally.add(metric::MAX_ABS_DIFF, largest);
         match likeness {
-            Likeness::Cosine(cosine) => tally.add("cosine_min", Fold::Min, cosine),
+            Likeness::Cosine(cosine) => tally.add(metric::COSINE_MIN, cosine),
             // A NaN makes the figure unknown: the other outputs' cosine would hide this difference.
-            Likeness::Lone { agrees: false } | Likeness::Rescaled => tally.add("cosine_min", Fold::Min, f64::NAN),
-            Likeness::Lone { agrees: true } | Likeness::Blank => tally.add("cosine_min", Fold::Min, None),
+            Likeness::Lone { agrees: false } | Likeness::Rescaled => tally.add(metric::COSINE_MIN, f64::NAN),
+            Likeness::Lone { agrees: true } | Likeness::Blank => tally.add(metric::COSINE_MIN, None),
         }
         has_values |= likeness != Likeness::Blank;
         identical &= largest.is_none_or(|largest| largest == 0.0);
     }
     let empty = baseline.byte_len() == 0 && identical;
-    tally.add("identical", Fold::All, (!empty).then_some(f64::from(u8::from(identical))));
+    tally.add(metric::IDENTICAL, (!empty).then_some(f64::from(u8::from(identical))));
     if !has_values {
         tally.note_blank("only zeros or empty outputs");
     }

@@ -1,30 +1,9 @@
 //! What a series follows, which way each gets worse, and how large a change has to be to count.
 
+use crate::analysis::metric::{Metric, Scale};
+
 /// Accuracy moves by less than this when sums are merely done in another order.
 const ROUNDING: f64 = 1e-5;
-
-/// Which way a figure of accuracy gets worse.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Direction {
-    /// Best at 1.
-    Score,
-    /// Best at 0.
-    Errors,
-    /// Best at 0, and of any order of magnitude.
-    Distance,
-    /// Best when large.
-    Length,
-}
-
-/// `chunks` and `positives` describe the inputs, so they have no direction.
-const DIRECTIONS: &[(Direction, &[&str])] = &[
-    (Direction::Score, &["cosine_mean", "cosine_min", "identical", "exact_match", "decision_agreement"]),
-    (Direction::Score, &["top1_agreement", "top5_agreement", "top1_truth"]),
-    (Direction::Score, &["iou_mean", "iou_min", "mask_iou_mean", "mask_iou_min"]),
-    (Direction::Errors, &["wer", "wer_truth", "missed", "extra"]),
-    (Direction::Distance, &["max_abs_diff", "max_abs_diff_truth"]),
-    (Direction::Length, &["first_divergence"]),
-];
 
 /// Something that a series follows.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -32,15 +11,13 @@ pub enum Measure {
     Time,
     Size,
     Memory,
-    Accuracy(&'static str, Direction),
+    Accuracy(&'static Metric),
 }
 
 impl Measure {
     /// `None` for a figure that is neither better nor worse for being larger.
     pub fn of_figure(name: &str) -> Option<Self> {
-        DIRECTIONS.iter().find_map(|&(direction, names)| {
-            names.iter().find(|&&known| known == name).map(|&known| Self::Accuracy(known, direction))
-        })
+        Metric::named(name).filter(|metric| metric.scale != Scale::Neutral).map(Self::Accuracy)
     }
 
     pub fn name(self) -> &'static str {
@@ -48,17 +25,17 @@ impl Measure {
             Self::Time => "time",
             Self::Size => "size",
             Self::Memory => "memory",
-            Self::Accuracy(name, _) => name,
+            Self::Accuracy(metric) => metric.name,
         }
     }
 
     /// On a scale where noise is about symmetric, and more is worse.
     pub(super) fn badness(self, value: f64) -> f64 {
         match self {
-            Self::Accuracy(_, Direction::Score) => 1.0 - value,
-            Self::Accuracy(_, Direction::Errors) => value,
-            Self::Accuracy(_, Direction::Distance) => value.max(ROUNDING).ln(),
-            Self::Accuracy(_, Direction::Length) => -value,
+            Self::Accuracy(Metric { scale: Scale::Score { .. }, .. }) => 1.0 - value,
+            Self::Accuracy(Metric { scale: Scale::Errors, .. }) => value,
+            Self::Accuracy(Metric { scale: Scale::Distance, .. }) => value.max(ROUNDING).ln(),
+            Self::Accuracy(Metric { scale: Scale::Length, .. }) => -value,
             _ => value.ln(),
         }
     }
@@ -73,7 +50,7 @@ impl Measure {
             // Peaks of memory jump by whole arenas.
             Self::Memory => 0.05,
             // The largest of many differences is the least steady figure.
-            Self::Accuracy(_, Direction::Distance) => 0.1,
+            Self::Accuracy(Metric { scale: Scale::Distance, .. }) => 0.1,
             Self::Accuracy(..) => ROUNDING.max(level.abs() * 0.01),
         }
     }

@@ -8,7 +8,7 @@ mod usual;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::stats::median;
-pub use measure::{Direction, Measure};
+pub use measure::Measure;
 use pool::Pool;
 pub use steps::levels;
 use usual::{Moments, Usual};

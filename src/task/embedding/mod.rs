@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::items::Items;
 use super::{Kind, Setup, Task, vectors};
-use crate::analysis::{Fold, Tally};
+use crate::analysis::{metric, Tally};
 use crate::wire::Tensors;
 use pooling::Pooler;
 pub use pooling::Pooling;
@@ -15,7 +15,7 @@ pub static KIND: Kind = Kind {
     name: "embedding",
     keys: &["image", "tokenizer", "pooling", "output", "column"],
     graphs: &[],
-    figures: &["cosine_mean", "cosine_min"],
+    metrics: &[metric::COSINE_MEAN, metric::COSINE_MIN],
     open,
 };
 
@@ -84,8 +84,8 @@ impl Task for Embedding {
             self.output
         );
         let cosine = vectors::cosine(baseline.iter().copied(), arm.into_iter());
-        tally.add("cosine_mean", Fold::Mean, cosine);
-        tally.add("cosine_min", Fold::Min, cosine);
+        tally.add(metric::COSINE_MEAN, cosine);
+        tally.add(metric::COSINE_MIN, cosine);
         if baseline.iter().all(|&value| value == 0.0) {
             tally.note_blank("a zero vector");
         }

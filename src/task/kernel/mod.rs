@@ -6,6 +6,7 @@ mod shader;
 use anyhow::Result;
 use toml::{Table, Value};
 
+use crate::analysis::metric;
 use super::{Kind, Setup, Task, tensors};
 use crate::document::Place;
 use crate::plan::Model;
@@ -17,7 +18,7 @@ pub static KIND: Kind = Kind {
     name: "kernel",
     keys: &["dims", "feed", "bindings", "workgroups", "invocations", "entry"],
     graphs: &[],
-    figures: &["max_abs_diff", "cosine_min", "identical"],
+    metrics: &[metric::MAX_ABS_DIFF, metric::COSINE_MIN, metric::IDENTICAL],
     open,
 };
 

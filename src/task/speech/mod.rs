@@ -13,7 +13,7 @@ use super::decoder::{self, Configs};
 use super::mel::LogMel;
 use super::wiring::{Signatures, Wiring};
 use super::{Forcing, Kind, Setup, Task, text, words};
-use crate::analysis::{Cell, Fold, Listing, Tally};
+use crate::analysis::{Cell, metric, Listing, Tally};
 use crate::data::{InputFile, audio};
 use crate::signature::Signature;
 use crate::wire::{DType, Decode, Rules, Tensor, Tensors};
@@ -25,7 +25,7 @@ pub static KIND: Kind = Kind {
     name: "speech",
     keys: &["tokenizer", "language", "max_tokens"],
     graphs: &["encoder", "decoder", "decoder_with_past"],
-    figures: &["wer", "exact_match", "wer_truth"],
+    metrics: &[metric::WER, metric::EXACT_MATCH, metric::WER_TRUTH],
     open,
 };
 
@@ -114,9 +114,9 @@ impl Task for Speech {
     fn score(&self, index: usize, baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()> {
         let transcript = self.transcript(arm)?;
         let (expected, heard) = (words::normalise(&self.transcript(baseline)?), words::normalise(&transcript));
-        tally.add_part("wer", words::errors(&expected, &heard) as f64, expected.len() as f64);
+        tally.add_part(metric::WER, words::errors(&expected, &heard) as f64, expected.len() as f64);
         let blank = expected.is_empty() && heard.is_empty();
-        tally.add("exact_match", Fold::Mean, (!blank).then_some(f64::from(u8::from(heard == expected))));
+        tally.add(metric::EXACT_MATCH, (!blank).then_some(f64::from(u8::from(heard == expected))));
         if expected.is_empty() {
             tally.note_blank("no words");
         }
@@ -128,7 +128,7 @@ impl Task for Speech {
                 self.name(index)
             );
             let errors = words::errors(&truth.words, &transcript::words(&transcript));
-            tally.add_part("wer_truth", errors as f64, truth.words.len() as f64);
+            tally.add_part(metric::WER_TRUTH, errors as f64, truth.words.len() as f64);
         }
         let language = arm.get(Decode::LANGUAGE).and_then(|token| token.values().next());
         if let Some(name) = language.and_then(|token| self.tokenizer.id_to_token(token as u32)) {

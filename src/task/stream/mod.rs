@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::wiring::{Signatures, Wiring};
 use super::{Kind, Setup, Task, vectors};
-use crate::analysis::{Fold, Tally};
+use crate::analysis::{metric, Tally};
 use crate::data::{InputFile, audio};
 use crate::signature::Signature;
 use crate::wire::{self, Carried, DType, Program, Tensor, Tensors};
@@ -16,7 +16,7 @@ pub static KIND: Kind = Kind {
     name: "stream",
     keys: &["chunk", "context", "state", "feed", "output", "threshold", "rate"],
     graphs: &[],
-    figures: &["max_abs_diff", "decision_agreement", "chunks", "positives"],
+    metrics: &[metric::MAX_ABS_DIFF, metric::DECISION_AGREEMENT, metric::CHUNKS, metric::POSITIVES],
     open,
 };
 
@@ -107,10 +107,10 @@ impl Task for Stream {
         let each = expected.len() / chunks;
         let mut positives = decided.chunks(each).filter(|chunk| chunk.contains(&true)).count() as f64;
 
-        tally.add("max_abs_diff", Fold::Max, vectors::max_abs_diff(baseline, arm));
+        tally.add(metric::MAX_ABS_DIFF, vectors::max_abs_diff(baseline, arm));
         if self.needs_probabilities && !baseline.values().all(vectors::is_probability) {
             // NaN leaves a figure unknown, whatever the other recordings add.
-            tally.add_part("decision_agreement", f64::NAN, chunks as f64);
+            tally.add_part(metric::DECISION_AGREEMENT, f64::NAN, chunks as f64);
             tally.note_blank("values that are not probabilities, and need a `threshold` of their own,");
             positives = f64::NAN;
         } else {
@@ -119,17 +119,17 @@ impl Task for Stream {
             let changes = expected.chunks(each).any(|chunk| chunk != &expected[..each]);
             // A recording of one chunk has no change to show.
             if changes || (chunks == 1 && expected.contains(&true)) {
-                tally.add_part("decision_agreement", agreed as f64, chunks as f64);
+                tally.add_part(metric::DECISION_AGREEMENT, agreed as f64, chunks as f64);
             } else {
-                tally.add_part("decision_agreement", 0.0, (chunks - agreed) as f64);
+                tally.add_part(metric::DECISION_AGREEMENT, 0.0, (chunks - agreed) as f64);
                 tally.note_blank(match expected.contains(&true) {
                     true => "the same decision for every chunk",
                     false => "no value over the threshold",
                 });
             }
         }
-        tally.add("chunks", Fold::Count, chunks as f64);
-        tally.add("positives", Fold::Count, positives);
+        tally.add(metric::CHUNKS, chunks as f64);
+        tally.add(metric::POSITIVES, positives);
         Ok(())
     }
 }

@@ -1,0 +1,123 @@
+//! What each figure of accuracy is. Its requirement keys, its words, its floor in the gate and its column in an
+//! export all follow from its row here.
+
+use Against::{Baseline, Nothing, Truth};
+use Fold::{All, Count, Least, Max, Mean, Min};
+use Scale::{Distance, Errors, Length, Neutral};
+
+use crate::text::number::{amount, percent, similarity};
+
+#[derive(Debug)]
+pub struct Metric {
+    /// As in JSON, entries and requirements.
+    pub name: &'static str,
+    pub words: &'static str,
+    pub print: fn(f64) -> String,
+    pub fold: Fold,
+    pub scale: Scale,
+    pub against: Against,
+}
+
+/// How a figure's values on single inputs become one value.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Fold {
+    Mean,
+    Min,
+    Max,
+    /// The least, as a whole number.
+    Least,
+    /// The total, as a whole number.
+    Count,
+    /// True if every value is 1.
+    All,
+}
+
+/// The values that a figure can have, and which of them is best.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Scale {
+    /// Best at 1.
+    Score { least: f64 },
+    /// Best at 0.
+    Errors,
+    /// Best at 0, and of any order of magnitude.
+    Distance,
+    /// Best when large.
+    Length,
+    /// It describes the inputs, and is neither better nor worse for being larger.
+    Neutral,
+}
+
+const SHARE: Scale = Scale::Score { least: 0.0 };
+const COSINE: Scale = Scale::Score { least: -1.0 };
+
+/// What an arm's outputs are held against. The baseline has a figure unless that is itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Against {
+    Baseline,
+    /// The user's labels, transcripts or stored outputs.
+    Truth,
+    Nothing,
+}
+
+macro_rules! metrics {
+    ($($id:ident: $name:literal, $words:literal, $print:ident, $fold:ident, $scale:ident, $against:ident;)*) => {
+        $(pub static $id: &Metric =
+            &Metric { name: $name, words: $words, print: $print, fold: $fold, scale: $scale, against: $against };)*
+
+        /// Of an arm's figures, the one that comes first here leads.
+        pub static METRICS: &[&Metric] = &[$($id),*];
+    };
+}
+
+metrics! {
+    WER: "wer", "word error rate", percent, Mean, Errors, Baseline;
+    TOP1_AGREEMENT: "top1_agreement", "top-1 agreement", percent, Mean, SHARE, Baseline;
+    DECISION_AGREEMENT: "decision_agreement", "decision agreement", percent, Mean, SHARE, Baseline;
+    IOU_MIN: "iou_min", "lowest box IoU", similarity, Min, SHARE, Baseline;
+    MASK_IOU_MIN: "mask_iou_min", "lowest mask IoU", similarity, Min, SHARE, Baseline;
+    COSINE_MIN: "cosine_min", "lowest cosine", similarity, Min, COSINE, Baseline;
+    MAX_ABS_DIFF: "max_abs_diff", "largest difference", amount, Max, Distance, Baseline;
+    COSINE_MEAN: "cosine_mean", "mean cosine", similarity, Mean, COSINE, Baseline;
+    IOU_MEAN: "iou_mean", "mean box IoU", similarity, Mean, SHARE, Baseline;
+    MASK_IOU_MEAN: "mask_iou_mean", "mean mask IoU", similarity, Mean, SHARE, Baseline;
+    TOP5_AGREEMENT: "top5_agreement", "top-5 agreement", percent, Mean, SHARE, Baseline;
+    EXACT_MATCH: "exact_match", "exact matches", percent, Mean, SHARE, Baseline;
+    FIRST_DIVERGENCE: "first_divergence", "tokens before any divergence", amount, Least, Length, Baseline;
+    MISSED: "missed", "missed boxes", amount, Count, Errors, Baseline;
+    EXTRA: "extra", "extra boxes", amount, Count, Errors, Baseline;
+    CHUNKS: "chunks", "chunks", amount, Count, Neutral, Nothing;
+    POSITIVES: "positives", "chunks over the threshold", amount, Count, Neutral, Nothing;
+    MAX_ABS_DIFF_TRUTH: "max_abs_diff_truth", "largest difference from the stored outputs", amount, Max, Distance, Truth;
+    TOP1_TRUTH: "top1_truth", "top-1 accuracy against the labels", percent, Mean, SHARE, Truth;
+    WER_TRUTH: "wer_truth", "word error rate against the transcripts", percent, Mean, Errors, Truth;
+    IDENTICAL: "identical", "identical outputs", amount, All, SHARE, Baseline;
+}
+
+impl Metric {
+    /// `None` for a name from a later release's entry.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        METRICS.iter().copied().find(|metric| metric.name == name)
+    }
+
+    pub fn is_higher_better(&self) -> bool {
+        matches!(self.scale, Scale::Score { .. } | Length)
+    }
+
+    pub fn is_yes_or_no(&self) -> bool {
+        self.fold == All
+    }
+}
+
+impl PartialEq for Metric {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Metric {}
+
+impl std::hash::Hash for Metric {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
