@@ -55,6 +55,9 @@ pub mod report;
 pub mod run;
 #[cfg(feature = "host")]
 #[doc(hidden)]
+pub mod runtime;
+#[cfg(feature = "host")]
+#[doc(hidden)]
 pub mod scan;
 #[cfg(feature = "host")]
 #[doc(hidden)]

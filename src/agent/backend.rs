@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::{gpu, ort};
-use crate::wire::{Adapter, Described, Job, JobArm, Phases, Profile, Tensors, WGPU};
+use crate::wire::backend::WGPU;
+use crate::wire::{Adapter, Described, Job, JobArm, Phases, Profile, Tensors};
 
 pub trait Backend {
     /// Makes a new session, sharing nothing that it can avoid with earlier ones.
@@ -96,7 +97,7 @@ pub struct Backends {
 impl Backends {
     pub fn open(job: &Job) -> Result<Self> {
         Ok(Self {
-            wgpu: job.arms.iter().any(|arm| arm.backend == WGPU).then(|| gpu::Kernels::open(job)),
+            wgpu: job.arms.iter().any(|arm| arm.backend == WGPU.name).then(|| gpu::Kernels::open(job)),
             ort: job.libraries.runtime.as_deref().map(|library| ort::Runtime::open(library, job)).transpose()?,
         })
     }
@@ -109,7 +110,7 @@ impl Backends {
 impl Backend for Backends {
     fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>> {
         match &mut self.wgpu {
-            Some(kernels) if arm.backend == WGPU => kernels.load(arm),
+            Some(kernels) if arm.backend == WGPU.name => kernels.load(arm),
             _ => self.ort.as_mut().context("the job names no ONNX Runtime library")?.load(arm),
         }
     }
@@ -119,6 +120,6 @@ impl Backend for Backends {
     }
 
     fn adapter(&self, arm: &JobArm) -> Option<Adapter> {
-        if arm.backend == WGPU { self.wgpu.as_ref()?.adapter(arm) } else { self.ort.as_ref()?.adapter(arm) }
+        if arm.backend == WGPU.name { self.wgpu.as_ref()?.adapter(arm) } else { self.ort.as_ref()?.adapter(arm) }
     }
 }

@@ -1,5 +1,6 @@
 //! Holds an arm's figures against the plan's requirements.
 
+use super::frames::{self, Mode};
 use super::metric::Metric;
 use super::{Check, Finding, Outcome, Ratio};
 
@@ -30,8 +31,8 @@ pub enum Bound {
     Max,
 }
 
-/// `None` for the worst frame, which is measured and judged later.
-pub fn check(requirement: &Requirement, outcome: &Outcome) -> Option<Check> {
+/// `modes` are those of the frame-budget test.
+pub fn check(requirement: &Requirement, outcome: &Outcome, modes: &[Mode]) -> Check {
     let value = match requirement.subject {
         Subject::Time => {
             let total = outcome.findings.iter().find_map(|finding| match finding {
@@ -42,10 +43,10 @@ pub fn check(requirement: &Requirement, outcome: &Outcome) -> Option<Check> {
         }
         Subject::Size => outcome.size_ratio.map(Ratio::get),
         Subject::Memory => outcome.memory_ratio.map(Ratio::get),
-        Subject::FrameWorst => return None,
+        Subject::FrameWorst => frames::worst(&outcome.frames, modes),
         Subject::Figure(metric) => outcome.accuracy.get(metric.name).and_then(|figure| figure.get()),
     };
-    Some(judge(requirement, value))
+    judge(requirement, value)
 }
 
 /// A figure that could not be measured fails: nothing shows that it holds.

@@ -12,7 +12,7 @@ use super::revisions::Revisions;
 use super::settings::Settings;
 use super::{Browser, Source, local, runtime};
 use crate::progress::Progress;
-use crate::wire::{Hash, Libraries, WEBGPU, WGPU};
+use crate::wire::Hash;
 
 /// It and its clones hold each repository of the hub at one commit, so a command makes one.
 #[derive(Clone)]
@@ -91,19 +91,6 @@ impl Store {
 
     pub fn installed_webgpu(&self) -> Option<PathBuf> {
         super::webgpu::installed(&self.settings)
-    }
-
-    /// The libraries that this machine needs for these backends. Without the WebGPU provider its
-    /// arms will fail, and the others can still run.
-    pub fn libraries(&self, backends: &[String]) -> Result<Libraries> {
-        let runtime = backends.iter().any(|backend| backend != WGPU).then(|| self.runtime()).transpose()?;
-        // On Windows, kernels are compiled with the DXC that comes with the provider.
-        let needs_provider = |backend: &String| backend == WEBGPU || cfg!(windows) && backend == WGPU;
-        let webgpu = backends.iter().any(needs_provider).then(|| self.webgpu()).transpose();
-        self.progress.check()?;
-        let webgpu =
-            webgpu.inspect_err(|error| self.progress.warn(format!("cannot fetch the WebGPU provider: {error:#}")));
-        Ok(Libraries { runtime, webgpu: webgpu.unwrap_or_default() })
     }
 
     /// A file beside a model, or one folder up, where the hub's `onnx/` layout keeps tokenizers and configs.

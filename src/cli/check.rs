@@ -63,9 +63,8 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
                 None if runs => format!("{} runs", arm.name()),
                 None => format!("{} was not tried, since the baseline's file is unusable", arm.name()),
             }));
-            let entrant = prepared.comparison.as_ref().ok().map(|comparison| &comparison.entrants[arms.len()]);
-            let caveats: Vec<String> =
-                entrant.iter().flat_map(|entrant| &entrant.caveats).map(phrase::finding).collect();
+            let files = prepared.comparison.as_ref().ok().map(|comparison| &comparison.arms[arms.len()]);
+            let caveats: Vec<String> = files.iter().flat_map(|files| &files.caveats).map(phrase::finding).collect();
             lines.extend(caveats.iter().map(|caveat| wrap("    ", &plain(caveat))));
             failed += usize::from(!runs);
             arms.push(json!({ "name": arm.name(), "runs": runs, "error": error, "caveats": caveats }));

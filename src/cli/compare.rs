@@ -9,6 +9,7 @@ use super::{Context, Status};
 use crate::assets::Source;
 use crate::ledger::MeasuredArm;
 use crate::plan::{self, Draft};
+use crate::runtime::wgsl::keys::refuse_shader;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl compare model.onnx model_int8.onnx --dim batch_size=8\n  \
@@ -71,7 +72,7 @@ fn whole(text: &str) -> Result<usize, String> {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
-    args.models.iter().try_for_each(|model| plan::kernel::refuse_shader(model))?;
+    args.models.iter().try_for_each(|model| refuse_shader(model))?;
     let variants = Draft::name_variants(&args.models);
     let draft = Draft {
         title: None,

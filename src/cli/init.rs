@@ -55,7 +55,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
 }
 
 fn for_model(model: &str, context: &Context) -> Result<Scaffold> {
-    crate::plan::kernel::refuse_shader(model)?;
+    crate::runtime::wgsl::keys::refuse_shader(model)?;
     let (store, source) = (Store::new(context.progress.clone())?, Source::parse(model, Path::new(""))?);
     let signature = Graph::read(&store.fetch(&source)?)?.signature;
     for port in signature.inputs.iter().filter(|port| port.dtype.is_none() || port.shape.is_none()) {

@@ -9,9 +9,7 @@ use super::console::wrap;
 use super::{Context, Status};
 use crate::analysis::Ratio;
 use crate::assets::{Source, Store};
-use crate::measure;
 use crate::onnx::{self, Destination, Layout, Quantization, Whole};
-use crate::report::phrase;
 use crate::text::escape::plain;
 use crate::text::number;
 
@@ -34,7 +32,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let store = Store::new(context.progress.clone())?;
-    let path = measure::fetch_model(&Source::parse(&args.model, Path::new(""))?, &store)?;
+    let path = crate::runtime::fetch_model(&Source::parse(&args.model, Path::new(""))?, &store)?;
     let layout = if args.external_data { Layout::External } else { Layout::Inline };
     let destination = Destination::claim(&args.output, layout, &path)?;
     context.progress.phase(format!("quantizing {}", args.model));
@@ -54,7 +52,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     });
     context.console.result(document, || {
         let size = ratio.map(|ratio| format!(", at {} the size", number::times(ratio))).unwrap_or_default();
-        let tensors = phrase::count(done.tensors, "tensor", "tensors");
+        let tensors = number::count(done.tensors, "tensor", "tensors");
         let kept = if left.is_empty() { String::new() } else { format!(" Kept in fp32: {}.", left.join(", ")) };
         wrap("", &plain(&format!("Wrote {} with {tensors} as {}{size}.{kept}", files.join(" and "), args.to)))
     })?;

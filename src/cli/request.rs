@@ -121,7 +121,7 @@ impl Run<'_> {
                     continue;
                 }
             };
-            let mut ended = measure::measure_and_check(comparison, device.as_mut(), &provenance, &self.host)
+            let mut ended = measure::measure(comparison, device.as_mut(), &provenance, &self.host)
                 .map_err(|error| target.blame(error))?;
             prepared.ensure_unchanged()?;
             if let Ok(measured) = &mut ended.result {

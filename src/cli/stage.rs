@@ -11,9 +11,9 @@ use super::{Context, Status, request, scan};
 use crate::assets::{Source, Store};
 use crate::measure::built_in;
 use crate::plan::Plan;
-use crate::report::phrase::count;
 use crate::scan::{Candidate, Code, Found, Scanner, Verdict};
 use crate::text::escape::{plain, shell};
+use crate::text::number::count;
 use crate::unity::{Project, Staged};
 use crate::wire::Hash;
 
@@ -103,15 +103,15 @@ fn gather(plans: &[Plan], store: &Store, context: &Context) -> Result<Gathered> 
     let (mut models, mut originals) = Gathered::default();
     for plan in plans {
         for (model, prepared) in plan.models.iter().zip(request::prepare(plan, 0, store, context)?) {
-            let entrants = match prepared.comparison {
-                Ok(comparison) => comparison.entrants,
+            let arms = match prepared.comparison {
+                Ok(comparison) => comparison.arms,
                 Err(errors) => bail!("{}: {}", model.label(), errors.into_iter().flatten().next().unwrap_or_default()),
             };
-            for (arm, entrant) in model.arms.iter().zip(entrants) {
+            for prepared in arms {
+                let (arm, source) = (&prepared.planned, prepared.original_hash().cloned());
                 let name = built_in::name(model, arm);
-                let source = entrant.source_hash.or(entrant.hash);
                 let source = source
-                    .with_context(|| format!("{} cannot run: {}", arm.name(), entrant.error.unwrap_or_default()))?;
+                    .with_context(|| format!("{} cannot run: {}", arm.name(), prepared.error.unwrap_or_default()))?;
                 originals.insert(source.clone(), store.fetch(&arm.file.source)?);
                 let staged = Staged::new(source, arm.quantize);
                 let earlier = models.insert(name.clone(), staged.clone());

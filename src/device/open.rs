@@ -12,8 +12,10 @@ use super::player::Player;
 use super::{App, Device, Local};
 use crate::assets::Store;
 use crate::progress::Progress;
+use crate::runtime;
 use crate::text::closest;
-use crate::wire::{WGPU, is_on_cpu, is_sentis};
+use crate::wire::Backend;
+use crate::wire::backend::RuntimeId;
 use crate::workspace::{LOCAL, Workspace};
 
 /// What devices need from the machine that drives them.
@@ -121,12 +123,12 @@ impl Target {
     }
 
     /// Why it cannot run these backends, if that is known before it is started.
-    pub fn refusal(&self, backends: &[String]) -> Option<String> {
+    pub fn refusal(&self, backends: &[&Backend]) -> Option<String> {
         let (kind, name) = (if let Self::File { file, .. } = self { Some(&file.kind) } else { None }, self.label());
-        match (kind, backends.iter().find(|backend| is_sentis(backend))) {
+        match (kind, backends.iter().find(|backend| backend.is_in_player())) {
             (Some(Kind::Player(file)), Some(_)) => {
                 let blind = file.arguments.iter().any(|word| word.eq_ignore_ascii_case("-nographics"));
-                let backend = backends.iter().find(|backend| blind && !is_on_cpu(backend))?;
+                let backend = backends.iter().find(|backend| blind && !backend.is_on_cpu)?;
                 Some(format!(
                     "device {name} has -nographics in its `command`, which turns off `{backend}`; take it out"
                 ))
@@ -141,7 +143,7 @@ impl Target {
         }
     }
 
-    pub fn open(&self, backends: &[String], host: &Host) -> Result<Opened> {
+    pub fn open(&self, backends: &[&Backend], host: &Host) -> Result<Opened> {
         if let Some(refusal) = self.refusal(backends) {
             anyhow::bail!(refusal);
         }
@@ -149,11 +151,16 @@ impl Target {
             host.progress.phase(format!("connecting to {}", self.label()));
         }
         let android = |file: &AndroidFile| -> Result<Box<dyn Device>> {
-            let opened = Android::open(file, backends.iter().any(|backend| backend != WGPU), host);
+            let opened =
+                Android::open(file, backends.iter().any(|backend| backend.runtime == RuntimeId::OnnxRuntime), host);
             Ok(Box::new(opened.map_err(|error| self.blame(error))?))
         };
         let local = || -> Result<Box<dyn Device>> {
-            Ok(Box::new(Local::new(host.store.libraries(backends)?, host.progress.clone(), host.tokio.clone())?))
+            Ok(Box::new(Local::new(
+                runtime::libraries(backends, &host.store, &host.progress)?,
+                host.progress.clone(),
+                host.tokio.clone(),
+            )?))
         };
         let (name, mut device) = match self {
             Self::Local => (LOCAL.to_owned(), local()?),

@@ -141,13 +141,13 @@ impl Reader<'_> {
 
 /// What an entry itself shows to have changed in the files, once they are read as for measuring.
 fn difference(old: &Measurement, now: &Comparison) -> Option<String> {
-    let arms = old.arms.iter().zip(&now.entrants).zip(&now.model.arms);
-    let mut changed = arms.filter(|((old, now), _)| match old.quantize {
+    let arms = old.arms.iter().zip(&now.arms);
+    let mut changed = arms.filter(|(old, now)| match old.quantize {
         Some(_) => old.source_hash != now.source_hash,
         None => old.hash != now.hash,
     });
     let inputs = || old.inputs.as_ref().filter(|old| old.hash != now.inputs.hash).map(|_| "an input".to_owned());
-    changed.next().map(|(_, arm)| arm.file.written.clone()).or_else(inputs)
+    changed.next().map(|(_, arm)| arm.planned.file.written.clone()).or_else(inputs)
 }
 
 /// Whether an entry has the plan's arms, settings and requirements. It is all there is to go by in a night without a basis.

@@ -141,5 +141,5 @@ impl Lanes {
 }
 
 fn tries(count: u32) -> String {
-    crate::report::phrase::count(count, "failed try", "failed tries")
+    crate::text::number::count(count, "failed try", "failed tries")
 }

@@ -8,11 +8,11 @@ use anyhow::{Result, bail, ensure};
 use super::{Cause, Gap};
 use crate::device::{self, Device, Host, Target};
 use crate::text::unknown;
-use crate::wire::Hash;
+use crate::wire::{Backend, Hash};
 use crate::workspace::{LOCAL, Workspace};
 
 /// Makes a device ready for these backends.
-type Open = dyn Fn(&[String], &Host) -> Result<Box<dyn Device>> + Send + Sync;
+type Open = dyn Fn(&[&Backend], &Host) -> Result<Box<dyn Device>> + Send + Sync;
 
 /// What entries and pages call a device whose file is named after its serial. Twins must keep apart, so the phone's model
 /// will not do, and these few digits cannot be turned back into a serial.
@@ -45,7 +45,10 @@ pub struct Member {
 
 impl Member {
     /// One that needs no file.
-    pub fn new(name: &str, open: impl Fn(&[String], &Host) -> Result<Box<dyn Device>> + Send + Sync + 'static) -> Self {
+    pub fn new(
+        name: &str,
+        open: impl Fn(&[&Backend], &Host) -> Result<Box<dyn Device>> + Send + Sync + 'static,
+    ) -> Self {
         Self::with(name, Ok(Arc::new(open)))
     }
 
@@ -55,7 +58,7 @@ impl Member {
     }
 
     /// Why it cannot run these backends.
-    pub fn refusal(&self, backends: &[String]) -> Option<String> {
+    pub fn refusal(&self, backends: &[&Backend]) -> Option<String> {
         self.target.as_ref()?.refusal(backends)
     }
 

@@ -221,7 +221,7 @@ impl Job<'_> {
         open: impl Fn() -> Result<Box<dyn Device>, Gap>,
     ) -> Result<Entry, Gap> {
         let comparison = prepared.comparison.as_ref().map_err(|errors| no_baseline(model, errors))?;
-        let ended = measure::measure_and_check(comparison, open()?.as_mut(), &self.provenance(), &self.host);
+        let ended = measure::measure(comparison, open()?.as_mut(), &self.provenance(), &self.host);
         prepared
             .ensure_unchanged()
             .map_err(|error| Gap::new(Cause::Model, error).summed_up("a model file changed during the run"))?;

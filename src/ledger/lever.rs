@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Measurement;
 use crate::analysis::{Outcome, Verdict};
 
 /// Of several arms, the one that comes first here speaks for all.
@@ -15,9 +14,8 @@ pub enum Lever {
 }
 
 impl Lever {
-    /// `None` for a measurement that follows no entry. The baseline stands for the state before the lever, and the other arms for the state after it.
-    pub fn of(measurement: &Measurement) -> Option<Self> {
-        measurement.follows.as_ref()?;
+    /// The baseline comes first, and stands for the state before the lever, and the other arms for the state after it.
+    pub fn of<'a>(arms: impl Iterator<Item = &'a Outcome>) -> Self {
         let of_arm = |outcome: &Outcome| {
             let fails = |is_time: bool| {
                 outcome.requirements.iter().any(|check| !check.holds && (check.key == "time_max") == is_time)
@@ -29,7 +27,7 @@ impl Lever {
                 Verdict::Unresolved | Verdict::Failed | Verdict::Baseline => Self::Unresolved,
             }
         };
-        measurement.arms.iter().skip(1).map(|arm| of_arm(&arm.outcome)).min().or(Some(Self::Unresolved))
+        arms.skip(1).map(of_arm).min().unwrap_or(Self::Unresolved)
     }
 
     pub fn words(self) -> &'static str {

@@ -13,7 +13,7 @@ use super::{Catalog, Entry, EntryId, Ledger, MeasuredArm, Measurement, traits};
 use crate::analysis::gate::{self, Measure};
 use crate::analysis::stats::median;
 use crate::analysis::{Estimate, Finding, Verdict};
-use crate::wire::{Adapter, Hash};
+use crate::wire::{Adapter, Backend, Hash};
 
 /// What may differ within a series, in the order of [`conditions`].
 const CONDITIONS: [&str; 11] = [
@@ -143,13 +143,11 @@ impl<T: ?Sized + Eq + std::hash::Hash> Pool<T> {
     }
 }
 
-/// A third arm's GPU has no bearing on two that ran on the CPU.
+/// A third arm's GPU has no bearing on two that ran on the CPU. Stored series of `xnnpack` have the adapter in their
+/// ids, which must not change.
 fn adapter<'a>(measurement: &'a Measurement, pair: [&MeasuredArm; 2]) -> Option<&'a Adapter> {
-    measurement
-        .environment
-        .adapter
-        .as_ref()
-        .filter(|_| pair.iter().any(|arm| !matches!(&*arm.backend, "cpu" | "sentis-cpu")))
+    let is_on_cpu = |name: &str| name != "xnnpack" && Backend::named(name).is_some_and(|backend| backend.is_on_cpu);
+    measurement.environment.adapter.as_ref().filter(|_| !pair.iter().all(|arm| is_on_cpu(&arm.backend)))
 }
 
 fn identity(measurement: &Measurement, pair: [&MeasuredArm; 2]) -> Identity {

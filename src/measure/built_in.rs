@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Comparison, PreparedArm};
+use super::comparison::{Comparison, PreparedArm};
 use crate::plan::{Arm, Model};
-use crate::wire::{BuiltIn, Hello, Program, SENTIS_PIXEL};
+use crate::wire::{BuiltIn, Hello};
 
 const CURE: &str = "run `benchctl stage` on the plan, and build the player again";
 
@@ -12,32 +12,22 @@ pub fn name(model: &Model, arm: &Arm) -> String {
     format!("{}/{}", model.name, arm.variant)
 }
 
-/// Why Sentis cannot run an arm, if it is one of its own.
-pub(super) fn refusal(arm: &Arm, program: &Program) -> Option<String> {
-    if arm.backend == SENTIS_PIXEL && arm.quantize.is_some() {
-        return Some("GPUPixel does not run quantized models".into());
-    }
-    (arm.is_sentis() && *program != Program::Single)
-        .then(|| "the Unity probe cannot run a decode loop or a stream".into())
-}
-
-fn name_in(entrant: &PreparedArm) -> Option<&String> {
-    entrant.graphs.first()?.built_in.as_ref()
+fn name_in(prepared: &PreparedArm) -> Option<&String> {
+    prepared.graphs.first()?.built_in.as_ref()
 }
 
 /// What the player says of an arm's model.
-pub(super) fn of<'a>(entrant: &PreparedArm, hello: &'a Hello) -> Option<&'a BuiltIn> {
-    hello.probe.as_ref()?.models.get(name_in(entrant)?)
+pub(super) fn of<'a>(prepared: &PreparedArm, hello: &'a Hello) -> Option<&'a BuiltIn> {
+    hello.probe.as_ref()?.models.get(name_in(prepared)?)
 }
 
 /// A player with another model would put its figures under this one's hash.
 pub(super) fn check(comparison: &Comparison, hello: &Hello) -> Result<()> {
-    for (arm, entrant) in comparison.model.arms.iter().zip(&comparison.entrants).filter(|_| hello.probe.is_some()) {
-        let (Some(name), Some(source)) = (name_in(entrant), entrant.source_hash.as_ref().or(entrant.hash.as_ref()))
-        else {
-            continue;
-        };
-        let built = of(entrant, hello).with_context(|| format!("the player does not hold the model {name}; {CURE}"))?;
+    for prepared in comparison.arms.iter().filter(|_| hello.probe.is_some()) {
+        let (Some(name), Some(source)) = (name_in(prepared), prepared.original_hash()) else { continue };
+        let arm = &prepared.planned;
+        let built =
+            of(prepared, hello).with_context(|| format!("the player does not hold the model {name}; {CURE}"))?;
         ensure!(
             built.source == *source,
             "the player's {name} was built from a file with the hash {}, but {} has {}; {CURE}",

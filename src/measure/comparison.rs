@@ -1,25 +1,27 @@
 //! One model's comparison, ready to run on any device.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
+use indexmap::IndexSet;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use super::parity::Reference;
 use crate::analysis::Finding;
 use crate::analysis::timing::MOST_REPLICATES;
 use crate::ledger::{InputShape, InputsUsed};
-use crate::plan::{Model, Protocol};
+use crate::plan::{Arm, Model, Protocol};
 use crate::progress::{Event, Progress};
+use crate::runtime::EmptyGraph;
 use crate::task::Task;
 use crate::text::Redactable;
 use crate::wire::{Hash, JobGraph, Program, Tensors};
 
 /// An arm's files, checked and wired.
-#[derive(Debug, Clone, Default)]
 pub struct PreparedArm {
+    pub planned: Arm,
     pub graphs: Vec<JobGraph>,
     pub program: Program,
     /// The arm's names for its outputs, each with the baseline's.
@@ -33,26 +35,38 @@ pub struct PreparedArm {
     pub commits: Vec<String>,
     /// What a reader of its figures should know, from its settings and wiring.
     pub caveats: Vec<Finding>,
+    /// Where it is off the CPU, and its runtime can make one.
+    pub empty_graph: Option<EmptyGraph>,
     /// Why it cannot run, if that is known already.
     pub error: Option<Redactable>,
 }
 
-/// A model whose pass is one round trip to a GPU and nothing else.
-pub struct EmptyGraph {
-    pub graph: JobGraph,
-    pub input: Tensors,
+impl PreparedArm {
+    /// With no files yet.
+    pub fn new(planned: &Arm) -> Self {
+        let (graphs, program, outputs, bytes, hash, source_hash, commits, caveats, empty_graph, error) =
+            Default::default();
+        let planned = planned.clone();
+        Self { planned, graphs, program, outputs, bytes, hash, source_hash, commits, caveats, empty_graph, error }
+    }
+
+    /// Of the files as the plan names them, before any quantizing.
+    pub fn original_hash(&self) -> Option<&Hash> {
+        self.source_hash.as_ref().or(self.hash.as_ref())
+    }
 }
+
+/// One arm's outputs for the first inputs, or why it gave none.
+pub(super) type FirstOutputs = Result<Vec<Tensors>, Redactable>;
 
 pub struct Comparison {
     pub model: Model,
     pub protocol: Protocol,
     pub seed: u64,
     pub task: Box<dyn Task>,
-    /// Parallel to the model's arms.
-    pub entrants: Vec<PreparedArm>,
+    /// The baseline first.
+    pub arms: Vec<PreparedArm>,
     pub inputs: InputsUsed,
-    /// Where an arm runs an ONNX model off the CPU.
-    pub empty_graph: Option<EmptyGraph>,
     /// Where slices of the arms' graphs are kept.
     pub slice_cache: Option<PathBuf>,
     /// The input with the most bytes, which is taken to need the most memory.
@@ -60,7 +74,10 @@ pub struct Comparison {
     pub largest_bytes: usize,
     /// The baseline's outputs that depend on random numbers.
     pub random_outputs: BTreeSet<String>,
-    pub(super) reference: Reference,
+    /// The host's outputs, by arm. They are kept, so that many phones do not start an agent each.
+    pub(super) on_host: Mutex<HashMap<usize, Arc<FirstOutputs>>>,
+    /// For each input, a number that it shares with those of the same shapes.
+    shape_of: Vec<usize>,
     /// The inputs that replicates take in turn: a random sample, since files are often sorted. Where inputs differ
     /// in size, the largest comes second.
     order: Vec<usize>,
@@ -68,14 +85,7 @@ pub struct Comparison {
 
 impl Comparison {
     /// Reads every input once, so that a bad one is named before anything runs.
-    pub fn new(
-        model: Model,
-        protocol: Protocol,
-        seed: u64,
-        task: Box<dyn Task>,
-        entrants: Vec<PreparedArm>,
-        progress: &Progress,
-    ) -> Result<Self> {
+    pub fn new(model: Model, protocol: Protocol, seed: u64, task: Box<dyn Task>, progress: &Progress) -> Result<Self> {
         let count = task.count();
         let mut inputs = InputsUsed {
             count,
@@ -85,12 +95,14 @@ impl Comparison {
             guesses: Vec::new(),
         };
         let (mut largest, mut largest_bytes) = (0, 0);
+        let (mut shapes, mut shape_of) = (IndexSet::<Vec<Vec<usize>>>::new(), Vec::new());
         for index in 0..count {
             progress.check()?;
             progress.emit(Event::Count { done: index, total: count });
             let input = task.input(index).with_context(|| task.name(index))?;
             inputs.hash = Hash::combine([&inputs.hash, &Hash::of(&input.encode()?)]);
             widen(&mut inputs.shapes, &input);
+            shape_of.push(shapes.insert_full(input.0.iter().map(|(_, one)| one.shape().to_vec()).collect()).0);
             if input.byte_len() > largest_bytes {
                 (largest, largest_bytes) = (index, input.byte_len());
             }
@@ -103,17 +115,17 @@ impl Comparison {
         }
         Ok(Self {
             random_outputs: BTreeSet::new(),
+            arms: model.arms.iter().map(PreparedArm::new).collect(),
             model,
             protocol,
             seed,
             task,
-            entrants,
             inputs,
-            empty_graph: None,
             slice_cache: None,
             largest,
             largest_bytes,
-            reference: Reference::default(),
+            on_host: Mutex::default(),
+            shape_of,
             order,
         })
     }
@@ -126,6 +138,13 @@ impl Comparison {
 
     pub fn shapes_differ(&self) -> bool {
         self.inputs.shapes.iter().any(|shape| shape.smallest != shape.largest)
+    }
+
+    /// The timed inputs, less each whose shapes an earlier one has.
+    pub(super) fn of_distinct_shapes(&self) -> impl Iterator<Item = usize> {
+        let mut seen = BTreeSet::new();
+        let timed = self.order.iter().copied().take(MOST_REPLICATES);
+        timed.filter(move |&input| seen.insert(self.shape_of[input]))
     }
 
     /// The sizes that benchctl made up, as `name = size`.

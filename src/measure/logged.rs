@@ -5,13 +5,14 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use super::Provenance;
-use super::design::{ERROR_RATE, LOOKS};
+use super::assemble;
+use super::measured::Provenance;
+use super::timing::design::{ERROR_RATE, LOOKS};
 use crate::analysis::logged::Log;
 use crate::analysis::require::{self, Requirement};
 use crate::analysis::{Clock, Finding, Verdict};
 use crate::device::App;
-use crate::ledger::{Environment, Lever, Loading, MeasuredArm, Measurement, ProtocolUsed};
+use crate::ledger::{Environment, Loading, MeasuredArm, Measurement, ProtocolUsed};
 use crate::plan::{LoggedModel, Protocol};
 use crate::progress::{Event, Progress};
 use crate::scrape::Scraped;
@@ -60,46 +61,24 @@ pub fn assemble(
     let arms = judged.outcomes.into_iter().enumerate().map(|(index, mut outcome)| {
         outcome.findings.extend_from_slice(conditions);
         outcome.requirements =
-            question.require.iter().filter(|_| index > 0).filter_map(|bound| require::check(bound, &outcome)).collect();
+            question.require.iter().filter(|_| index > 0).map(|bound| require::check(bound, &outcome, &[])).collect();
         MeasuredArm::logged(outcome)
     });
-    let mut measurement = Measurement {
-        run: provenance.run.clone(),
-        title: provenance.title.clone(),
-        plan: provenance.plan.clone(),
-        model: question.model.to_owned(),
-        point: Default::default(),
-        task: "log".into(),
-        device: provenance.device.clone(),
-        baseline: log.arms[0].clone(),
-        arms: arms.collect(),
-        seed: None,
-        protocol: ProtocolUsed {
-            margin,
-            replicates: judged.replicates,
-            warmup,
-            rounds: 0,
-            timed: 0,
-            batch: 0,
-            loading: Loading::Logged,
-            error_rate: judged.error_rate,
-            time_limit: String::new(),
-            pause: None,
-            fps: None,
-        },
-        inputs: None,
-        environment: Environment {
-            benchctl: env!("CARGO_PKG_VERSION").into(),
-            kind: kind.into(),
-            commit: provenance.commit.clone(),
-            ..Environment::default()
-        },
-        command: provenance.command.clone(),
-        nightly: provenance.nightly,
-        follows: provenance.follows.clone(),
-        lever: None,
+    let protocol = ProtocolUsed {
+        margin,
+        replicates: judged.replicates,
+        warmup,
+        rounds: 0,
+        timed: 0,
+        batch: 0,
+        loading: Loading::Logged,
+        error_rate: judged.error_rate,
+        time_limit: String::new(),
+        pause: None,
+        fps: None,
     };
-    measurement.lever = Lever::of(&measurement);
+    let environment = Environment { kind: kind.into(), ..Environment::default() };
+    let measurement = assemble::measurement(provenance, (question.model, "log"), arms.collect(), protocol, environment);
     Ok(Logged { measurement, clocks: judged.clocks, log })
 }
 

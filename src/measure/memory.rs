@@ -4,38 +4,25 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::arm::Solo;
 use super::runner::{BaselineFailed, Runner};
 use crate::progress::Event;
-use crate::wire::Step;
+use crate::wire::{Hash, Step};
 
 /// The second pass is the first in which ONNX Runtime uses its planned memory layout.
 const PASSES: u32 = 2;
 
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Alone {
-    /// Peak resident bytes, less those before the load.
-    pub memory: u64,
-    pub load: Duration,
-    /// The quicker pass on the first replicate's input.
-    pub pass: Duration,
-    /// The quicker pass on the largest input.
-    pub largest_pass: Duration,
-    pub output_bytes: usize,
-}
-
-/// Parallel to the arms; zeros for one that failed.
-pub fn measure(runner: &mut Runner) -> Result<Vec<Alone>> {
-    if runner.errors[0].is_some() {
+pub fn measure(runner: &mut Runner) -> Result<()> {
+    if runner.arms[0].error.is_some() {
         return Err(BaselineFailed.into());
     }
     runner.phase("measuring memory");
     let first = runner.stage(runner.comparison.input_of(0))?;
     let largest = runner.stage(runner.comparison.largest)?;
     let same_size = !runner.comparison.shapes_differ();
-    let mut all = vec![Alone::default(); runner.errors.len()];
     for arm in runner.live() {
-        runner.progress.emit(Event::Count { done: arm, total: all.len() });
-        let warm = |input: &crate::wire::Hash| Step::Warm { arm, input: input.clone(), passes: PASSES };
+        runner.progress.emit(Event::Count { done: arm, total: runner.arms.len() });
+        let warm = |input: &Hash| Step::Warm { arm, input: input.clone(), passes: PASSES };
         let mut steps = vec![Step::Memory, Step::Load { arm }, warm(&first)];
         steps.extend((!same_size && largest != first).then(|| warm(&largest)));
         let last_warm = steps.len() - 1;
@@ -47,7 +34,7 @@ pub fn measure(runner: &mut Runner) -> Result<Vec<Alone>> {
         let quickest =
             |step| answers.samples(step).map(|ns| Duration::from_nanos(ns.iter().copied().min().unwrap_or(0)));
         let ((before, _), (_, peak)) = (answers.memory(0)?, answers.memory(last_warm + 1)?);
-        all[arm] = Alone {
+        runner.arms[arm].solo = Solo {
             memory: peak.saturating_sub(before),
             load: answers.load_time(1)?,
             pass: quickest(2)?,
@@ -55,6 +42,5 @@ pub fn measure(runner: &mut Runner) -> Result<Vec<Alone>> {
             output_bytes: runner.outputs(arm, answers.file(last_warm + 2)?)?.byte_len(),
         };
     }
-    runner.tidy()?;
-    Ok(all)
+    runner.tidy()
 }

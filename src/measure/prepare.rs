@@ -3,19 +3,19 @@
 use anyhow::Result;
 use indexmap::IndexSet;
 
-use super::variant::{Checked, Files, Stamp};
-use super::{Comparison, EmptyGraph, PreparedArm, built_in, config};
+use super::built_in;
+use super::comparison::{Comparison, PreparedArm};
+use super::variant::VariantFiles;
 use crate::analysis::require::Subject;
 use crate::assets::Store;
-use crate::files;
-use crate::onnx::empty;
 use crate::plan::{Arm, Model, Protocol};
 use crate::progress::Progress;
+use crate::runtime::{self, ModelFile, Stamp};
 use crate::signature::Signature;
 use crate::task::guess::{Guess, guess};
 use crate::task::wiring::{Ports, Wiring};
 use crate::task::{KINDS, Setup};
-use crate::wire::{DType, Feed, Hash, JobGraph, Program, Tensor, Tensors, WGPU};
+use crate::wire::{Hash, JobGraph};
 
 pub struct Prepared {
     /// Where the baseline's file is unusable, each arm's error instead, if it has one.
@@ -36,13 +36,12 @@ impl Prepared {
 /// A mistake in the plan or the inputs is an `Err`. A damaged model file fails only its own arm.
 pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, progress: &Progress) -> Result<Prepared> {
     progress.phase(format!("{}: reading the models", model.label()));
-    config::check(model, store)?;
+    for arm in &model.arms {
+        runtime::of(arm.backend).check_options(&arm.options, &model.place.key("variants").key(&arm.variant), store)?;
+    }
     let mut variants = Vec::new();
     for arm in &model.arms {
-        variants.push(match model.task.is_kernel() {
-            true => Ok(Files::read_shader(model, arm, store)?),
-            false => Files::read(arm, store, progress)?,
-        });
+        variants.push(VariantFiles::read(model, arm, store, progress)?);
         progress.check()?;
     }
     let Some(Ok(baseline)) = variants.first() else {
@@ -51,8 +50,8 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
     };
 
     progress.phase(format!("{}: reading the inputs", model.label()));
-    let baseline = &baseline.0[0].signature;
-    let others = variants[1..].iter().flatten().map(|files| &files.0[0].signature).collect();
+    let baseline = &baseline.files[0].signature;
+    let others = variants[1..].iter().flatten().map(|variant| &variant.files[0].signature).collect();
     let mut setup =
         Setup { model, baseline, others, store, seed, defaults: Vec::new(), warnings: Vec::new(), guesses: Vec::new() };
     let (guessed, rewritten) = (guess(baseline).filter(|_| !model.task.is_kernel()), as_guessed(model, baseline));
@@ -74,28 +73,24 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
     }
     let (model, task) = (setup.model, opened.map_err(|error| model.place.blame(error))?);
     setup.warnings.iter().for_each(|warning| progress.warn(format!("{}: {warning}", model.label())));
-    let mut comparison = Comparison::new(model.clone(), protocol.clone(), seed, task, Vec::new(), progress)?;
+    let mut comparison = Comparison::new(model.clone(), protocol.clone(), seed, task, progress)?;
 
     (comparison.inputs.guesses, comparison.random_outputs) = (setup.guesses, baseline.random.clone());
     let tensors: Vec<String> = comparison.inputs.shapes.iter().map(|shape| shape.name.clone()).collect();
-    for (arm, files) in model.arms.iter().zip(&variants) {
+    for (prepared, files) in comparison.arms.iter_mut().zip(&variants) {
+        let (arm, runtime) = (&prepared.planned, runtime::of(prepared.planned.backend));
         let wired = files.as_ref().map_err(Clone::clone).and_then(|files| {
-            let wiring = comparison
-                .task
-                .wire(&files.signatures(arm), baseline, &tensors)
-                .map_err(|error| format!("{error:#}"))?;
-            built_in::refusal(arm, &wiring.program)
-                .map_or_else(|| Ok(entrant(model, arm, files, wiring, store)), |why| Err(why.into()))
+            let wiring = comparison.task.wire(&files.signatures(arm), baseline, &tensors);
+            let wiring = wiring.map_err(|error| format!("{error:#}"))?;
+            let refusal = runtime.refusal(arm.backend, arm.quantize, &wiring.program);
+            refusal.map_or_else(|| Ok(wired(model, arm, files, wiring, store)), |why| Err(why.into()))
         });
-        comparison
-            .entrants
-            .push(wired.unwrap_or_else(|error| PreparedArm { error: Some(error), ..PreparedArm::default() }));
-    }
-    if model.arms.iter().any(|arm| !arm.is_on_cpu() && arm.backend != WGPU && !arm.is_sentis()) {
-        comparison.empty_graph = Some(empty_graph(store)?);
+        *prepared = wired.unwrap_or_else(|error| PreparedArm { error: Some(error), ..PreparedArm::new(arm) });
+        let tools = runtime.graph_tools().filter(|_| !prepared.planned.backend.is_on_cpu);
+        prepared.empty_graph = tools.map(|tools| tools.empty_graph(store)).transpose()?;
     }
     comparison.slice_cache = Some(std::path::absolute(store.cache_dir().join("slices"))?);
-    let stamps = variants.iter().flatten().flat_map(Files::stamps).cloned().collect();
+    let stamps = variants.iter().flatten().flat_map(VariantFiles::stamps).cloned().collect();
     Ok(Prepared { comparison: Ok(comparison), defaults: setup.defaults, guessed, stamps })
 }
 
@@ -112,37 +107,23 @@ fn as_guessed(model: &Model, baseline: &Signature) -> Option<Model> {
     fits.then(|| Model { task, ..model.clone() })
 }
 
-fn empty_graph(store: &Store) -> Result<EmptyGraph> {
-    let bytes = empty::bytes();
-    let path = std::path::absolute(store.cache_dir().join(format!("empty-{}.onnx", Hash::of(&bytes).short())))?;
-    if !path.is_file() {
-        files::replace(&path, &bytes)?;
-    }
-    let feeds = vec![Feed { input: empty::INPUT.into(), tensor: empty::INPUT.into() }];
-    let graph = JobGraph { path, feeds, outputs: vec![empty::OUTPUT.into()], ..JobGraph::default() };
-    Ok(EmptyGraph {
-        graph,
-        input: Tensors(vec![(empty::INPUT.into(), Tensor::from_values(DType::F32, vec![1], [1.0])?)]),
-    })
-}
-
-fn entrant(model: &Model, arm: &Arm, files: &Files, wiring: Wiring, store: &Store) -> PreparedArm {
-    let graph = |(file, Ports { feeds, outputs }): (&Checked, Ports)| JobGraph {
+fn wired(model: &Model, arm: &Arm, variant: &VariantFiles, wiring: Wiring, store: &Store) -> PreparedArm {
+    let graph = |(file, Ports { feeds, outputs }): (&ModelFile, Ports)| JobGraph {
         path: file.path.clone(),
         external: file.external.clone(),
-        built_in: arm.is_sentis().then(|| built_in::name(model, arm)),
+        built_in: arm.backend.is_in_player().then(|| built_in::name(model, arm)),
         feeds,
         outputs,
     };
     PreparedArm {
-        graphs: files.0.iter().zip(wiring.graphs).map(graph).collect(),
-        program: files.0[0].kernel.clone().map_or(wiring.program, Program::Kernel),
+        graphs: variant.files.iter().zip(wiring.graphs).map(graph).collect(),
+        program: variant.files[0].program.clone().unwrap_or(wiring.program),
         outputs: wiring.outputs,
-        bytes: files.stamps().map(|stamp| stamp.was.bytes()).sum(),
-        hash: Some(Hash::combine(files.0.iter().map(|file| &file.hash))),
-        source_hash: files.1.clone(),
+        bytes: variant.stamps().map(|stamp| stamp.was.bytes()).sum(),
+        hash: Some(Hash::combine(variant.files.iter().map(|file| &file.hash))),
+        source_hash: variant.source_hash.clone(),
         commits: Vec::from_iter(arm.files().filter_map(|named| store.commit(&named.source)).collect::<IndexSet<_>>()),
         caveats: wiring.caveats,
-        error: None,
+        ..PreparedArm::new(arm)
     }
 }

@@ -7,9 +7,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::answers::{Answers, sort};
+use super::arm::Arm;
+use super::built_in;
+use super::comparison::Comparison;
 use super::variant::as_written;
-use super::{Comparison, built_in};
-use crate::device::Device;
+use crate::device::{Device, Host};
 use crate::progress::Progress;
 use crate::task::Forcing;
 use crate::text::Redactable;
@@ -31,33 +33,40 @@ pub struct Runner<'a> {
     pub comparison: &'a Comparison,
     pub progress: &'a Progress,
     pub device: &'a mut dyn Device,
-    /// Parallel to the arms. An arm with an error takes no further part.
-    pub errors: Vec<Option<Redactable>>,
+    /// Where the device's outputs can be checked.
+    pub host: Option<&'a Host>,
+    /// The baseline first.
+    pub arms: Vec<Arm<'a>>,
     /// From the latest launch.
     pub hello: Hello,
     pub adapter: Option<Adapter>,
     pub log: String,
     pub in_runtime: Duration,
-    /// By input, and by how many of the baseline's tokens it carries.
-    staged: HashMap<(usize, usize), Hash>,
+    /// By input, and by the tokens to follow that it carries.
+    staged: HashMap<(usize, Option<Hash>), Hash>,
     /// The baseline's tokens, for the inputs on which other passes will follow them.
-    leads: HashMap<usize, Tensor>,
+    baseline_tokens: HashMap<usize, Tensor>,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(comparison: &'a Comparison, device: &'a mut dyn Device, progress: &'a Progress) -> Self {
-        let errors = comparison.entrants.iter().map(|entrant| entrant.error.clone()).collect();
+    pub fn new(
+        comparison: &'a Comparison,
+        device: &'a mut dyn Device,
+        progress: &'a Progress,
+        host: Option<&'a Host>,
+    ) -> Self {
         Self {
             comparison,
             progress,
             device,
-            errors,
+            host,
+            arms: comparison.arms.iter().map(Arm::new).collect(),
             hello: Hello::default(),
             adapter: None,
             log: String::new(),
             in_runtime: Duration::ZERO,
             staged: HashMap::new(),
-            leads: HashMap::new(),
+            baseline_tokens: HashMap::new(),
         }
     }
 
@@ -67,25 +76,29 @@ impl<'a> Runner<'a> {
 
     /// The arms that have not failed, the baseline first.
     pub fn live(&self) -> Vec<usize> {
-        (0..self.errors.len()).filter(|&arm| self.errors[arm].is_none()).collect()
+        (0..self.arms.len()).filter(|&arm| self.arms[arm].error.is_none()).collect()
+    }
+
+    pub fn errors(&self) -> Vec<Option<String>> {
+        self.arms.iter().map(|arm| arm.error.as_deref().map(String::from)).collect()
     }
 
     /// An input as timed passes take it. A decode loop follows the baseline's tokens, so that every
     /// arm does the same work, and one that stops early does not look fast.
     pub fn stage(&mut self, input: usize) -> Result<Hash> {
-        let led = self.comparison.task.forcing() != Forcing::Never;
-        if led && !self.leads.contains_key(&input) {
+        let is_forced = self.comparison.task.forcing() != Forcing::Never;
+        if is_forced && !self.baseline_tokens.contains_key(&input) {
             let steps = [Step::Load { arm: 0 }, Step::Dump { arm: 0, input: self.stage_as(input, None)? }];
             let answers = self.run(&steps)?;
             let outputs = self.outputs(0, answers.file(1)?)?;
-            self.leads.extend(outputs.get(Decode::TOKENS).map(|tokens| (input, tokens.clone())));
+            self.baseline_tokens.extend(outputs.get(Decode::TOKENS).map(|tokens| (input, tokens.clone())));
         }
-        self.stage_as(input, self.leads.get(&input).cloned())
+        self.stage_as(input, self.baseline_tokens.get(&input).cloned())
     }
 
     /// An input, with the tokens to follow if any.
     pub fn stage_as(&mut self, input: usize, follow: Option<Tensor>) -> Result<Hash> {
-        let key = (input, follow.as_ref().map_or(0, |tokens| tokens.values().len()));
+        let key = (input, follow.as_ref().map(|tokens| Hash::of(tokens.bytes())));
         if let Some(hash) = self.staged.get(&key) {
             return Ok(hash.clone());
         }
@@ -98,15 +111,11 @@ impl<'a> Runner<'a> {
         Ok(hash)
     }
 
-    pub fn stage_tensors(&mut self, input: &Tensors) -> Result<Hash> {
-        self.device.stage(input)
-    }
-
     /// Keeps the baseline's tokens for an input, if timed passes will need them.
-    pub fn note_lead(&mut self, input: usize, outputs: &Tensors) {
+    pub fn keep_tokens(&mut self, input: usize, outputs: &Tensors) {
         let Comparison { task, largest, .. } = self.comparison;
         if task.forcing() != Forcing::Never && (self.comparison.is_timed(input) || input == *largest) {
-            self.leads.extend(outputs.get(Decode::TOKENS).map(|tokens| (input, tokens.clone())));
+            self.baseline_tokens.extend(outputs.get(Decode::TOKENS).map(|tokens| (input, tokens.clone())));
         }
     }
 
@@ -114,15 +123,11 @@ impl<'a> Runner<'a> {
     pub fn outputs(&mut self, arm: usize, file: &Hash) -> Result<Tensors> {
         let mut outputs = Tensors::decode(&self.device.fetch(file)?)?;
         for (name, _) in &mut outputs.0 {
-            if let Some((_, theirs)) = self.comparison.entrants[arm].outputs.iter().find(|(own, _)| own == name) {
+            if let Some((_, theirs)) = self.arms[arm].prepared.outputs.iter().find(|(own, _)| own == name) {
                 name.clone_from(theirs);
             }
         }
         Ok(outputs)
-    }
-
-    pub fn fetch(&mut self, file: &Hash) -> Result<Vec<u8>> {
-        self.device.fetch(file)
     }
 
     pub fn tidy(&mut self) -> Result<()> {
@@ -134,16 +139,16 @@ impl<'a> Runner<'a> {
     /// with [`BaselineFailed`].
     pub fn run(&mut self, steps: &[Step]) -> Result<Answers> {
         let answers = self.attempt(steps)?;
-        if self.errors[0].is_some() { Err(BaselineFailed.into()) } else { Ok(answers) }
+        if self.arms[0].error.is_some() { Err(BaselineFailed.into()) } else { Ok(answers) }
     }
 
     /// The same, but the baseline may fail like any arm.
     pub fn attempt(&mut self, steps: &[Step]) -> Result<Answers> {
-        let (answers, failure) = self.launch(self.arms(), steps)?;
+        let (answers, failure) = self.launch(self.job_arms(), steps)?;
         if let Some(message) = failure {
             let step = &steps[answers.done];
             let arm = step.arm().with_context(|| format!("the agent failed: {message}"))?;
-            self.errors[arm] = Some(self.explain(arm, step, &message));
+            self.arms[arm].error = Some(self.explain(arm, step, &message));
         }
         Ok(answers)
     }
@@ -151,21 +156,14 @@ impl<'a> Runner<'a> {
     /// Runs a job that only explains a result, so its failure fails no arm and is the inner error.
     pub fn investigate(&mut self, arms: Vec<JobArm>, steps: &[Step]) -> Result<Result<Answers, Redactable>> {
         let (answers, failure) = self.launch(arms, steps)?;
-        let everyones = 0..self.errors.len();
+        let everyones = 0..self.arms.len();
         Ok(failure
             .map(|message| everyones.fold(message, |message, arm| self.as_written(arm, &message)))
             .map_or(Ok(answers), Err))
     }
 
-    pub fn arms(&self) -> Vec<JobArm> {
-        let arms = self.comparison.model.arms.iter().zip(&self.comparison.entrants).map(|(arm, entrant)| JobArm {
-            name: arm.name(),
-            backend: arm.backend.clone(),
-            options: arm.options.clone(),
-            graphs: entrant.graphs.clone(),
-            program: entrant.program.clone(),
-        });
-        arms.collect()
+    pub fn job_arms(&self) -> Vec<JobArm> {
+        self.arms.iter().map(Arm::for_job).collect()
     }
 
     fn launch(&mut self, arms: Vec<JobArm>, steps: &[Step]) -> Result<(Answers, Option<Redactable>)> {
@@ -182,7 +180,7 @@ impl<'a> Runner<'a> {
     }
 
     pub fn as_written(&self, arm: usize, message: &Redactable) -> Redactable {
-        let graphs = self.comparison.entrants[arm].graphs.iter().zip(self.comparison.model.arms[arm].files());
+        let graphs = self.arms[arm].prepared.graphs.iter().zip(self.arms[arm].planned.files());
         graphs.fold(message.clone(), |message, (graph, named)| as_written(&message, &graph.path, named))
     }
 

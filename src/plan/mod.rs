@@ -4,7 +4,6 @@ mod defaults;
 mod draft;
 mod frames;
 mod image;
-pub mod kernel;
 mod logged;
 mod model;
 mod providers;

@@ -6,7 +6,6 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 use super::defaults::Defaults;
-use super::kernel::{self, DispatchKeys};
 use super::resolve::Shared;
 use super::sweep::{self, Values};
 use super::{Arm, ImageKeys, Model, Point, TaskKeys, require, settings, variants, written};
@@ -14,10 +13,12 @@ use crate::analysis::require::Subject;
 use crate::assets::Source;
 use crate::data::Named;
 use crate::document::{NumberOrList, Place, Table, TextOr};
+use crate::runtime::wgsl::keys::{self, DispatchKeys};
 use crate::task::dims::default_size;
 use crate::task::{KINDS, Kind};
 use crate::text::{listed, unknown};
-use crate::wire::WGPU;
+use crate::wire::Backend;
+use crate::wire::backend::RuntimeId;
 
 /// One larger axis alone would make a tensor of gigabytes.
 const MAX_DIM: i64 = i32::MAX as i64;
@@ -68,7 +69,7 @@ pub fn resolve(
     let keys = TaskKeys {
         dims: dims.iter().map(|(name, sizes)| (name.clone(), sizes.first())).collect(),
         feed: written.feed,
-        bindings: kernel::bindings(written.bindings.unwrap_or_default(), &place.key("bindings"))?,
+        bindings: keys::bindings(written.bindings.unwrap_or_default(), &place.key("bindings"))?,
         dispatch: DispatchKeys::check(
             written.entry.as_ref(),
             written.workgroups.as_ref(),
@@ -142,8 +143,10 @@ fn task(written: Option<String>, model: &Place, defaults: &mut Defaults) -> Resu
 }
 
 /// Kernels run on wgpu alone, and nothing else runs on it.
-fn check_backends(task: &Kind, backends: &[String], model: &Place) -> Result<()> {
-    let Some(backend) = backends.iter().find(|backend| (*backend == WGPU) != task.is_kernel()) else { return Ok(()) };
+fn check_backends(task: &Kind, backends: &[&Backend], model: &Place) -> Result<()> {
+    let Some(backend) = backends.iter().find(|backend| (backend.runtime == RuntimeId::Wgsl) != task.is_kernel()) else {
+        return Ok(());
+    };
     Err(model.key("task").error(match task.is_kernel() {
         true => format!("the task `kernel` runs on `wgpu` alone, not on `{backend}`; leave `backends` out"),
         false => format!(

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use toml::Value;
 
-use crate::analysis::metric::{self, Metric, Scale};
 use super::defaults::Defaults;
+use crate::analysis::metric::{self, Metric, Scale};
 use crate::analysis::require::{Bound, Requirement, Subject};
 use crate::document::Place;
 use crate::task::{KINDS, Kind};
@@ -72,7 +72,9 @@ pub fn add_implied(require: &mut Vec<Requirement>, place: &Place, defaults: &mut
 }
 
 fn explain_unknown(key: &str, task: &Kind) -> String {
-    let takes = |kind: &Kind| kind.metrics.iter().any(|metric| metric.name == key) || keys(kind).iter().any(|(name, ..)| name == key);
+    let takes = |kind: &Kind| {
+        kind.metrics.iter().any(|metric| metric.name == key) || keys(kind).iter().any(|(name, ..)| name == key)
+    };
     let others: Vec<_> = KINDS.iter().filter(|kind| takes(kind)).map(|kind| kind.name).collect();
     if !takes(task) && !others.is_empty() {
         return format!("the task `{}` gives no figure for `{key}`; it needs the task {}", task.name, listed(&others));

@@ -10,7 +10,8 @@ use super::sweep::Values;
 use super::{Plan, frames, model, settings, written};
 use crate::document::{self, Place};
 use crate::text::unknown;
-use crate::wire::{BACKENDS, WEBGPU, WGPU};
+use crate::wire::Backend;
+use crate::wire::backend::WGPU;
 use crate::workspace::LOCAL;
 
 /// At a minute each, more would not finish overnight.
@@ -37,7 +38,7 @@ impl Plan {
 /// What every model takes from the rest of its plan.
 pub struct Shared<'a> {
     pub base: &'a Path,
-    pub backends: Vec<String>,
+    pub backends: Vec<&'static Backend>,
     pub providers: ByBackend,
     pub threads: Values,
     pub has_frames: bool,
@@ -49,17 +50,19 @@ pub fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
     let mut tasks = written.models.iter().flatten().map(|(_, model)| model.0.task.as_deref());
     let for_kernels = tasks.any(|task| task == Some(crate::task::kernel::KIND.name));
     let backends = match for_kernels {
-        true => Some(defaults.fill(written.backends, &top.key("backends"), vec![WGPU.to_owned()])),
+        true => Some(defaults.fill(written.backends, &top.key("backends"), vec![WGPU.name.to_owned()])),
         false => written.backends,
     };
-    let backends = choices(backends, "backend", BACKENDS[0], Some(BACKENDS), &top.key("backends"), &mut defaults)?;
+    let known = Backend::names();
+    let backends = choices(backends, "backend", known[0], Some(&known), &top.key("backends"), &mut defaults)?;
+    let backends: Vec<_> = backends.iter().filter_map(|name| Backend::named(name)).collect();
     let devices = choices(written.devices, "device", LOCAL, None, &top.key("devices"), &mut defaults)?;
     let protocol = written.protocol.unwrap_or_default().0;
     let (mut protocol, threads) = settings::protocol(protocol, &top.key("protocol"), &mut defaults)?;
     protocol.frames =
         written.frames.map(|keys| frames::resolve(keys.0, &top.key("frames"), &mut defaults)).transpose()?;
     let providers = providers::resolve(&written.providers, &backends, &top.key("providers"), false)?;
-    if backends.iter().any(|backend| backend == WEBGPU || backend == WGPU) {
+    if backends.iter().any(|backend| backend.has_adapter) {
         protocol.adapter = Some(defaults.fill(written.adapter, &top.key("adapter"), "high-performance".to_owned()));
     } else {
         top.key("adapter").ensure(written.adapter.is_none(), "`adapter` is for the backends `webgpu` and `wgpu`")?;

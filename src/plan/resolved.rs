@@ -4,23 +4,23 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use super::kernel::{Binding, DispatchKeys};
 use super::{Frames, ImageKeys, Point};
 use crate::analysis::require::{Requirement, Subject};
 use crate::assets::Source;
 use crate::data::Named;
 use crate::document::Place;
 use crate::onnx::Quantization;
+use crate::runtime::wgsl::keys::{Binding, DispatchKeys, KernelKeys};
 use crate::task::Kind;
 use crate::task::boxes::Boxes;
 use crate::task::embedding::Pooling;
-use crate::wire::Options;
+use crate::wire::{Backend, Options};
 
 #[derive(Debug, Clone)]
 pub struct Plan {
     pub place: Place,
     pub title: Option<String>,
-    pub backends: Vec<String>,
+    pub backends: Vec<&'static Backend>,
     pub devices: Vec<String>,
     pub protocol: Protocol,
     /// A model that is swept is here once for each point.
@@ -45,7 +45,7 @@ impl Plan {
 
     /// Whether it needs the Unity probe. Its backends are all Sentis's, or none is.
     pub fn is_for_sentis(&self) -> bool {
-        self.backends.iter().any(|backend| crate::wire::is_sentis(backend))
+        self.backends.iter().any(|backend| backend.is_in_player())
     }
 }
 
@@ -103,6 +103,11 @@ impl Model {
         self.point.label(&self.name)
     }
 
+    pub fn kernel_keys(&self, arm: &Arm) -> KernelKeys<'_> {
+        let TaskKeys { dims, bindings, dispatch, .. } = &self.keys;
+        KernelKeys { dims, bindings, dispatch: arm.dispatch.over(dispatch), place: &self.place }
+    }
+
     /// The limit of `time_max`, if that is required.
     pub fn time_max(&self) -> Option<f64> {
         self.require.iter().find(|one| one.subject == Subject::Time).map(|one| one.limit)
@@ -146,7 +151,7 @@ pub struct TaskKeys {
 #[derive(Debug, Clone)]
 pub struct Arm {
     pub variant: String,
-    pub backend: String,
+    pub backend: &'static Backend,
     /// The only graph, or the decoder.
     pub file: Named,
     pub encoder: Option<Named>,
@@ -163,14 +168,6 @@ pub struct Arm {
 }
 
 impl Arm {
-    pub fn is_on_cpu(&self) -> bool {
-        crate::wire::is_on_cpu(&self.backend)
-    }
-
-    pub fn is_sentis(&self) -> bool {
-        crate::wire::is_sentis(&self.backend)
-    }
-
     pub fn files(&self) -> impl Iterator<Item = &Named> {
         std::iter::once(&self.file).chain(&self.encoder).chain(&self.decoder_with_past)
     }

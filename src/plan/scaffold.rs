@@ -132,7 +132,8 @@ fn real_inputs(guessed: Option<Guess>) -> String {
         (_, Takes::Images) => "# inputs = \"photos\"\n",
         (_, Takes::Text) => "# inputs = \"sentences.txt\"\n# tokenizer = \"tokenizer.json\"\n",
     };
-    let figure = KINDS.iter().find(|kind| kind.name == task).and_then(|kind| kind.metrics.first()).map(|metric| metric.name);
+    let figure =
+        KINDS.iter().find(|kind| kind.name == task).and_then(|kind| kind.metrics.first()).map(|metric| metric.name);
     let mut keys = keys.to_owned();
     if let Some(figure) = figure.filter(|_| task != "embedding") {
         keys += &format!("# That task has figures of its own to require, such as `{figure}`, and no cosine.\n");

@@ -4,14 +4,14 @@ use anyhow::Result;
 
 use super::Model;
 use crate::document::Place;
-use crate::wire::{Optimization, is_sentis};
+use crate::wire::{Backend, Optimization};
 
 /// A pass of these is one run of one graph, which is all that the probe does.
 const TASKS: &[&str] = &["tensors", "embedding", "classification", "detection", "segmentation"];
 
-pub fn check(backends: &[String], models: &[Model], top: &Place) -> Result<()> {
-    let Some(sentis) = backends.iter().find(|backend| is_sentis(backend)) else { return Ok(()) };
-    if let Some(at) = backends.iter().position(|backend| !is_sentis(backend)) {
+pub fn check(backends: &[&Backend], models: &[Model], top: &Place) -> Result<()> {
+    let Some(sentis) = backends.iter().find(|backend| backend.is_in_player()) else { return Ok(()) };
+    if let Some(at) = backends.iter().position(|backend| !backend.is_in_player()) {
         let message = format!(
             "`{}` and `{sentis}` run in different programs, so they cannot take turns; make two plans",
             backends[at]

@@ -6,12 +6,12 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 use super::defaults::Defaults;
-use super::kernel::{DispatchKeys, refuse_shader};
 use super::model::{check_name, file};
 use super::resolve::Shared;
 use super::{Arm, providers, settings, written};
 use crate::data::Named;
 use crate::document::{Place, Table, TextOr};
+use crate::runtime::wgsl::keys::{DispatchKeys, refuse_shader};
 use crate::task::Kind;
 use crate::text::unknown;
 use crate::wire::Options;
@@ -56,12 +56,8 @@ pub fn arms(
         }
         let arm = &done[name.as_str()];
         for backend in &shared.backends {
-            let provider = layers.iter().filter_map(|layer| layer.get(backend).cloned()).flatten().collect();
-            arms.push(Arm {
-                backend: backend.clone(),
-                options: Options { provider, ..arm.options.clone() },
-                ..arm.clone()
-            });
+            let provider = layers.iter().filter_map(|layer| layer.get(backend.name).cloned()).flatten().collect();
+            arms.push(Arm { backend, options: Options { provider, ..arm.options.clone() }, ..arm.clone() });
         }
     }
     Ok(arms)
@@ -88,7 +84,7 @@ fn lineage<'a>(mut name: &'a str, variants: &'a Written, place: &Place) -> Resul
     Ok(names)
 }
 
-/// Without its backend.
+/// On the plan's first backend.
 fn arm(
     name: &str,
     variant: &written::Variant,
@@ -130,7 +126,7 @@ fn arm(
     Ok(Arm {
         dispatch: parent.map_or(dispatch.clone(), |parent| dispatch.over(&parent.dispatch)),
         variant: name.to_owned(),
-        backend: String::new(),
+        backend: shared.backends[0],
         file,
         encoder,
         decoder_with_past,

@@ -8,15 +8,15 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::frames::FrameKeys;
-use super::kernel::Axes;
 use super::settings::{MAX_MARGIN, THREADS, WARMUP};
 use super::{ImageKeys, require};
 use crate::document::{NumberOrList, Table, TextOr};
 use crate::onnx::Quantization;
+use crate::runtime::wgsl::keys::Axes;
 use crate::task::KINDS;
 use crate::task::boxes::Boxes;
 use crate::task::embedding::Pooling;
-use crate::wire::{BACKENDS, Optimization, Residence};
+use crate::wire::{Backend, Optimization, Residence};
 
 /// Which variants of which models to compare, and what is required of them.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -26,7 +26,7 @@ pub struct Plan {
     /// The question that the plan asks, shown in results and reports.
     pub title: Option<String>,
     /// Every variant runs on each of these. Default: ["cpu"], or ["wgpu"] for kernels.
-    #[schemars(extend("items" = { "enum": BACKENDS }))]
+    #[schemars(extend("items" = { "enum": Backend::names() }))]
     pub backends: Option<Vec<String>>,
     /// The GPU for webgpu and wgpu: "high-performance" (the default), "low-power", or part of its name.
     pub adapter: Option<String>,
@@ -196,7 +196,7 @@ fn feed_schema(_: &mut SchemaGenerator) -> Schema {
 }
 
 fn providers_schema(generator: &mut SchemaGenerator) -> Schema {
-    json_schema!({ "type": "object", "propertyNames": { "enum": BACKENDS }, "additionalProperties": config_schema(generator) })
+    json_schema!({ "type": "object", "propertyNames": { "enum": Backend::names() }, "additionalProperties": config_schema(generator) })
 }
 
 fn config_schema(_: &mut SchemaGenerator) -> Schema {

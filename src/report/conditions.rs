@@ -1,9 +1,8 @@
 //! The conditions of a measurement in words: all that a reader needs to judge whether it speaks for their case.
 
-use super::phrase::count;
 use crate::ledger::{Environment, InputShape, InputsUsed, Loading, MeasuredArm, Measurement, ProtocolUsed};
-use crate::text::number::{exact_percent, percent};
-use crate::wire::{Origin, Phone, is_sentis};
+use crate::text::number::{count, exact_percent, percent};
+use crate::wire::{Backend, Origin, Phone};
 
 /// Labels and raw texts, for whoever shows them to escape.
 pub fn describe(measurement: &Measurement) -> Vec<(&'static str, String)> {
@@ -126,7 +125,7 @@ fn arm(arm: &MeasuredArm) -> String {
     parts.extend(arm.commits.iter().map(|commit| format!("commit {commit:.12}")));
     parts.extend(arm.from.iter().map(|from| format!("from {from}")));
     parts.extend(arm.source_hash.iter().map(|hash| format!("source hash {}", hash.short())));
-    let quantizer = if is_sentis(&arm.backend) { "Sentis" } else { "benchctl" };
+    let quantizer = if Backend::named(&arm.backend).is_some_and(Backend::is_in_player) { "Sentis" } else { "benchctl" };
     parts.extend(arm.quantize.map(|to| format!("quantized by {quantizer} to {to}")));
     parts.extend(arm.hash.iter().map(|hash| format!("hash {}", hash.short())));
     if let Some(dispatch) = &arm.dispatch {

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
+use crate::analysis::metric::METRICS;
 use crate::files;
 use crate::ledger::{Entry, Ledger, MeasuredArm, Measurement};
-use crate::analysis::metric::METRICS;
 use crate::text::escape;
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]

@@ -5,7 +5,7 @@ use super::figure;
 use crate::analysis::frames::FrameCost;
 use crate::analysis::{Check, Estimate, Finding, Outcome, Ratio, Shares, Verdict};
 use crate::ledger::{Imported, MeasuredArm, Measurement};
-use crate::text::number::{self, Rounded};
+use crate::text::number::{self, Rounded, count};
 
 /// An arm's name, less the backend where all arms share one.
 pub fn name<'a>(measurement: &Measurement, arm: &'a MeasuredArm) -> &'a str {
@@ -246,12 +246,6 @@ pub fn warnings(measurement: &Measurement) -> Vec<&Finding> {
         }
     }
     warnings
-}
-
-/// Such as `1 thread` or `2 threads`.
-pub fn count<N: std::fmt::Display>(number: N, one: &str, many: &str) -> String {
-    let number = number.to_string();
-    format!("{number} {}", if number == "1" { one } else { many })
 }
 
 /// What a re-measurement says of its lever.

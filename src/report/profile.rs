@@ -1,7 +1,7 @@
 //! The lines that say where an arm's time goes.
 
-use super::phrase::count;
 use crate::analysis::{Fallback, Operators, Outcome, levers};
+use crate::text::number::count;
 
 /// A line names at most this many operator types.
 const NAMED: usize = 4;

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::items::Items;
 use super::{Kind, Setup, Task, labels, vectors};
 use crate::analysis::require::Subject;
-use crate::analysis::{metric, Tally};
+use crate::analysis::{Tally, metric};
 use crate::signature::{Dim, Port};
 use crate::wire::{DType, Tensor, Tensors};
 

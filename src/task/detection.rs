@@ -2,14 +2,13 @@
 
 use anyhow::{Error, Result};
 
-use crate::analysis::Metric;
 use super::boxes::detr::{self, Detr};
 use super::boxes::yolo::Yolo;
 use super::boxes::{self, Boxes, Found, MATCH_IOU, layout};
 use super::image::{self, Export, Family, Fit, Images, Placement, Usual};
 use super::masks::unpadded;
 use super::{Kind, Setup, Task};
-use crate::analysis::{Cell, metric, Listing, Tally};
+use crate::analysis::{Cell, Listing, Metric, Tally, metric};
 use crate::plan::{Channels, Fitting, ImageKeys};
 use crate::wire::Tensors;
 

@@ -6,7 +6,7 @@ use tokenizers::Tokenizer;
 use super::decoder::{self, Configs};
 use super::wiring::{Signatures, Wiring};
 use super::{Forcing, Kind, Setup, TRANSCRIPTS, Task, items, text};
-use crate::analysis::{Cell, metric, Tally};
+use crate::analysis::{Cell, Tally, metric};
 use crate::data::TextItem;
 use crate::signature::Signature;
 use crate::wire::{Decode, Rules, Tensors};
@@ -110,10 +110,7 @@ impl Task for Generation {
         let steps = if blank { 0 } else { baseline.len() };
         let agreed = baseline.iter().zip(&arm).take(steps).filter(|(a, b)| a == b).count();
         tally.add_part(metric::TOP1_AGREEMENT, agreed as f64, steps as f64);
-        tally.add(
-            metric::FIRST_DIVERGENCE,
-            (!blank).then(|| divergence.unwrap_or(self.rules.max_tokens) as f64),
-        );
+        tally.add(metric::FIRST_DIVERGENCE, (!blank).then(|| divergence.unwrap_or(self.rules.max_tokens) as f64));
         // An arm's later choices follow the baseline's, so its own text ends with its first other choice.
         let own = &arm[..divergence.map_or(arm.len(), |at| at + 1)];
         let text = self.tokenizer.decode(own, false).map_err(|error| anyhow!("its tokens are not text: {error}"))?;

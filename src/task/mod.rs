@@ -33,8 +33,7 @@ use std::fmt;
 
 use anyhow::Result;
 
-use crate::analysis::Metric;
-use crate::analysis::Tally;
+use crate::analysis::{Metric, Tally};
 use crate::signature::Signature;
 use crate::wire::Tensors;
 pub use setup::Setup;

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::image::{self, Fit, Images, Usual};
 use super::masks::{self, Reader};
 use super::{Kind, Setup, Task, vectors};
-use crate::analysis::{Cell, metric, Listing, Tally};
+use crate::analysis::{Cell, Listing, Tally, metric};
 use crate::signature::Port;
 use crate::wire::Tensors;
 

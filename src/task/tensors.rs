@@ -11,7 +11,7 @@ use super::likeness::{self, Likeness};
 use super::random::Recipe;
 use super::{Kind, Setup, Task, vectors, wiring};
 use crate::analysis::require::Subject;
-use crate::analysis::{metric, Tally};
+use crate::analysis::{Tally, metric};
 use crate::data::fit;
 use crate::signature::Port;
 use crate::wire::{Tensor, Tensors};
@@ -80,7 +80,9 @@ pub fn open(setup: &mut Setup, inputs: &[Port], outputs: &[Port]) -> Result<Box<
     };
     let output = model.keys.output.as_ref().map(|_| setup.output(&[]).map(|port| port.name.clone())).transpose()?;
     let task = Plain { open, constants, sizes, origin, output };
-    if let Some(requirement) = model.require.iter().find(|requirement| requirement.subject == Subject::Figure(metric::MAX_ABS_DIFF_TRUTH)) {
+    if let Some(requirement) =
+        model.require.iter().find(|requirement| requirement.subject == Subject::Figure(metric::MAX_ABS_DIFF_TRUTH))
+    {
         model.place.key("require").key(&requirement.key).name().ensure(
             task.has_truth(),
             "there is no truth to compare with: `inputs` must name test_data_set_* folders that hold output_N.pb",

@@ -140,6 +140,12 @@ pub fn against(value: f64, limit: f64) -> String {
     significant(value, enough(3, honest))
 }
 
+/// Such as `1 thread` or `2 threads`.
+pub fn count<N: std::fmt::Display>(number: N, one: &str, many: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {}", if number == "1" { one } else { many })
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

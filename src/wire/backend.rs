@@ -71,6 +71,11 @@ impl Backend {
         Self { name, runtime, is_on_cpu: false, has_adapter: false, times_operators: false, placement: None }
     }
 
+    /// Whether it runs in a Unity player, whose models are built in, and not in the agent.
+    pub fn is_in_player(&self) -> bool {
+        self.runtime == RuntimeId::Sentis
+    }
+
     /// `None` for a name from a later release's entry, or from a log.
     pub fn named(name: &str) -> Option<&'static Self> {
         BACKENDS.iter().copied().find(|backend| backend.name == name)

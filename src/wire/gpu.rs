@@ -2,37 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The backends, by the names that plans and jobs give them. The first is the default.
-pub const BACKENDS: &[&str] = &[
-    "cpu",
-    WEBGPU,
-    WGPU,
-    "cuda",
-    "coreml",
-    "directml",
-    "nnapi",
-    "xnnpack",
-    "qnn",
-    SENTIS_CPU,
-    "sentis-gpu-compute",
-    SENTIS_PIXEL,
-];
-pub const SENTIS_CPU: &str = "sentis-cpu";
-pub const SENTIS_PIXEL: &str = "sentis-gpu-pixel";
-pub const WEBGPU: &str = "webgpu";
-/// The one that runs WGSL kernels, and not ONNX models.
-pub const WGPU: &str = "wgpu";
-
-/// Whether a backend computes on the CPU, in the process's own memory.
-pub fn is_on_cpu(backend: &str) -> bool {
-    matches!(backend, "cpu" | "xnnpack" | SENTIS_CPU)
-}
-
-/// Whether it is one of the Unity probe's, and not the agent's.
-pub fn is_sentis(backend: &str) -> bool {
-    backend.starts_with("sentis-")
-}
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Adapter {
     pub name: String,

@@ -15,8 +15,9 @@ mod record;
 mod tensor;
 mod tensor_file;
 
+pub use backend::Backend;
 pub use frames::{Described, Pace, PacedPass};
-pub use gpu::{Adapter, BACKENDS, Floors, Phases, SENTIS_PIXEL, Surveyed, WEBGPU, WGPU, is_on_cpu, is_sentis};
+pub use gpu::{Adapter, Floors, Phases, Surveyed};
 pub use hash::Hash;
 pub use job::{Feed, Job, JobArm, JobGraph, Libraries, Step};
 pub use kernel::{Buffer, Dispatch, Kernel, Part};

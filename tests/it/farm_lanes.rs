@@ -9,6 +9,7 @@ use benchctl::assets::Store;
 use benchctl::device::Host;
 use benchctl::farm::{self, Cause, Gap, Member, Policy, Station, Unit};
 use benchctl::progress::{Event, Progress};
+use benchctl::wire::Backend;
 use benchctl::workspace::Workspace;
 
 use crate::support::{Scratch, graphs};
@@ -54,7 +55,7 @@ fn phones_run_side_by_side_and_the_host_after_them() {
     let (order, both) = (Log::default(), Arc::new(Barrier::new(2)));
     let member = |name: &'static str, on_host: bool| {
         let (order, both) = (order.clone(), both.clone());
-        let open = move |_: &[String], _: &Host| {
+        let open = move |_: &[&Backend], _: &Host| {
             if !on_host {
                 both.wait();
             }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use benchctl::analysis::Tally;
+use benchctl::analysis::{Tally, metric};
 use benchctl::task::{boxes, masks, vectors, words};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -40,7 +40,7 @@ fn iou_wer_and_cosine_agree_with_pycocotools_jiwer_and_numpy() {
         let mut tally = Tally::default();
         for (said, heard) in said.iter().zip(&heard) {
             let (said, heard) = (words::normalise(said), words::normalise(heard));
-            tally.add_part("wer", words::errors(&said, &heard) as f64, said.len() as f64);
+            tally.add_part(metric::WER, words::errors(&said, &heard) as f64, said.len() as f64);
         }
         assert_close(tally.figures().next().unwrap().1.get().unwrap(), &case["wer"], case);
     }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::anyhow;
+use benchctl::analysis::metric;
 use benchctl::analysis::require::{Bound, Subject};
 use benchctl::assets::Source;
 use benchctl::document::Place;
@@ -81,8 +82,8 @@ fn a_plan_resolves_in_the_order_written_with_the_baseline_first() {
     assert_eq!(
         z.require.iter().map(|r| (r.subject, r.bound, r.limit)).collect::<Vec<_>>(),
         [
-            (Subject::Figure("cosine_min"), Bound::Min, 0.95),
-            (Subject::Figure("cosine_mean"), Bound::Min, 0.99),
+            (Subject::Figure(metric::COSINE_MIN), Bound::Min, 0.95),
+            (Subject::Figure(metric::COSINE_MEAN), Bound::Min, 0.99),
             (Subject::Time, Bound::Max, 1.0)
         ]
     );

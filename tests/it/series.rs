@@ -169,7 +169,7 @@ fn an_export_has_a_row_for_each_standing_entry_and_arm() {
 
 #[test]
 fn every_figure_of_accuracy_has_a_direction() {
-    for &name in benchctl::task::KINDS.iter().flat_map(|kind| kind.figures) {
+    for name in benchctl::analysis::metric::METRICS.iter().map(|metric| metric.name) {
         assert_eq!(Measure::of_figure(name).is_none(), ["chunks", "positives"].contains(&name), "{name}");
     }
 }

@@ -10,9 +10,7 @@ use ort::value::DynValue;
 use super::bound::{Bound, Cache, Meter, Named};
 use super::denormals::{CAN_FLUSH, Flushing};
 use super::{Providers, Trace, plain, values};
-use crate::wire::{
-    DType, FLUSH_DENORMALS, Feed, JobArm, JobGraph, Optimization, Residence, Tensor, Tensors, is_on_cpu,
-};
+use crate::wire::{Backend, DType, FLUSH_DENORMALS, Feed, JobArm, JobGraph, Optimization, Residence, Tensor, Tensors};
 
 /// An idle thread pool spins by default, which would slow the arm whose turn it is.
 const STOP_SPINNING: &str = "session.force_spinning_stop";
@@ -105,7 +103,7 @@ impl Graph {
         let wanted = RunOptions::new().map_err(plain)?.with_outputs(selector);
         let cache = Cache { names: arm.program.cache_names(), stays: options.kv_cache == Some(Residence::Device) };
         ensure!(
-            !cache.stays || memory.is_some() || is_on_cpu(&arm.backend),
+            !cache.stays || memory.is_some() || Backend::named(&arm.backend).is_some_and(|backend| backend.is_on_cpu),
             "benchctl cannot place tensors on this provider's device, so the cache cannot stay there"
         );
         let bound = memory

@@ -20,7 +20,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 
 use super::{Backend, Loaded, Profiled, Profiling};
-use crate::wire::{Adapter, Job, JobArm, Program, WEBGPU};
+use crate::wire::backend::WEBGPU;
+use crate::wire::{Adapter, Job, JobArm, Program};
 use bound::Meter;
 use graph::Graph;
 use profile::Trace;
@@ -79,7 +80,7 @@ impl Backend for Runtime {
     }
 
     fn adapter(&self, arm: &JobArm) -> Option<Adapter> {
-        self.providers.webgpu.clone().filter(|_| arm.backend == WEBGPU).map(|(adapter, _)| adapter)
+        self.providers.webgpu.clone().filter(|_| arm.backend == WEBGPU.name).map(|(adapter, _)| adapter)
     }
 }
 

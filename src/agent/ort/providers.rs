@@ -12,7 +12,8 @@ use ort::session::builder::SessionBuilder;
 
 use super::{checked, plain};
 use crate::agent::gpu::adapters::{self, HIGH_PERFORMANCE, LOW_POWER, Listed};
-use crate::wire::{Adapter, Job, JobArm, WEBGPU};
+use crate::wire::backend::WEBGPU;
+use crate::wire::{Adapter, Job, JobArm};
 
 const WEBGPU_PROVIDER: &str = "WebGpuExecutionProvider";
 
@@ -47,7 +48,7 @@ impl Providers {
         let options = &arm.options.provider;
         let provider = match arm.backend.as_str() {
             "cpu" => return Ok((builder, None)),
-            WEBGPU => return self.attach_webgpu(builder, options),
+            "webgpu" => return self.attach_webgpu(builder, options),
             "cuda" => configured(ep::CUDA::default(), options),
             "coreml" => configured(ep::CoreML::default(), options),
             "xnnpack" => configured(
@@ -95,11 +96,11 @@ impl Providers {
         if let Some(library) = self.library.take() {
             prepare_environment(&adapter);
             self.environment
-                .register_ep_library(WEBGPU, &library)
+                .register_ep_library(WEBGPU.name, &library)
                 .map_err(plain)
                 .context("cannot load the WebGPU provider")?;
         }
-        self.require(WEBGPU, WEBGPU_PROVIDER)?;
+        self.require(WEBGPU.name, WEBGPU_PROVIDER)?;
         let mut options = options.clone();
         options.insert("powerPreference".into(), preference.into());
         let Some(device) =

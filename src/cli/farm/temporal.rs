@@ -15,8 +15,8 @@ use crate::device::Host;
 use crate::farm::temporal::{self, Following, Order, Patience, Server, Timetable};
 use crate::farm::{self, Morning, Night, Policy, Shelf, Station, Unit, WORKFLOW_FILE};
 use crate::files;
-use crate::report::phrase::count;
 use crate::text::escape::plain;
+use crate::text::number::count;
 
 /// Also refuses plans that no worker could have.
 pub fn connect(address: &str, plans: &[PathBuf], context: &Context) -> Result<Server> {

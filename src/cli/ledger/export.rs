@@ -11,8 +11,8 @@ use crate::cli::{Context, Status};
 use crate::files::{Claim, ensure_replaceable, temporary_beside, write_error};
 use crate::ledger::Ledger;
 use crate::report::export::{Format, KIND, Table};
-use crate::report::phrase::count;
 use crate::text::escape::plain;
+use crate::text::number::count;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl ledger export --format csv -o ledger.csv")]

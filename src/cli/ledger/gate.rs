@@ -11,9 +11,9 @@ use crate::cli::console::wrap;
 use crate::cli::{Context, Status};
 use crate::ledger::gate;
 use crate::ledger::series::Series;
-use crate::report::phrase::count;
 use crate::report::series::{self, describe, heading, summary};
 use crate::text::escape::plain;
+use crate::text::number::count;
 
 /// How many series the text names for each reason that they were not judged.
 const MOST_LISTED: usize = 5;

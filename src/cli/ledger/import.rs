@@ -10,8 +10,8 @@ use crate::cli::console::wrap;
 use crate::cli::{Context, Status};
 use crate::files::{self, Claim, read_text};
 use crate::ledger::{self, Body, Catalog, Imported, Kind, Ledger, durations};
-use crate::report::{self, phrase};
-use crate::text::escape;
+use crate::report::{self};
+use crate::text::{escape, number};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl ledger import docs/measurements.md")]
@@ -91,7 +91,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
             true => "No heading has an id such as §3, so the text is one entry.".to_owned(),
             false => format!("They can be cited as {}.", ids.join(", ")),
         };
-        let count = phrase::count(new.len(), "section", "sections");
+        let count = number::count(new.len(), "section", "sections");
         wrap("", &format!("Imported {count}; {known} were in the ledger already. {cited}")) + &aside
     })?;
     Ok(Status::Done)

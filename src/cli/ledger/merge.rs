@@ -9,7 +9,7 @@ use serde_json::json;
 use super::import::{imported, is_known};
 use crate::cli::{Context, Status};
 use crate::ledger::{Catalog, Ledger};
-use crate::report::phrase;
+use crate::text::number;
 use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
@@ -45,7 +45,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     }
     super::update_reports(context);
     let known = other.cards.len() - added.len();
-    let text = || format!("Brought in {}; {known} were here already.", phrase::count(added.len(), "entry", "entries"));
+    let text = || format!("Brought in {}; {known} were here already.", number::count(added.len(), "entry", "entries"));
     context.console.result(json!({ "added": added, "known": known }), text)?;
     Ok(Status::Done)
 }

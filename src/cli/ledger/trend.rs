@@ -11,7 +11,6 @@ use crate::cli::{Context, Status};
 use crate::files::{self, Claim};
 use crate::ledger::Ledger;
 use crate::ledger::series::{self, Health, Series, Step};
-use crate::report::phrase;
 use crate::report::plot::{self, StepMark, TrendPoint};
 use crate::report::series::{changed, heading, movement, summary, title};
 use crate::text::number;
@@ -90,7 +89,7 @@ fn text(series: &Series, steps: &[Step], plot: Option<&str>) -> String {
     };
     let spread =
         series.spread().map_or("too few for a spread".into(), |spread| format!("spread {:.1}%", spread * 100.0));
-    let (entries, steady) = (phrase::count(series.readings.len(), "entry", "entries"), steps.is_empty());
+    let (entries, steady) = (number::count(series.readings.len(), "entry", "entries"), steps.is_empty());
     let facts =
         format!("{entries}; latest {latest} (§{}); {spread}{}", newest.id, if steady { "; no step" } else { "" });
     let mut lines = vec![wrap("", &heading(series)), wrap("  ", &facts)];

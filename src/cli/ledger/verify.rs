@@ -8,8 +8,9 @@ use serde_json::json;
 use crate::cli::{Context, Status};
 use crate::files::read_text;
 use crate::ledger::{self, Catalog, Damaged, Ledger, citations};
-use crate::report::{self, phrase};
+use crate::report::{self};
 use crate::text::escape::plain;
+use crate::text::number;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl ledger verify\n  benchctl ledger verify README.md docs/*.md")]
@@ -49,17 +50,17 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     }
     let (entries, ok) = (catalog.cards.len(), lines.is_empty());
     let checked = match args.files.len() {
-        0 => phrase::count(entries, "entry", "entries"),
+        0 => number::count(entries, "entry", "entries"),
         _ => format!(
             "{} and {}",
-            phrase::count(entries, "entry", "entries"),
-            phrase::count(cited, "citation", "citations")
+            number::count(entries, "entry", "entries"),
+            number::count(cited, "citation", "citations")
         ),
     };
     lines.push(if ok {
         format!("Verified {checked}.")
     } else {
-        format!("Found {}.", phrase::count(lines.len(), "problem", "problems"))
+        format!("Found {}.", number::count(lines.len(), "problem", "problems"))
     });
     let document = json!({
         "ok": ok, "entries": entries, "problems": catalog.damage, "citations": cited, "bad_citations": faults,

@@ -11,7 +11,6 @@ use serde_json::json;
 use super::{Context, Status};
 use crate::assets::{Source, Store};
 use crate::files::{Claim, Kind, ensure_replaceable};
-use crate::measure;
 use crate::onnx::{self, Destination, Graph, Layout, Whole};
 use crate::plan::Draft;
 use crate::scan::{self, Candidate, Found, Scanner, Verdict};
@@ -123,7 +122,7 @@ fn inline(found: &Found, output: &Path, scanner: &Scanner, store: &Store) -> Res
     for (name, judged) in scanner.scan(found)? {
         let fits = judged?.size.is_some_and(|size| size.fits_inline == Some(true));
         ensure!(fits, "{name} is over the cap of 2 GiB for one file; scan it without --inline for the repair");
-        let path = measure::fetch_model(&Source::parse(&name, Path::new(""))?, store)?;
+        let path = crate::runtime::fetch_model(&Source::parse(&name, Path::new(""))?, store)?;
         Graph::read(&path)?.confine_external(&path)?;
         let destination = Destination::claim(output, Layout::Inline, &path)?;
         let mut whole = Whole::load(&path)?;

@@ -6,12 +6,11 @@ use std::path::Path;
 
 use super::super::console::wrap;
 use super::super::result::labelled;
-use crate::report::phrase::count;
 use crate::scan::language::{Claim, Language};
 use crate::scan::licence::{self, Licence};
 use crate::scan::{Candidate, LAST_GATE, Recommendation, Rules, Scanner, Size, Status};
 use crate::text::escape::plain;
-use crate::text::number::{bytes, bytes_against};
+use crate::text::number::{bytes, bytes_against, count};
 
 /// Whisper's card names 99.
 const MAX_CODES_SHOWN: usize = 12;

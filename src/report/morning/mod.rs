@@ -6,11 +6,12 @@ mod markdown;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::phrase::{self, Cells, count};
+use super::phrase::{self, Cells};
 use crate::analysis::Verdict;
 use crate::analysis::gate::FEWEST;
 use crate::farm::{Line, Morning};
 use crate::ledger::{MeasuredArm, Measurement};
+use crate::text::number::count;
 pub use html::html;
 pub use junit::junit;
 pub use markdown::markdown;

@@ -7,7 +7,6 @@ use super::axis::{Axis, extent};
 use super::canvas::{BLUE, Canvas, INK, LEFT, MUTED, Marker, RIGHT, TRACK};
 use super::ratios::MANY_ROWS;
 use crate::analysis::stats::median;
-use crate::report::phrase;
 use crate::text::number;
 
 /// The width of a bin.
@@ -65,7 +64,7 @@ fn distribution(rows: &[Row]) -> Result<Option<Picture>> {
         axis.labels(&mut canvas);
     }
     for Row { name, timed, .. } in rows {
-        let (middle, samples) = (median(timed.iter().copied()), phrase::count(timed.len(), "sample", "samples"));
+        let (middle, samples) = (median(timed.iter().copied()), number::count(timed.len(), "sample", "samples"));
         canvas.caption(name, &format!("median {}, {samples}", in_unit(middle, number::amount)));
         let mut counts = [0; BINS];
         for &ns in timed {

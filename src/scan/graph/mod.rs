@@ -75,7 +75,7 @@ pub fn examine(model: &ModelProto, rules: &Rules, repairs: &Repairs) -> (Examine
     findings.extend(walk.faults.into_iter().map(|((operator, fault), (count, first))| {
         let place = match count {
             1 if !first.is_empty() => format!("at {first}"),
-            _ => crate::report::phrase::count(count, "node", "nodes"),
+            _ => crate::text::number::count(count, "node", "nodes"),
         };
         let (message, repair) = (format!("{operator} ({place}) {}", fault.says), fault.repair(&operator, repairs));
         Finding { code: fault.code, operator: Some(operator), message, repair }

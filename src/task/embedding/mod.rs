@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::items::Items;
 use super::{Kind, Setup, Task, vectors};
-use crate::analysis::{metric, Tally};
+use crate::analysis::{Tally, metric};
 use crate::wire::Tensors;
 use pooling::Pooler;
 pub use pooling::Pooling;

@@ -13,7 +13,7 @@ use super::decoder::{self, Configs};
 use super::mel::LogMel;
 use super::wiring::{Signatures, Wiring};
 use super::{Forcing, Kind, Setup, Task, text, words};
-use crate::analysis::{Cell, metric, Listing, Tally};
+use crate::analysis::{Cell, Listing, Tally, metric};
 use crate::data::{InputFile, audio};
 use crate::signature::Signature;
 use crate::wire::{DType, Decode, Rules, Tensor, Tensors};

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::analysis::metric;
 use super::transcript;
+use crate::analysis::metric;
 use crate::analysis::require::Subject;
 use crate::data::InputFile;
 use crate::files::read_text;
@@ -38,7 +38,9 @@ pub fn read(setup: &mut Setup, clips: &[InputFile]) -> Result<Vec<Option<Truth>>
     let (known, all) = (truths.iter().flatten().count(), clips.len());
     if let Some((first, _)) = clips.iter().zip(&truths).find(|(_, truth)| truth.is_none()).filter(|_| known > 0) {
         let gap = format!("only {known} of {all} recordings have a transcript, and {} has none", first.label);
-        if let Some(wanted) = setup.model.require.iter().find(|wanted| wanted.subject == Subject::Figure(metric::WER_TRUTH)) {
+        if let Some(wanted) =
+            setup.model.require.iter().find(|wanted| wanted.subject == Subject::Figure(metric::WER_TRUTH))
+        {
             let place = setup.model.place.key("require").key(&wanted.key);
             return Err(place.error(format!("{gap}; add the others, or leave their recordings out of `inputs`")));
         }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::wiring::{Signatures, Wiring};
 use super::{Kind, Setup, Task, vectors};
-use crate::analysis::{metric, Tally};
+use crate::analysis::{Tally, metric};
 use crate::data::{InputFile, audio};
 use crate::signature::Signature;
 use crate::wire::{self, Carried, DType, Program, Tensor, Tensors};

@@ -13,7 +13,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use benchctl::analysis::{Finding, Outcome, Tally, Verdict};
 use benchctl::ledger::ProtocolUsed;
-use benchctl::measure::{self, Comparison, Measured, PreparedArm, Provenance};
+use benchctl::measure::{self, Comparison, Measured, Provenance};
 use benchctl::plan::Plan;
 use benchctl::progress::Progress;
 use benchctl::task::Task;
@@ -57,12 +57,11 @@ impl Experiment {
 
     fn run(&self, seed: u64, machine: Machine) -> Run {
         let (model, progress) = (self.plan.models[0].clone(), Progress::silent());
-        let entrants = vec![PreparedArm::default(); model.arms.len()];
         let task = Box::new(Numbered(self.inputs));
-        let comparison = Comparison::new(model, self.plan.protocol.clone(), seed, task, entrants, &progress).unwrap();
+        let comparison = Comparison::new(model, self.plan.protocol.clone(), seed, task, &progress).unwrap();
         let machine = Rc::new(machine);
         let mut device = device::Simulated::new(machine.clone());
-        let ended = measure::measure(&comparison, &mut device, &Provenance::default(), &*machine, &progress).unwrap();
+        let ended = measure::measure_by(&*machine, &comparison, &mut device, &Provenance::default()).unwrap();
         Run { measured: ended.result.unwrap(), jobs: machine.jobs.take() }
     }
 }

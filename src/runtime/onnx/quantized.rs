@@ -7,11 +7,12 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::variant::{Checked, Stamp};
+use super::file;
 use crate::assets::{Source, Store};
 use crate::files::{self, write_error};
 use crate::onnx::{self, Layout, Quantization, Quantized, Whole};
 use crate::progress::Progress;
+use crate::runtime::file::{ModelFile, Stamp};
 use crate::wire::Hash;
 
 /// Raised whenever the same source would give another copy, so that older copies are not used.
@@ -27,15 +28,15 @@ struct Receipt {
 }
 
 /// The outer error is the cache's, and the inner one says why this model cannot be quantized.
-pub fn quantized(
-    source: &Checked,
+pub fn copy(
+    source: &ModelFile,
     to: Quantization,
     store: &Store,
     progress: &Progress,
-) -> Result<Result<(Checked, Quantized)>> {
+) -> Result<Result<(ModelFile, Quantized)>> {
     let folder = store.cache_dir().join("quantized").join(format!("{}-{to}-{RECIPE}", source.hash));
     let (path, receipt_path) = (folder.join("model.onnx"), folder.join("receipt.json"));
-    let read_back = || Checked::read(&Source::Path(path.clone()), &path, store);
+    let read_back = || file::read(&Source::Path(path.clone()), &path, store);
     files::create_folder(&folder)?;
     // A copy that was made again would look changed to a run that is timing it.
     let _lock = lock(&folder.join("lock"), progress)?;

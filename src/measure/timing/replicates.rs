@@ -8,14 +8,13 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use super::design::{Design, Limits};
-use super::memory::Alone;
 use super::pilot;
-use super::runner::Runner;
 use super::schedule::{Batch, Sample};
-use crate::analysis::timing::Bursts;
 use crate::analysis::{Finding, Verdict};
 use crate::clock::Clock;
 use crate::ledger::Loading;
+use crate::measure::arm::Arm;
+use crate::measure::runner::Runner;
 use crate::progress::Event;
 use crate::wire::Step;
 
@@ -33,8 +32,7 @@ const PROBE: Duration = Duration::from_millis(250);
 
 pub struct Timing {
     pub design: Design,
-    /// Each arm's replicates, parallel to the arms.
-    pub bursts: Vec<Vec<Bursts>>,
+    pub replicates: usize,
     pub samples: Vec<Sample>,
     pub out_of_time: bool,
     /// What the device said of itself around the batches.
@@ -44,17 +42,20 @@ pub struct Timing {
 }
 
 impl Timing {
-    pub fn replicates(&self) -> usize {
-        self.bursts[0].len()
+    /// The warm-up that timing used, and how many of an arm's passes fit in `effort`, within these bounds.
+    pub fn affordable(&self, arm: &Arm, effort: Duration, (least, most): (u32, u32)) -> (u32, u32) {
+        let fit = arm.clock.map_or(least, |clock| effort.div_duration_f64(clock.median) as u32);
+        (self.design.warmup.min(fit.max(1)), fit.clamp(least, most))
     }
 
-    fn is_resolved(&self, live: &[usize], margin: f64) -> bool {
-        let look = self.design.look(self.replicates(), margin);
-        live[1..].iter().all(|&arm| look.verdict(&self.bursts[arm], &self.bursts[0]) != Verdict::Unresolved)
+    fn is_resolved(&self, runner: &Runner) -> bool {
+        let look = self.design.look(self.replicates, runner.comparison.protocol.margin);
+        let verdict = |arm: usize| look.verdict(&runner.arms[arm].bursts, &runner.arms[0].bursts);
+        runner.live()[1..].iter().all(|&arm| verdict(arm) != Verdict::Unresolved)
     }
 }
 
-pub fn run(runner: &mut Runner, alone: &[Alone], clock: &dyn Clock) -> Result<Timing> {
+pub fn run(runner: &mut Runner, clock: &dyn Clock) -> Result<Timing> {
     runner.phase("timing");
     // What was seen in a comparison that ended early is not this one's.
     runner.device.take_conditions();
@@ -64,30 +65,24 @@ pub fn run(runner: &mut Runner, alone: &[Alone], clock: &dyn Clock) -> Result<Ti
     let start = Cell::new(clock.now());
     let time_left = || protocol.time_limit.saturating_sub(clock.now() - start.get());
 
-    let memory: u64 = runner.live().iter().map(|&arm| alone[arm].memory).sum();
+    let memory: u64 = runner.live().iter().map(|&arm| runner.arms[arm].solo.memory).sum();
     let available = runner.hello.available_bytes;
     let together = available == 0 || runner.live().len() == 1 || memory as f64 <= available as f64 * MEMORY_SHARE;
-    let costs = pilot::costs(runner, alone, together)?;
+    let costs = pilot::costs(runner, together)?;
     let limits = Limits { protocol, time: time_left(), tick: Duration::from_nanos(runner.hello.tick_ns), together };
     let design = Design::choose(&costs, &runner.live(), &limits);
     let (per_job, mut per_replicate) = design.cost(&costs, &runner.live(), protocol.pause);
 
     let mut rng = ChaCha8Rng::seed_from_u64(comparison.seed);
     let mut looks = design.looks.clone().into_iter().peekable();
-    let mut timing = Timing {
-        design,
-        bursts: vec![Vec::new(); alone.len()],
-        samples: Vec::new(),
-        out_of_time: false,
-        conditions: Vec::new(),
-        others: None,
-    };
+    let mut timing =
+        Timing { design, replicates: 0, samples: Vec::new(), out_of_time: false, conditions: Vec::new(), others: None };
     let mut busy = Vec::new();
     while let Some(&look) = looks.peek() {
-        let (live, done) = (runner.live(), timing.replicates());
+        let (live, done) = (runner.live(), timing.replicates);
         let look = if live.len() == 1 { REPLICATES_ALONE } else { look };
         if done >= look {
-            if timing.is_resolved(&live, protocol.margin) {
+            if timing.is_resolved(runner) {
                 break;
             }
             looks.next();
@@ -115,7 +110,8 @@ pub fn run(runner: &mut Runner, alone: &[Alone], clock: &dyn Clock) -> Result<Ti
         let answers = runner.run(&batch.steps)?;
         runner.device.after_batch()?;
         for replicate in batch.read(&answers, &live, done)? {
-            replicate.bursts.into_iter().for_each(|(arm, bursts)| timing.bursts[arm].push(bursts));
+            replicate.bursts.into_iter().for_each(|(arm, bursts)| runner.arms[arm].bursts.push(bursts));
+            timing.replicates += 1;
             timing.samples.extend(replicate.samples);
         }
         runner.tidy()?;

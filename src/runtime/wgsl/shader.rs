@@ -1,17 +1,16 @@
-//! Reads a WGSL variant, shows its mistakes at their line, and works out its dispatch.
+//! Reads a WGSL variant and works out its dispatch.
 
 use std::path::Path;
 
-use anyhow::{Error, Result, ensure};
+use anyhow::{Result, ensure};
 use wgpu::naga::back::pipeline_constants::process_overrides;
-use wgpu::naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
-use wgpu::naga::{Module, ShaderStage, Span, front};
+use wgpu::naga::valid::ModuleInfo;
+use wgpu::naga::{Module, ShaderStage};
 
 use super::buffers;
-use crate::document::error_in;
+use super::keys::{DispatchKeys, KernelKeys};
+use super::listing::Listing;
 use crate::files::read_text;
-use crate::plan::kernel::DispatchKeys;
-use crate::plan::{Arm, Model};
 use crate::signature::Signature;
 use crate::text::{listed, unknown};
 use crate::wire::{Dispatch, Kernel};
@@ -26,47 +25,17 @@ pub struct Shader {
     pub kernel: Kernel,
 }
 
-/// A shader's text, under the name that the plan gives it.
-pub(super) struct Listing<'a> {
-    pub name: &'a str,
-    text: &'a str,
-}
-
-impl Listing<'_> {
-    pub fn error(&self, span: Option<Span>, message: String) -> Error {
-        error_in(self.name, self.text, span.and_then(Span::to_range), message)
-    }
-
-    /// With every capability: what an adapter lacks is found when the arm loads on it.
-    fn compile(&self) -> Result<(Module, ModuleInfo)> {
-        let module = front::wgsl::parse_str(self.text).map_err(|error| {
-            let labels =
-                error.labels().map(|(_, label)| label).take(1).filter(|label| !error.message().contains(label));
-            let words: Vec<&str> = [error.message()].into_iter().chain(labels).chain(error.notes()).collect();
-            self.error(error.labels().next().map(|(span, _)| span), words.join("; "))
-        })?;
-        let info = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module).map_err(|error| {
-            // The spans run from the whole function inwards.
-            let span = error.spans().last().map(|(span, _)| *span);
-            self.error(span, format!("{:#}", Error::new(error.into_inner())))
-        })?;
-        Ok((module, info))
-    }
-}
-
 impl Shader {
-    pub fn read(path: &Path, model: &Model, arm: &Arm) -> Result<Self> {
-        let name = &arm.file.written;
+    pub fn read(path: &Path, name: &str, keys: &KernelKeys) -> Result<Self> {
         ensure!(path.metadata()?.len() <= MAX_BYTES, "{name} is over 1 MiB, the limit for a shader; is it WGSL?");
         let text = read_text(path)?;
         let listing = Listing { name, text: &text };
         let (module, info) = listing.compile()?;
-        let keys = arm.dispatch.over(&model.keys.dispatch);
-        let index = entry_point(&module, &keys, name)?;
+        let index = entry_point(&module, &keys.dispatch, name)?;
         let entry = module.entry_points[index].name.clone();
         let size = workgroup_size(&module, &info, &entry).map_err(|error| listing.error(None, format!("{error:#}")))?;
-        let dispatch = Dispatch { entry, workgroups: workgroups(&keys, size, model)? };
-        let (signature, buffers) = buffers::lay_out(&module, info.get_entry_point(index), model, &listing)?;
+        let dispatch = Dispatch { entry, workgroups: workgroups(keys, size)? };
+        let (signature, buffers) = buffers::lay_out(&module, info.get_entry_point(index), keys, &listing)?;
         Ok(Self { text, signature, kernel: Kernel { dispatch, buffers } })
     }
 }
@@ -89,12 +58,12 @@ fn workgroup_size(module: &Module, info: &ModuleInfo, entry: &str) -> Result<[u3
     Ok(module.entry_points.iter().find(|point| point.name == entry).map_or([1; 3], |point| point.workgroup_size))
 }
 
-fn workgroups(keys: &DispatchKeys, size: [u32; 3], model: &Model) -> Result<[u32; 3]> {
+fn workgroups(keys: &KernelKeys, size: [u32; 3]) -> Result<[u32; 3]> {
     let missing = "a kernel needs `invocations`, as in invocations = [\"width\", \"height\"], or else `workgroups`";
-    let grid = keys.grid.as_ref().ok_or_else(|| model.place.error(missing))?;
+    let grid = keys.dispatch.grid.as_ref().ok_or_else(|| keys.place.error(missing))?;
     let mut counts = [1; 3];
     for ((count, extent), size) in counts.iter_mut().zip(&grid.axes).zip(size) {
-        let total = extent.size(&model.keys.dims).map_err(|error| grid.place.blame(error))?;
+        let total = extent.size(keys.dims).map_err(|error| grid.place.blame(error))?;
         let groups = if grid.of_invocations { total.div_ceil(size.max(1) as usize) } else { total };
         *count = groups.try_into().map_err(|_| grid.place.error(format!("no GPU can run {groups} workgroups")))?;
     }

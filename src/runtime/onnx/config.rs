@@ -4,7 +4,7 @@
 use anyhow::{Context, Result};
 
 use crate::assets::Store;
-use crate::plan::Model;
+use crate::document::Place;
 use crate::text::closest;
 use crate::wire::{Optimization, Options};
 
@@ -48,9 +48,9 @@ const SETTINGS: &[&str] = &[
     "session.qdq_matmulnbits_block_size",
 ];
 
-pub fn check(model: &Model, store: &Store) -> Result<()> {
-    for (arm, (key, value)) in model.arms.iter().flat_map(|arm| arm.options.config.iter().map(move |one| (arm, one))) {
-        let place = model.place.key("variants").key(&arm.variant).key("config").key(key);
+pub fn check(options: &Options, variant: &Place, store: &Store) -> Result<()> {
+    for (key, value) in &options.config {
+        let place = variant.key("config").key(key);
         if SWITCHES.contains(&key.as_str()) {
             let message =
                 format!("`{key}` takes \"0\" or \"1\" (false or true), and ONNX Runtime would ignore {value:?}");

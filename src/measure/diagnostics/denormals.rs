@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Measured;
-use super::runner::Runner;
+use super::interface::Diagnostic;
 use crate::analysis::stats::median;
 use crate::analysis::{Finding, Outcome, Ratio, Verdict};
-use crate::onnx::{Whole, denormals};
+use crate::measure::runner::Runner;
+use crate::measure::timing::Timing;
 use crate::text::Redactable;
-use crate::wire::{FLUSH_DENORMALS, Step};
+use crate::wire::{JobArm, Step};
 
 /// The two settings take turns this many times, each turn with about this much time, within these counts of samples.
 const ROUNDS: usize = 4;
@@ -22,55 +22,59 @@ const HELPS: f64 = 0.8;
 /// With the same operators, little else makes an arm this many times slower than another.
 const MUCH_SLOWER: f64 = 2.0;
 
-pub fn add(runner: &mut Runner, measured: &mut Measured, arm: usize) -> Result<()> {
-    let described = &runner.comparison.model.arms[arm];
-    let flushes = described.options.config.get(FLUSH_DENORMALS).is_some_and(|value| value == "1");
-    let arms = &measured.measurement.arms;
-    let slow = match arm {
-        0 => arms.iter().any(|other| other.outcome.verdict == Verdict::Faster),
-        _ => arms[arm].outcome.verdict == Verdict::Slower,
-    };
-    // ONNX Runtime can flush on x86 alone.
-    if !slow || flushes || !described.is_on_cpu() || runner.hello.machine.arch != "x86_64" {
-        return Ok(());
+pub struct Denormals;
+
+impl Diagnostic for Denormals {
+    fn applies(&self, runner: &Runner, arm: usize) -> bool {
+        let is_slow = match arm {
+            0 => runner.arms.iter().any(|other| other.outcome.verdict == Verdict::Faster),
+            _ => runner.arms[arm].outcome.verdict == Verdict::Slower,
+        };
+        // ONNX Runtime can flush on x86 alone.
+        is_slow && runner.arms[arm].planned.backend.is_on_cpu && runner.hello.machine.arch == "x86_64"
     }
-    let finding = examine(runner, measured, arm)?
-        .unwrap_or_else(|error| Some(Finding::NotMeasured { what: "cost of denormal numbers".into(), error }));
-    measured.outcome(arm).findings.extend(finding);
-    Ok(())
+
+    fn examine(&self, runner: &mut Runner, timing: &Timing, arm: usize) -> Result<()> {
+        match try_flushing(runner, timing, arm)? {
+            Ok(finding) => runner.arms[arm].diagnosed.extend(finding),
+            Err(error) => runner.arms[arm].not_measured("cost of denormal numbers", error),
+        }
+        Ok(())
+    }
 }
 
 /// Whether it is much slower than an arm that has the same operators.
-fn is_much_slower(measured: &Measured, arm: usize) -> bool {
-    let outcomes = || measured.measurement.arms.iter().map(|arm| &arm.outcome);
+fn is_much_slower(runner: &Runner, arm: usize) -> bool {
+    let outcomes = || runner.arms.iter().map(|arm| &arm.outcome);
     let time = |outcome: &Outcome| outcome.time.map_or(1.0, |time| time.ratio.get());
-    let own = &measured.measurement.arms[arm].outcome;
+    let own = &runner.arms[arm].outcome;
     outcomes().filter(|other| time(own) >= time(other) * MUCH_SLOWER).any(|other| {
         own.operators.as_ref().zip(other.operators.as_ref()).is_some_and(|(own, other)| own.are_alike(other))
     })
 }
 
-fn examine(runner: &mut Runner, measured: &Measured, arm: usize) -> Result<Result<Option<Finding>, Redactable>> {
+fn try_flushing(runner: &mut Runner, timing: &Timing, arm: usize) -> Result<Result<Option<Finding>, Redactable>> {
+    let plain = runner.arms[arm].for_job();
+    let Some(tools) = runner.arms[arm].graph_tools() else { return Ok(Ok(None)) };
+    let Some(options) = tools.flushing_denormals(&plain.options) else { return Ok(Ok(None)) };
     let mut tensors = Vec::new();
-    for graph in &runner.comparison.entrants[arm].graphs {
+    for graph in &plain.graphs {
         runner.progress.check()?;
-        match Whole::load(&graph.path) {
-            Ok(whole) => tensors.extend(denormals(&whole.model)),
+        match tools.denormals(&graph.path) {
+            Ok(found) => tensors.extend(found),
             Err(error) => return Ok(Err(runner.as_written(arm, &format!("{error:#}").into()))),
         }
     }
     let count = tensors.iter().map(|(_, count)| count).sum();
     // Weights can also turn denormal as the runtime folds them, and so can the values in between.
-    if count == 0 && !is_much_slower(measured, arm) {
+    if count == 0 && !is_much_slower(runner, arm) {
         return Ok(Ok(None));
     }
     let (most_in, _) = tensors.into_iter().max_by_key(|&(_, count)| count).unwrap_or_default();
 
-    let plain = runner.arms().swap_remove(arm);
-    let mut flushing = plain.clone();
-    flushing.options.config.insert(FLUSH_DENORMALS.into(), "1".into());
+    let flushing = JobArm { options, ..plain.clone() };
     let input = runner.stage(runner.comparison.input_of(0))?;
-    let (timed, batch) = (measured.affordable(arm, EFFORT, SAMPLES).1, measured.measurement.protocol.batch);
+    let (timed, batch) = (timing.affordable(&runner.arms[arm], EFFORT, SAMPLES).1, timing.design.batch);
     let mut steps = vec![Step::Load { arm: 0 }, Step::Load { arm: 1 }];
     steps.extend([0, 1].map(|arm| Step::Warm { arm, input: input.clone(), passes: 1 }));
     let first = steps.len();

@@ -1,20 +1,21 @@
 //! Checks a device's outputs against the host's, for the same files and inputs.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, PoisonError};
 
 use anyhow::Result;
 use indexmap::IndexMap;
 
-use super::runner::Runner;
-use super::{Comparison, Measured};
-use crate::analysis::broken::PARITY_GATE;
-use crate::analysis::{Check, Figure, Finding, metric, Tally, Verdict};
-use crate::device::{Device, Host, Target};
+use super::interface::Diagnostic;
+use crate::analysis::{Figure, Finding, Tally, metric};
+use crate::device::{Host, Target};
+use crate::measure::comparison::{Comparison, FirstOutputs};
+use crate::measure::runner::Runner;
+use crate::measure::timing::Timing;
+use crate::runtime;
 use crate::task::likeness::{self, Likeness};
 use crate::task::{Forcing, vectors};
-use crate::text::Redactable;
-use crate::wire::{Decode, Step, Tensors, WGPU};
+use crate::wire::{Decode, JobArm, Step, Tensors};
+use crate::workspace::LOCAL;
 
 /// A wrong kernel shows on almost any input.
 const INPUTS: usize = 3;
@@ -24,90 +25,74 @@ const LEAST_COSINE: f64 = 0.99;
 
 /// A small part of a quantized output, such as scores of a step or two, can be mostly rounding.
 const LEAST_PART_COSINE: f64 = 0.5;
-/// Sentis computes in 32 bits as the host does, so an output that is off by this much is wrong.
-const MOST_ERROR: f64 = 0.05;
 
 /// Near ties may fall the other way on another processor, but not for most of an integer output's elements.
 const LEAST_EQUAL: f64 = 0.5;
 
-/// One arm's outputs for the first inputs, or why it gave none.
-type Outputs = Result<Vec<Tensors>, Redactable>;
+const WHAT: &str = "parity with the host";
 
-/// The host's outputs for each arm. They are kept, so that a shelf of phones does not start an agent each.
-#[derive(Default)]
-pub struct Reference(Mutex<HashMap<usize, Arc<Outputs>>>);
+pub struct Parity;
 
-impl Reference {
-    /// The host runs ONNX models on its CPU, as the reference for every backend.
-    fn of(&self, arm: usize, comparison: &Comparison, host: &Host) -> Result<Arc<Outputs>> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(outputs) = known.get(&arm) {
-            return Ok(outputs.clone());
-        }
-        let backend = if comparison.model.arms[arm].backend == WGPU { WGPU } else { "cpu" }.to_owned();
-        let mut local = Target::Local.open(std::slice::from_ref(&backend), host)?.device;
-        let mut runner = Runner::new(comparison, local.as_mut(), &host.progress);
-        let mut arms = runner.arms();
-        arms[arm].backend = backend;
-        arms[arm].options.provider.clear();
-        Ok(known.entry(arm).or_insert(Arc::new(dump(&mut runner, arms, arm, &[])?)).clone())
+impl Diagnostic for Parity {
+    fn applies(&self, runner: &Runner, _: usize) -> bool {
+        runner.device.kind() != LOCAL
     }
-}
 
-pub fn check(comparison: &Comparison, device: &mut dyn Device, host: &Host, measured: &mut Measured) -> Result<()> {
-    let mut runner = Runner::new(comparison, device, &host.progress);
-    runner.phase("checking parity with this machine");
-    for arm in 0..comparison.model.arms.len() {
-        let (outcome, is_gated) = (measured.outcome(arm), comparison.model.arms[arm].is_sentis());
-        if outcome.verdict == Verdict::Failed {
-            continue;
-        }
-        let gate = |value: Option<f64>| {
-            let holds = value.is_some_and(|error| error <= MOST_ERROR);
-            is_gated.then(|| Check { key: PARITY_GATE.into(), limit: MOST_ERROR, value, holds })
-        };
-        let expected = comparison.reference.of(arm, comparison, host);
+    fn examine(&self, runner: &mut Runner, _: &Timing, arm: usize) -> Result<()> {
+        let (Some(host), comparison) = (runner.host, runner.comparison) else { return Ok(()) };
+        runner.phase("checking parity with this machine");
+        let expected = on_host(comparison, arm, host);
         host.progress.check()?;
         let expected = match expected {
             Ok(expected) => expected,
-            Err(error) if is_gated => Arc::new(Err(format!("{error:#}").into())),
+            // A player's arm must be shown to be right.
+            Err(error) if runner.arms[arm].planned.backend.is_in_player() => Arc::new(Err(format!("{error:#}").into())),
             Err(error) => {
                 host.progress.warn(format!("parity with this machine was not checked: {error:#}"));
-                break;
+                runner.host = None;
+                return Ok(());
             }
         };
-        let arms = runner.arms();
-        match [&*expected, &dump(&mut runner, arms, arm, expected.as_deref().unwrap_or_default())?] {
-            // Every output is random, so there is nothing that the two could agree on.
+        let found = dump(runner, runner.job_arms(), arm, expected.as_deref().unwrap_or_default())?;
+        let arm = &mut runner.arms[arm];
+        match [&*expected, &found] {
             [Ok(expected), Ok(_)]
                 if !comparison.random_outputs.is_empty() && expected.iter().all(|one| one.0.is_empty()) =>
             {
-                let error = "every output depends on random numbers".into();
-                outcome.findings.push(Finding::NotMeasured { what: "parity with the host".into(), error });
+                arm.not_measured(WHAT, "every output depends on random numbers");
             }
             [Ok(expected), Ok(found)] => {
                 let (figures, finding) = compare(expected, found);
-                outcome.parity = figures;
-                outcome.requirements.extend(gate(worst_error(
-                    expected,
-                    found,
-                    comparison.model.arms[arm].quantize.is_some(),
-                )));
-                outcome.findings.extend(finding);
+                arm.outcome.parity = figures;
+                arm.parity_error = Some(worst_error(expected, found, arm.planned.quantize.is_some()));
+                arm.diagnosed.extend(finding);
             }
             [Err(error), _] | [_, Err(error)] => {
-                outcome.requirements.extend(gate(None));
-                outcome
-                    .findings
-                    .push(Finding::NotMeasured { what: "parity with the host".into(), error: error.clone() });
+                arm.parity_error = Some(None);
+                arm.not_measured(WHAT, error.clone());
             }
         }
+        Ok(())
     }
-    runner.tidy()
+}
+
+/// The arm's outputs on this machine, on its runtime's reference backend.
+fn on_host(comparison: &Comparison, arm: usize, host: &Host) -> Result<Arc<FirstOutputs>> {
+    let mut known = comparison.on_host.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(outputs) = known.get(&arm) {
+        return Ok(outputs.clone());
+    }
+    let backend = runtime::of(comparison.arms[arm].planned.backend).reference();
+    let mut local = Target::Local.open(&[backend], host)?.device;
+    let mut runner = Runner::new(comparison, local.as_mut(), &host.progress, None);
+    let mut arms = runner.job_arms();
+    arms[arm].backend = backend.name.into();
+    arms[arm].options.provider.clear();
+    Ok(known.entry(arm).or_insert(Arc::new(dump(&mut runner, arms, arm, &[])?)).clone())
 }
 
 /// The outputs that are not random. A decode loop follows the tokens in `host`, so that one near tie changes no other.
-fn dump(runner: &mut Runner, arms: Vec<crate::wire::JobArm>, arm: usize, host: &[Tensors]) -> Result<Outputs> {
+fn dump(runner: &mut Runner, arms: Vec<JobArm>, arm: usize, host: &[Tensors]) -> Result<FirstOutputs> {
     let comparison = runner.comparison;
     let mut steps = vec![Step::Load { arm }];
     for replicate in 0..INPUTS.min(comparison.inputs.count) {
@@ -164,9 +149,7 @@ fn compare(host: &[Tensors], device: &[Tensors]) -> (IndexMap<String, Figure>, O
             match likeness::of(host, device) {
                 Likeness::Cosine(equal) if !host.dtype().is_float() => integers.entry(name).or_default().push(equal),
                 Likeness::Cosine(part) if part < LEAST_PART_COSINE => tally.add(metric::COSINE_MIN, part),
-                Likeness::Cosine(_) => {
-                    tally.add(metric::COSINE_MIN, vectors::cosine(host.values(), device.values()))
-                }
+                Likeness::Cosine(_) => tally.add(metric::COSINE_MIN, vectors::cosine(host.values(), device.values())),
                 Likeness::Lone { agrees: false } if host.values().all(f64::is_finite) => {
                     unlike = Some(format!("a single number in `{name}` differs"))
                 }
@@ -175,8 +158,10 @@ fn compare(host: &[Tensors], device: &[Tensors]) -> (IndexMap<String, Figure>, O
             }
         }
     }
-    let figures: IndexMap<String, Figure> = tally.figures().map(|(metric, figure)| (metric.name.to_owned(), figure)).collect();
-    let cosine = figures.get(metric::COSINE_MIN.name).and_then(|figure| figure.get()).filter(|&cosine| cosine < LEAST_COSINE);
+    let figures: IndexMap<String, Figure> =
+        tally.figures().map(|(metric, figure)| (metric.name.to_owned(), figure)).collect();
+    let cosine =
+        figures.get(metric::COSINE_MIN.name).and_then(|figure| figure.get()).filter(|&cosine| cosine < LEAST_COSINE);
     let unequal = integers.iter().find(|(_, equal)| equal.iter().sum::<f64>() < LEAST_EQUAL * equal.len() as f64);
     let detail = (cosine.map(|cosine| format!("the lowest cosine between them is {cosine:.4}")))
         .or(unequal.map(|(name, _)| format!("most of the integers in `{name}` differ")))

@@ -1,18 +1,14 @@
 //! Task `kernel`: WGSL compute shaders, fed and scored as `tensors` does it.
 
-mod buffers;
-mod shader;
-
 use anyhow::Result;
 use toml::{Table, Value};
 
-use crate::analysis::metric;
 use super::{Kind, Setup, Task, tensors};
+use crate::analysis::metric;
 use crate::document::Place;
 use crate::plan::Model;
-use crate::plan::kernel::{Extent, Role};
+use crate::runtime::wgsl::keys::{Extent, Role};
 use crate::signature::{Port, Signature};
-pub use shader::Shader;
 
 pub static KIND: Kind = Kind {
     name: "kernel",

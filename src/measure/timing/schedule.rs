@@ -6,10 +6,10 @@ use anyhow::Result;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use super::answers::Answers;
 use super::design::Design;
 use crate::analysis::timing::Bursts;
 use crate::ledger::Loading;
+use crate::measure::answers::Answers;
 use crate::wire::{Hash, Step};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]

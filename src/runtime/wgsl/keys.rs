@@ -146,6 +146,15 @@ impl DispatchKeys {
     }
 }
 
+/// All that a plan says of one arm's shader.
+pub struct KernelKeys<'a> {
+    pub dims: &'a BTreeMap<String, usize>,
+    pub bindings: &'a IndexMap<String, Binding>,
+    pub dispatch: DispatchKeys,
+    /// The model's table.
+    pub place: &'a Place,
+}
+
 /// For a command or task that takes ONNX models.
 pub fn refuse_shader(file: &str) -> Result<()> {
     ensure!(

@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::accuracy::Accuracy;
-use super::runner::Runner;
-use super::timing::Timing;
+use super::replicates::Timing;
 use crate::analysis::Ratio;
 use crate::analysis::stats::median;
 use crate::analysis::timing::Judgement;
 use crate::ledger::Loading;
+use crate::measure::runner::Runner;
 use crate::wire::{Program, Step};
 
 /// How many inputs stand for all, beside the largest: as many as fit in this share of the time limit, within these counts.
@@ -21,41 +20,45 @@ const LOADS: usize = 3;
 /// The arms take their turns in one order and then in the other.
 const ROUNDS: usize = 2;
 
-/// Parallel to the arms: the time over all inputs ÷ the baseline's, where that contradicts the typical input's ratio.
-pub fn contradictions(runner: &mut Runner, accuracy: &[Accuracy], timing: &Timing) -> Result<Vec<Option<Ratio>>> {
+/// Gives each arm its time over all inputs ÷ the baseline's, where that contradicts the typical input's ratio.
+pub fn find_contradictions(runner: &mut Runner, timing: &Timing) -> Result<()> {
     let comparison = runner.comparison;
-    let mut found = vec![None; accuracy.len()];
     if comparison.inputs.count == 1 || comparison.inputs.random {
-        return Ok(found);
+        return Ok(());
     }
-    let look = timing.design.look(timing.replicates(), comparison.protocol.margin);
+    let look = timing.design.look(timing.replicates, comparison.protocol.margin);
     let limit = comparison.model.time_max();
     let contradicts = |judgement: &Judgement, total: Ratio| look.is_contradicted(judgement, total, limit);
-    let judged = runner.live().into_iter().skip(1).map(|arm| (arm, look.judge(&timing.bursts[arm], &timing.bursts[0])));
+    let judged = runner
+        .live()
+        .into_iter()
+        .skip(1)
+        .map(|arm| (arm, look.judge(&runner.arms[arm].bursts, &runner.arms[0].bursts)));
     let mut open: Vec<_> = judged.filter(|(_, judgement)| judgement.time.interval().is_some()).collect();
     // Inputs of one shape cost alike, unless a loop's length depends on them, which scoring them has shown.
-    if !comparison.shapes_differ() && comparison.entrants[0].program == Program::Single {
-        let scored = |arm: usize| accuracy[arm].pass_ns.iter().skip(1).sum::<u64>();
+    if !comparison.shapes_differ() && comparison.arms[0].program == Program::Single {
+        let scored = |arm: usize| runner.arms[arm].accuracy.pass_ns.iter().skip(1).sum::<u64>();
         open.retain(|(arm, judgement)| {
             Ratio::of_counts(scored(*arm), scored(0)).is_some_and(|total| contradicts(judgement, total))
         });
     }
-    let mut logs = vec![Vec::new(); accuracy.len()];
+    let mut logs = vec![Vec::new(); runner.arms.len()];
     for _ in 0..LOADS {
-        open.retain(|(arm, _)| runner.errors[*arm].is_none());
+        open.retain(|(arm, _)| runner.arms[*arm].error.is_none());
         if open.is_empty() {
-            return Ok(found);
+            return Ok(());
         }
         runner.phase("timing the longest inputs");
         let arms: Vec<usize> = std::iter::once(0).chain(open.iter().map(|(arm, _)| *arm)).collect();
-        let Some(totals) = measure(runner, &arms, accuracy, timing)? else { continue };
+        let Some(totals) = measure(runner, &arms, timing)? else { continue };
         arms.iter().zip(&totals).for_each(|(&arm, total)| logs[arm].push((total / totals[0]).ln()));
         open.retain(|(arm, judgement)| logs[*arm].iter().any(|&log| contradicts(judgement, Ratio::from_log(log))));
     }
     for (arm, judgement) in open.iter().filter(|(arm, _)| !logs[*arm].is_empty()) {
-        found[*arm] = Some(Ratio::from_log(median(logs[*arm].clone()))).filter(|&total| contradicts(judgement, total));
+        runner.arms[*arm].total =
+            Some(Ratio::from_log(median(logs[*arm].clone()))).filter(|&total| contradicts(judgement, total));
     }
-    Ok(found)
+    Ok(())
 }
 
 /// The inputs to time, each with the number of inputs that it stands for. The largest, and any that costs more than a
@@ -86,10 +89,11 @@ fn draw(costs: &[f64], largest: usize, mut draws: usize) -> BTreeMap<usize, f64>
 }
 
 /// The nanoseconds that each of `arms` would take over all inputs, from fresh loads. `None` if one of them failed.
-fn measure(runner: &mut Runner, arms: &[usize], accuracy: &[Accuracy], timing: &Timing) -> Result<Option<Vec<f64>>> {
+fn measure(runner: &mut Runner, arms: &[usize], timing: &Timing) -> Result<Option<Vec<f64>>> {
     let (comparison, design) = (runner.comparison, &timing.design);
-    let scored =
-        |input: usize| arms.iter().filter_map(|&arm| accuracy[arm].pass_ns.get(input)).sum::<u64>().max(1) as f64;
+    let scored = |input: usize| {
+        arms.iter().filter_map(|&arm| runner.arms[arm].accuracy.pass_ns.get(input)).sum::<u64>().max(1) as f64
+    };
     let costs: Vec<f64> = (0..comparison.inputs.count).map(scored).collect();
     let drawn_cost = costs.iter().map(|cost| cost * cost).sum::<f64>() / costs.iter().sum::<f64>();
     // A short pass is dropped, since the first at a new shape is slow. In a long one that cost is lost.

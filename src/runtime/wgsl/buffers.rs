@@ -4,9 +4,9 @@ use anyhow::{Result, bail, ensure};
 use wgpu::naga::valid::FunctionInfo;
 use wgpu::naga::{AddressSpace, ArraySize, Module, Scalar, ScalarKind, StorageAccess, TypeInner};
 
-use super::shader::Listing;
-use crate::plan::Model;
-use crate::plan::kernel::Role;
+use super::keys::KernelKeys;
+use super::listing::Listing;
+use crate::runtime::wgsl::keys::Role;
 use crate::signature::{Dim, Port, Signature};
 use crate::wire::{Buffer, DType, Part, Tensor};
 
@@ -17,13 +17,13 @@ const WORD: usize = 4;
 pub fn lay_out(
     module: &Module,
     uses: &FunctionInfo,
-    model: &Model,
+    keys: &KernelKeys,
     listing: &Listing,
 ) -> Result<(Signature, Vec<Buffer>)> {
     let (mut signature, mut buffers) = (Signature::default(), Vec::new());
     for (handle, variable) in module.global_variables.iter() {
         let name = variable.name.clone().unwrap_or_default();
-        let (binding, used) = (model.keys.bindings.get(&name), !uses[handle].is_empty());
+        let (binding, used) = (keys.bindings.get(&name), !uses[handle].is_empty());
         let at_variable = |message| listing.error(Some(module.global_variables.get_span(handle)), message);
         let writable = match variable.space {
             AddressSpace::Private | AddressSpace::WorkGroup => continue,
@@ -39,8 +39,8 @@ pub fn lay_out(
         let inner = &module.types[variable.ty].inner;
         let (parts, bytes) = match binding {
             Some(binding) => {
-                let place = model.place.key("bindings").key(&name);
-                let shape = binding.shape.iter().map(|extent| extent.size(&model.keys.dims));
+                let place = keys.place.key("bindings").key(&name);
+                let shape = binding.shape.iter().map(|extent| extent.size(keys.dims));
                 let shape = shape.collect::<Result<_>>().map_err(|error| place.blame(error))?;
                 let fitted = fit(module, inner, Part { name: name.clone(), offset: 0, dtype: binding.dtype, shape });
                 fitted.map_err(|error| place.error(format!("`{name}` in {}: {error:#}", listing.name)))?

@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::design::{Cost, SHORT_PASS, batch_for};
-use super::memory::Alone;
-use super::runner::Runner;
 use crate::analysis::stats::median;
+use crate::measure::arm::Solo;
+use crate::measure::runner::Runner;
 use crate::wire::Step;
 
 /// The median of this many bursts, position by position, gives the curve along which an arm settles.
@@ -24,9 +24,10 @@ const NEIGHBOUR_SHARE: f64 = 0.05;
 
 /// Parallel to the arms. Only arms with short passes are timed: a long pass refills the caches by
 /// itself, and was timed well enough alone. It still empties them for its neighbours.
-pub fn costs(runner: &mut Runner, alone: &[Alone], together: bool) -> Result<Vec<Cost>> {
+pub fn costs(runner: &mut Runner, together: bool) -> Result<Vec<Cost>> {
     let protocol = &runner.comparison.protocol;
-    let rough = |arm: &Alone| Cost {
+    let alone: Vec<Solo> = runner.arms.iter().map(|arm| arm.solo).collect();
+    let rough = |arm: &Solo| Cost {
         load: arm.load,
         pass: arm.pass,
         unevenness: (1.0 + arm.largest_pass.div_duration_f64(arm.pass.max(Duration::from_nanos(1))).max(1.0)) / 2.0,

@@ -1,0 +1,111 @@
+//! All that is known of one arm while it is measured. Each phase fills in its own part.
+
+use std::time::Duration;
+
+use super::comparison::PreparedArm;
+use crate::analysis::timing::Bursts;
+use crate::analysis::{Clock, Finding, Outcome, Ratio, Tally, Verdict};
+use crate::plan;
+use crate::runtime::{self, GraphTools};
+use crate::text::Redactable;
+use crate::wire::{JobArm, Tensors};
+
+pub struct Arm<'a> {
+    pub planned: &'a plan::Arm,
+    pub prepared: &'a PreparedArm,
+    /// An arm with an error takes no further part.
+    pub error: Option<Redactable>,
+    pub solo: Solo,
+    pub accuracy: Accuracy,
+    /// One for each replicate.
+    pub bursts: Vec<Bursts>,
+    pub clock: Option<Clock>,
+    /// Its time over all inputs ÷ the baseline's, where that contradicts the ratio on a typical input.
+    pub total: Option<Ratio>,
+    pub outcome: Outcome,
+    /// What the diagnostics found. In the result, these follow all other findings.
+    pub diagnosed: Vec<Finding>,
+    /// Where its outputs were to be held against the host's: how far off they are at most, if that could be told.
+    pub parity_error: Option<Option<f64>>,
+}
+
+impl<'a> Arm<'a> {
+    pub fn new(prepared: &'a PreparedArm) -> Self {
+        Self {
+            planned: &prepared.planned,
+            prepared,
+            error: prepared.error.clone(),
+            solo: Solo::default(),
+            accuracy: Accuracy::default(),
+            bursts: Vec::new(),
+            clock: None,
+            total: None,
+            outcome: Outcome::new(&prepared.planned.name(), Verdict::Failed),
+            diagnosed: Vec::new(),
+            parity_error: None,
+        }
+    }
+
+    pub fn for_job(&self) -> JobArm {
+        JobArm {
+            name: self.planned.name(),
+            backend: self.planned.backend.name.into(),
+            options: self.planned.options.clone(),
+            graphs: self.prepared.graphs.clone(),
+            program: self.prepared.program.clone(),
+        }
+    }
+
+    pub fn graph_tools(&self) -> Option<&'static dyn GraphTools> {
+        runtime::of(self.planned.backend).graph_tools()
+    }
+
+    pub fn not_measured(&mut self, what: &str, error: impl Into<Redactable>) {
+        self.diagnosed.push(Finding::NotMeasured { what: what.into(), error: error.into() });
+    }
+
+    /// Whether its figures leave out an output, and so say nothing of the whole model.
+    pub fn leaves_unscored(&self) -> bool {
+        let mut findings = self.accuracy.findings.iter().chain(&self.prepared.caveats);
+        findings.any(|finding| matches!(finding, Finding::RandomOutput { .. } | Finding::OutputNotScored { .. }))
+    }
+}
+
+/// What an arm took when it ran alone, in a new process.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Solo {
+    /// Peak resident bytes, less those before the load.
+    pub memory: u64,
+    pub load: Duration,
+    /// The quicker pass on the first replicate's input.
+    pub pass: Duration,
+    /// The quicker pass on the largest input.
+    pub largest_pass: Duration,
+    pub output_bytes: usize,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Accuracy {
+    pub tally: Tally,
+    /// Why no figure can be trusted: the first NaN, infinity or mismatched shape.
+    pub spoiled: Option<Finding>,
+    /// What else was seen in its outputs.
+    pub findings: Vec<Finding>,
+    /// How long each input took here: one pass, not warmed and not interleaved.
+    pub pass_ns: Vec<u64>,
+    /// Whether any of its outputs held anything.
+    pub gave_values: bool,
+}
+
+impl Accuracy {
+    pub fn note_pass(&mut self, outputs: &Tensors, ns: u64) {
+        self.gave_values |= outputs.byte_len() > 0;
+        self.pass_ns.push(ns);
+    }
+
+    pub fn note(&mut self, finding: Finding) {
+        if !self.findings.contains(&finding) {
+            self.findings.push(finding);
+        }
+    }
+}

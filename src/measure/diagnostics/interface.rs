@@ -1,0 +1,15 @@
+//! The seam for an explanation of a result.
+
+use anyhow::Result;
+
+use crate::measure::runner::Runner;
+use crate::measure::timing::Timing;
+
+/// Looks into arms that have their verdicts, in jobs of its own. A job that fails there fails no arm, so an `Err` means
+/// that the device was lost or the user interrupted.
+pub trait Diagnostic: Sync {
+    fn applies(&self, runner: &Runner, arm: usize) -> bool;
+
+    /// Runs the job that it needs, and adds to the arm's outcome and findings.
+    fn examine(&self, runner: &mut Runner, timing: &Timing, arm: usize) -> Result<()>;
+}

@@ -1,0 +1,34 @@
+//! What the host knows of each runtime: its files, its options, its libraries and its tools for graphs.
+
+mod file;
+mod interface;
+mod onnx;
+mod sentis;
+pub mod wgsl;
+
+use anyhow::Result;
+
+use crate::assets::Store;
+use crate::progress::Progress;
+use crate::wire::backend::RuntimeId;
+use crate::wire::{Backend, Libraries};
+pub use file::{ModelFile, Stamp};
+pub use interface::{EmptyGraph, FileRequest, GraphTools, Runtime};
+pub use onnx::fetch_model;
+
+pub fn of(backend: &Backend) -> &'static dyn Runtime {
+    match backend.runtime {
+        RuntimeId::OnnxRuntime => &onnx::OnnxRuntime,
+        RuntimeId::Wgsl => &wgsl::Wgsl,
+        RuntimeId::Sentis => &sentis::Sentis,
+    }
+}
+
+/// The libraries that this machine needs for these backends, fetched if need be.
+pub fn libraries(backends: &[&Backend], store: &Store, progress: &Progress) -> Result<Libraries> {
+    let mut libraries = Libraries::default();
+    for backend in backends {
+        of(backend).add_libraries(backend, &mut libraries, store, progress)?;
+    }
+    Ok(libraries)
+}

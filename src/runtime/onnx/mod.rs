@@ -1,0 +1,119 @@
+//! ONNX Runtime, with its execution providers as backends.
+
+mod config;
+pub(super) mod file;
+pub(super) mod quantized;
+mod slices;
+pub(super) mod webgpu;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use prost::Message;
+
+use super::file::ModelFile;
+use super::interface::{Describe, EmptyGraph, FileRequest, GraphTools, Runtime, takes_no_provider_options};
+use crate::assets::Store;
+use crate::document::Place;
+use crate::files;
+use crate::onnx::proto::ModelProto;
+use crate::onnx::{Quantization, RoundTrips, Whole, denormals, empty};
+use crate::progress::Progress;
+use crate::wire::backend::{CPU, WEBGPU};
+use crate::wire::{
+    Backend, DType, Described, FLUSH_DENORMALS, Feed, Hash, JobArm, JobGraph, Libraries, Options, Tensor, Tensors,
+};
+pub use file::fetch_model;
+
+pub struct OnnxRuntime;
+
+impl Runtime for OnnxRuntime {
+    fn read(&self, file: &FileRequest, store: &Store) -> Result<Result<ModelFile>> {
+        Ok(file::read(file.source, file.path, store))
+    }
+
+    fn reference(&self) -> &'static Backend {
+        &CPU
+    }
+
+    fn add_libraries(
+        &self,
+        backend: &Backend,
+        libraries: &mut Libraries,
+        store: &Store,
+        progress: &Progress,
+    ) -> Result<()> {
+        libraries.runtime = Some(store.runtime()?);
+        if *backend == WEBGPU { webgpu::add_library(libraries, store, progress) } else { Ok(()) }
+    }
+
+    fn check_options(&self, options: &Options, variant: &Place, store: &Store) -> Result<()> {
+        config::check(options, variant, store)
+    }
+
+    fn check_provider(
+        &self,
+        backend: &Backend,
+        options: &BTreeMap<String, String>,
+        place: &Place,
+        of_variant: bool,
+    ) -> Result<()> {
+        match *backend {
+            CPU => Err(takes_no_provider_options(backend, place)),
+            WEBGPU => webgpu::check(options, place, of_variant),
+            _ => Ok(()),
+        }
+    }
+
+    fn quantize(
+        &self,
+        file: &ModelFile,
+        to: Quantization,
+        store: &Store,
+        progress: &Progress,
+    ) -> Result<Result<(ModelFile, Vec<String>)>> {
+        Ok(quantized::copy(file, to, store, progress)?.map(|(copy, done)| (copy, done.warnings().collect())))
+    }
+
+    fn graph_tools(&self) -> Option<&'static dyn GraphTools> {
+        Some(&Self)
+    }
+}
+
+impl GraphTools for OnnxRuntime {
+    fn denormals(&self, file: &Path) -> Result<Vec<(String, u64)>> {
+        Ok(denormals(&Whole::load(file)?.model))
+    }
+
+    fn flushing_denormals(&self, options: &Options) -> Option<Options> {
+        let mut flushing = options.clone();
+        flushing.config.insert(FLUSH_DENORMALS.into(), "1".into());
+        (flushing != *options).then_some(flushing)
+    }
+
+    fn folds_constants(&self, options: &Options) -> bool {
+        config::folds_constants(options)
+    }
+
+    fn round_trips(&self, saved: &[u8]) -> Result<RoundTrips> {
+        let model = ModelProto::decode(saved).context("cannot read the graph that the runtime saved")?;
+        Ok(RoundTrips::of(&model.graph.unwrap_or_default()))
+    }
+
+    fn empty_graph(&self, store: &Store) -> Result<EmptyGraph> {
+        let bytes = empty::bytes();
+        let path = std::path::absolute(store.cache_dir().join(format!("empty-{}.onnx", Hash::of(&bytes).short())))?;
+        if !path.is_file() {
+            files::replace(&path, &bytes)?;
+        }
+        let feeds = vec![Feed { input: empty::INPUT.into(), tensor: empty::INPUT.into() }];
+        let graph = JobGraph { path, feeds, outputs: vec![empty::OUTPUT.into()], ..JobGraph::default() };
+        let input = Tensors(vec![(empty::INPUT.into(), Tensor::from_values(DType::F32, vec![1], [1.0])?)]);
+        Ok(EmptyGraph { graph, input })
+    }
+
+    fn slice(&self, arm: &JobArm, count: usize, folder: &Path, describe: Describe) -> Result<(JobArm, Vec<Described>)> {
+        slices::cut(arm, count, folder, describe)
+    }
+}
