@@ -19,7 +19,7 @@ use benchctl::agent::{self, Backend, Link, Loaded};
 use benchctl::assets::Store;
 use benchctl::clock::Clock;
 use benchctl::device::{Device, Ending, Host, Launch};
-use benchctl::farm::{self, Member, Morning, Night, Policy, Station};
+use benchctl::farm::{self, Member, Morning, Night, Policy, Executor};
 use benchctl::onnx::empty;
 use benchctl::progress::Progress;
 use benchctl::report::{self, morning};
@@ -184,11 +184,11 @@ fn main() -> Result<ExitCode> {
 
     let (peak, start) = (watch_memory()?, Instant::now());
     let night = Night::begin(&workspace, 1, plans, members.iter().map(|member| member.name.clone()).collect())?;
-    let station = Arc::new(Station::new(&workspace, &host, &night.name, night.seed));
-    let units = station.units(&night.plans, &members);
+    let executor = Arc::new(Executor::new(&workspace, &host, &night.name, night.seed));
+    let units = executor.units(&night.plans, &members);
     let policy =
         Policy { attempts: 1, backoff: Duration::ZERO, deadline: Duration::from_secs(3600), quiet: Duration::ZERO };
-    let gaps = tokio.block_on(farm::run(station, &members, &units, policy, &host.progress));
+    let gaps = tokio.block_on(farm::run(executor, &members, &units, policy, &host.progress));
     let morning = Morning::gather(&workspace, &night, units, gaps)?;
     report::update(&workspace)?;
     let page = morning::Page::new(&morning);

@@ -17,7 +17,7 @@ impl Finding {
                 needed.div_ceil(*replicates.max(&1)).max(2)
             ),
             Self::Unresolved { replicates, out_of_time, needed, margin } => {
-                let stop = if *out_of_time { "when the time limit came" } else { "at the last look" };
+                let stop = if *out_of_time { "when the time limit came" } else { "at the last check" };
                 let cure = match needed {
                     Some(needed) => format!("Raise time_limit to allow about {needed} replicates"),
                     None if *out_of_time => "Raise time_limit".to_owned(),
@@ -29,7 +29,7 @@ impl Finding {
                     String::new()
                 };
                 format!(
-                    "After {replicates} replicates, {stop}, the interval held 1 and was wider than the margin. \
+                    "After {replicates} replicates, {stop}, the interval still included 1× and was wider than the margin. \
                      {cure}{other_cure}."
                 )
             }
@@ -53,8 +53,8 @@ impl Finding {
                 total.get()
             ),
             Self::LinesLeftOut { count, first } => format!(
-                "Line {first} of the log{} looked like a timing, but was cut short or was no pass of an arm that took \
-                 turns, and was left out.",
+                "Line {first} of the log{} looked like a timing, but was left out: it was cut short, or its arm did not \
+                 take turns with the others.",
                 if *count > 1 { format!(", and {} more,", count - 1) } else { String::new() }
             ),
             Self::SlowPasses { tail, other, other_tail } => format!(
@@ -176,7 +176,7 @@ impl Finding {
                 format!("The battery was at {percent}%, where phones slow down to save power. Charge it and run again.")
             }
             Self::NotInterleaved => {
-                "The arms did not take turns, so the ratio holds whatever the device did meanwhile, such \
+                "The arms did not take turns, so the ratio includes whatever the device did meanwhile, such \
                                      as warming up, and there is no verdict. Have the app alternate them."
                     .into()
             }
@@ -190,7 +190,7 @@ impl Finding {
                     .into()
             }
             Self::UnresolvedLog { replicates, .. } => format!(
-                "The log's {replicates} replicates give no interval that leaves 1 or fits the margin. Log more turns or \
+                "After the log's {replicates} replicates, the interval still includes 1× and is wider than the margin. Log more turns or \
                  launches, or widen the margin."
             ),
             Self::LinesLost { lines } => format!(

@@ -8,8 +8,9 @@ use crate::text::Redactable;
 use crate::wire::DType;
 
 /// Evidence that may name an input, a path or a line of a log is [`Redactable`].
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "code", rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Finding {
     TooFewReplicates {
         replicates: usize,
@@ -216,8 +217,7 @@ pub enum Finding {
 
 impl Finding {
     pub fn code(&self) -> String {
-        // The tag comes first: {"code":"…"
-        serde_json::to_string(self).ok().and_then(|json| json.split('"').nth(3).map(String::from)).unwrap_or_default()
+        <&str>::from(self).to_owned()
     }
 
     /// Whether this is a condition of the whole run, and so is repeated in every arm.

@@ -5,27 +5,13 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+pub use super::frame_mode::Mode;
 use super::stats::median;
 use super::{Finding, Ratio, Share};
 use crate::wire::{PacedPass, Tensors};
 
 /// Each slice is a session with its own threads and memory.
 pub const MOST_SLICES: usize = 256;
-
-/// How a frame thread gets a model's result.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    Blocking,
-    Async,
-    Sliced,
-}
-
-impl std::fmt::Display for Mode {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
 
 /// A model that takes this much of every frame leaves too little for the frame's own work.
 const STALL: f64 = 0.5;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, Share, Verdict};
+use super::{Ratio, Share, Verdict};
 use crate::wire::Profile;
 
 /// Where the profiled operators take this many times more or less than a timed pass, they do not describe it.
@@ -50,25 +50,23 @@ impl Operators {
     }
 
     /// Scales the arm's shares by its timed ratio, since the profiler's own totals are not a fair comparison.
-    pub fn explain(arm: &mut Outcome, baseline: &Self) {
-        let (Some(own), Some(time)) = (&mut arm.operators, arm.time) else { return };
-        let ratio = time.ratio.get();
-        let differs = matches!(arm.verdict, Verdict::Faster | Verdict::Slower);
-        if !differs || own.rough || baseline.rough || (ratio - 1.0).abs() < LEAST_DIFFERENCE {
+    pub fn explain(&mut self, verdict: Verdict, time: Ratio, baseline: &Self) {
+        let ratio = time.get();
+        let differs = matches!(verdict, Verdict::Faster | Verdict::Slower);
+        if !differs || self.rough || baseline.rough || (ratio - 1.0).abs() < LEAST_DIFFERENCE {
             return;
         }
         let share = |of: &Self, name: &String| of.shares.get(name).map_or(0.0, |share| share.get());
-        let names = own.shares.keys().chain(baseline.shares.keys());
-        let changes = names.map(|name| (name.clone(), share(own, name) * ratio - share(baseline, name)));
-        own.difference = changes.filter(|(_, change)| change.abs() >= LEAST_PART * ratio.max(1.0)).collect();
-        own.difference.sort_by(|_, a, _, b| b.abs().total_cmp(&a.abs()));
+        let names = self.shares.keys().chain(baseline.shares.keys());
+        let changes = names.map(|name| (name.clone(), share(self, name) * ratio - share(baseline, name)));
+        self.difference = changes.filter(|(_, change)| change.abs() >= LEAST_PART * ratio.max(1.0)).collect();
+        self.difference.sort_by(|_, a, _, b| b.abs().total_cmp(&a.abs()));
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::{Estimate, Ratio};
 
     fn operators(microseconds: &[(&str, u64)], timed: u64) -> Operators {
         let operators = microseconds.iter().map(|&(name, time)| (name.to_owned(), time * 1000)).collect();
@@ -76,13 +74,9 @@ mod tests {
     }
 
     fn difference(verdict: Verdict, percent: u64, timed: u64) -> Vec<(String, i64)> {
-        let mut arm = Outcome {
-            time: Ratio::of_counts(percent, 100).map(|ratio| Estimate { ratio, low: None, high: None }),
-            operators: Some(operators(&[("Add", 300), ("MatMulInteger", 450)], timed)),
-            ..Outcome::new("arm", verdict)
-        };
-        Operators::explain(&mut arm, &operators(&[("Add", 200), ("MatMul", 800)], 1000));
-        arm.operators.unwrap().difference.into_iter().map(|(name, by)| (name, (by * 100.0).round() as i64)).collect()
+        let mut own = operators(&[("Add", 300), ("MatMulInteger", 450)], timed);
+        own.explain(verdict, Ratio::of_counts(percent, 100).unwrap(), &operators(&[("Add", 200), ("MatMul", 800)], 1000));
+        own.difference.into_iter().map(|(name, by)| (name, (by * 100.0).round() as i64)).collect()
     }
 
     #[test]

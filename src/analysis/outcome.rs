@@ -3,29 +3,9 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::frames::FrameCost;
-use super::{Estimate, Fallback, Figure, Finding, Operators, Ratio, Shares};
-use crate::analysis::frames::Mode;
+use super::frames::{FrameCost, Mode};
+use super::{Estimate, Fallback, Figure, Finding, Operators, Ratio, Shares, Verdict};
 use crate::text::Redactable;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    Faster,
-    Slower,
-    Equivalent,
-    Unresolved,
-    Baseline,
-    /// It ran, but see [`Outcome::why_broken`].
-    Broken,
-    Failed,
-}
-
-impl std::fmt::Display for Verdict {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
 
 /// Ratios are this arm ÷ the baseline, so the baseline has none but `cold_ratio` and `new_shape_ratio`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::sitting::Sitting;
+use super::sitting::Printer;
 use super::{Context, Status};
 use crate::analysis::Finding;
 use crate::measure::logged::{self, Question};
@@ -80,10 +80,11 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let model = args.model.clone().unwrap_or_else(|| plan::stem(&args.log.to_string_lossy()));
     let question =
         Question { model: &model, baseline: args.baseline.as_deref(), protocol: &protocol, require: &[], looks: 1 };
-    let mut sitting = Sitting::new(args.record, context)?;
+    let mut printer = Printer::new(args.record, None, context)?;
     let conditions = Vec::from_iter((lost > 0).then_some(Finding::LinesLost { lines: lost }));
-    let logged = logged::assemble(log, &question, &sitting.provenance(None, &args.device, command), "log", &conditions)
+    let logged = logged::assemble(log, &question, &printer.provenance(None, &args.device, command), "log", &conditions)
         .with_context(named)?;
-    let ended = sitting.logged(&logged);
-    sitting.finish(ended)
+    let recorded = printer.recorder.add_logged(logged);
+    let ended = printer.logged(recorded);
+    printer.finish(ended)
 }

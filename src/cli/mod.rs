@@ -4,6 +4,7 @@ mod check;
 mod compare;
 mod completions;
 mod console;
+mod context;
 mod devices;
 mod doctor;
 #[cfg(test)]
@@ -30,14 +31,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
-use tokio::runtime::Handle;
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::assets::Store;
-use crate::device::Host;
 use crate::progress::{Interrupted, Progress};
+use crate::run::Status;
 use crate::workspace::Workspace;
 use console::Console;
+use context::Context;
 
 /// Tells whether one variant of a neural model really beats another, and at what cost in accuracy
 #[derive(Parser)]
@@ -88,36 +88,8 @@ enum Command {
     Completions(completions::Args),
     /// Read, correct and verify the record of results
     Ledger(ledger::Args),
-    /// Write reports/ again from the ledger
+    /// Regenerate reports/ from the ledger
     Report(report::Args),
-}
-
-/// What every command is given.
-pub struct Context {
-    pub workspace: Workspace,
-    pub console: Console,
-    pub progress: Progress,
-    pub tokio: Handle,
-}
-
-impl Context {
-    pub fn host(&self) -> Result<Host> {
-        Ok(Host {
-            store: Store::new(self.progress.clone())?,
-            progress: self.progress.clone(),
-            tokio: self.tokio.clone(),
-        })
-    }
-}
-
-/// How a command ended. A later one outranks an earlier one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Status {
-    Done = 0,
-    /// Done, and a requirement, gate or check failed.
-    CheckFailed = 1,
-    /// Bad input, or something could not be measured. Any `Err` ends so too.
-    NotMeasured = 2,
 }
 
 fn dispatch(command: Command, context: &Context) -> Result<Status> {
@@ -134,14 +106,11 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
         Command::Doctor(args) => doctor::run(args, context),
         Command::Init(args) => init::run(args, context),
         Command::Schema(args) => schema::run(args, context),
-        Command::Completions(args) => completions::run(args, context),
+        Command::Completions(args) => completions::run(args, Cli::command(), context),
         Command::Ledger(args) => ledger::run(args, context),
         Command::Report(args) => report::run(args, context),
     }
 }
-
-/// The shell's convention for a command that Ctrl-C ended.
-const INTERRUPTED: u8 = 130;
 
 fn execute(cli: Cli, console: &Console) -> Result<Status> {
     let tokio = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
@@ -167,7 +136,7 @@ pub fn main() -> ExitCode {
         Ok(Ok(status)) => status as u8,
         Ok(Err(error)) if error.is::<Interrupted>() => {
             console.fail("interrupted; what was not finished was not recorded");
-            INTERRUPTED
+            signals::INTERRUPTED
         }
         Ok(Err(error)) => {
             console.fail(&format!("{error:#}"));

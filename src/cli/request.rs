@@ -2,18 +2,19 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 
 use super::console::wrap;
-use super::sitting::Sitting;
+use super::sitting::Printer;
 use super::{Context, Status};
 use crate::assets::Store;
 use crate::device::{Host, Opened, Target};
 use crate::files::{self, Claim};
 use crate::ledger::EntryId;
-use crate::measure::{self, Prepared, Provenance};
+use crate::measure::{self, Comparison, Prepared, Provenance};
 use crate::plan::Plan;
 use crate::report;
+use crate::run::Failure;
 use crate::task::guess::Guess;
 use crate::text::escape;
 use crate::workspace::LOCAL;
@@ -83,12 +84,11 @@ pub fn run(request: &Request, context: &Context) -> Result<Status> {
     let targets = targets(&request.devices, plan, &host, context)?;
     let seed = choose_seed(request.seed, plan);
     let run = Run { request, context, seed, prepared: prepare(plan, seed, &host.store, context)?, host };
-    let mut sitting = Sitting::new(request.record, context)?;
-    sitting.summarize_to(request.summary.as_deref())?;
+    let mut printer = Printer::new(request.record, request.summary.as_deref(), context)?;
     // One lost device does not cost the others their turn.
     let mut ended = Ok(());
     for target in &targets {
-        if let Err(error) = run.on_device(target, &mut sitting)
+        if let Err(error) = run.on_device(target, &mut printer)
             && let Err(earlier) = std::mem::replace(&mut ended, Err(error))
         {
             context.progress.warn(format!("{earlier:#}"));
@@ -97,11 +97,11 @@ pub fn run(request: &Request, context: &Context) -> Result<Status> {
             break;
         }
     }
-    sitting.finish(ended)
+    printer.finish(ended)
 }
 
 impl Run<'_> {
-    fn on_device(&self, target: &Target, sitting: &mut Sitting) -> Result<()> {
+    fn on_device(&self, target: &Target, printer: &mut Printer) -> Result<()> {
         let plan = &self.request.plan;
         let Opened { published_name: name, mut device, .. } = target.open(&plan.backends, &self.host)?;
         let mut command = self.request.command.clone();
@@ -109,44 +109,43 @@ impl Run<'_> {
             command.extend(["--device".to_owned(), name.clone()]);
         }
         command.extend(["--seed".to_owned(), self.seed.to_string()]);
-        let (nightly, follows) = (self.request.nightly, self.request.follows.clone());
-        let provenance = Provenance { nightly, follows, ..sitting.provenance(plan.title.clone(), &name, command) };
+        let provenance = Provenance {
+            nightly: self.request.nightly,
+            follows: self.request.follows.clone(),
+            baseline_folder: self.request.baseline_folder.clone(),
+            ..printer.provenance(plan.title.clone(), &name, command)
+        };
 
         let mut measurements = Vec::new();
         for (model, prepared) in plan.models.iter().zip(&self.prepared) {
-            let comparison = match &prepared.comparison {
-                Ok(comparison) => comparison,
-                Err(errors) => {
-                    sitting.no_baseline(model, &name, errors)?;
-                    continue;
+            let recorded = printer.recorder.compare(prepared, device.as_mut(), &provenance, &self.host);
+            match (recorded, &prepared.comparison) {
+                (Ok(recorded), Ok(comparison)) => {
+                    self.warn_of_guesses(comparison, prepared.guessed);
+                    measurements.push(printer.measured(comparison, recorded, &prepared.defaults)?);
                 }
-            };
-            let mut ended = measure::measure(comparison, device.as_mut(), &provenance, &self.host)
-                .map_err(|error| target.blame(error))?;
-            prepared.ensure_unchanged()?;
-            if let Ok(measured) = &mut ended.result {
-                measured.measurement.arms[0].folder.clone_from(&self.request.baseline_folder);
+                (Err(Failure::Baseline(ref errors)), _) | (_, Err(errors)) => printer.no_baseline(model, &name, errors)?,
+                (Err(Failure::FileChanged(error)), _) => return Err(error),
+                (Err(Failure::Device(error) | Failure::App(error)), _) => return Err(target.blame(error)),
             }
-            if let Some(Guess { task, takes }) = prepared.guessed.filter(|_| comparison.inputs.random) {
-                let (model, takes) = (model.label(), takes.words());
-                self.context.progress.warn(format!(
-                    "{model} seems to be for the task `{task}`, which would score it on your own {takes}"
-                ));
-            }
-            match &ended.result {
-                Ok(measured) => sitting.measured(comparison, measured, &prepared.defaults)?,
-                Err(errors) => sitting.no_baseline(model, &name, errors)?,
-            }
-            sitting.add_log(&ended.log)?;
-            measurements.extend(ended.result.ok().map(|measured| measured.measurement));
         }
         for line in report::sweep::summaries(&plan.models, &measurements) {
             self.context.console.part(&format!("\n{}\n", wrap("", &escape::plain(&line))))?;
         }
-        let Some(app) = device.as_app() else { return Ok(()) };
         plan.logged.iter().try_for_each(|model| {
-            let logged = measure::logged::measure(model, &plan.protocol, app, &provenance, &self.host.progress);
-            sitting.logged(&logged.with_context(|| model.name.clone()).map_err(|error| target.blame(error))?)
+            let logged = printer.recorder.launch(model, &plan.protocol, device.as_mut(), &provenance, &self.host.progress);
+            printer.logged(logged.map_err(|failure| target.blame(failure.into_error().context(model.name.clone())))?)
         })
+    }
+
+    fn warn_of_guesses(&self, comparison: &Comparison, guessed: Option<Guess>) {
+        let (progress, sizes) = (&self.context.progress, comparison.made_up_sizes().join(", "));
+        if let Some(Guess { task, takes }) = guessed.filter(|_| comparison.inputs.random) {
+            let (model, takes) = (comparison.model.label(), takes.words());
+            progress.warn(format!("{model} seems to be for the task `{task}`, which would score it on your own {takes}"));
+        }
+        if !sizes.is_empty() {
+            progress.warn(format!("free dimensions took default sizes: {sizes}; set them with `dims` or --dim"));
+        }
     }
 }

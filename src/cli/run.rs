@@ -26,7 +26,7 @@ pub struct Args {
     /// Fixes the order of arms and any random inputs [default: the plan's, else a new one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// The entry whose finding this run answers. The plan's baseline is the state before the change
+    /// Link this run to the entry whose advice it tests. The plan's baseline must be the model before the change
     #[arg(long, value_name = "ID")]
     follows: Option<String>,
     /// Put the entries on the report's monthly pages, and off its front page

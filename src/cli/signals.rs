@@ -6,6 +6,9 @@ use std::time::Duration;
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
 
+/// The shell's convention for a command that Ctrl-C ended.
+pub const INTERRUPTED: u8 = 130;
+
 /// How long cleaning up may take before the process ends anyway. A second signal ends it at once.
 const GRACE: Duration = Duration::from_secs(15);
 
@@ -26,7 +29,7 @@ pub fn watch(tokio: &Runtime) -> io::Result<CancellationToken> {
         request.cancel();
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, () = tokio::time::sleep(GRACE) => {} }
         crate::device::remove_job_folders();
-        std::process::exit(super::INTERRUPTED.into());
+        std::process::exit(INTERRUPTED.into());
     });
     Ok(stop)
 }

@@ -1,4 +1,4 @@
-//! One command's results: each is recorded and printed as soon as it exists.
+//! Prints one command's results as they come, and keeps its summary and its exit status.
 
 use std::path::{Path, PathBuf};
 
@@ -9,19 +9,19 @@ use super::console::wrap;
 use super::{Context, Status, result, transcripts};
 use crate::analysis::{Finding, Outcome, Verdict};
 use crate::files;
-use crate::ledger::{self, Body, EntryId, Ledger, Measurement};
+use crate::ledger::{self, Measurement};
 use crate::measure::logged::Logged;
 use crate::measure::{Comparison, Measured, Provenance};
 use crate::plan::Model;
 use crate::report::summary;
 use crate::run::folder::{RunFolder, new_run_name};
+use crate::run::{Recorded, Recorder};
 use crate::text::escape;
 
-pub struct Sitting<'a> {
+pub struct Printer<'a> {
     context: &'a Context,
     run: String,
-    /// `None` when nothing is to be recorded.
-    folder: Option<RunFolder>,
+    pub recorder: Recorder<'a>,
     results: Vec<Value>,
     status: Status,
     /// Each result in Markdown.
@@ -29,26 +29,22 @@ pub struct Sitting<'a> {
     summary_file: Option<PathBuf>,
 }
 
-impl<'a> Sitting<'a> {
-    pub fn new(record: bool, context: &'a Context) -> Result<Self> {
-        let run = new_run_name(jiff::Timestamp::now());
-        let folder = record.then(|| RunFolder::create(&context.workspace, &run)).transpose()?;
-        Ok(Self {
+impl<'a> Printer<'a> {
+    /// `summary_file` is emptied now, so that a bad path does not waste the wait. The caller has made sure that it
+    /// may be replaced.
+    pub fn new(record: bool, summary_file: Option<&Path>, context: &'a Context) -> Result<Self> {
+        let (run, workspace) = (new_run_name(jiff::Timestamp::now()), &context.workspace);
+        let folder = record.then(|| RunFolder::create(workspace, &run)).transpose()?;
+        let printer = Self {
             context,
             run,
-            folder,
+            recorder: Recorder { workspace, folder },
             results: Vec::new(),
             status: Status::Done,
             summaries: Vec::new(),
-            summary_file: None,
-        })
-    }
-
-    /// Keeps the summary in `file` too. It is emptied now, so that a bad path does not waste the wait.
-    /// The caller has made sure that it may be replaced.
-    pub fn summarize_to(&mut self, file: Option<&Path>) -> Result<()> {
-        self.summary_file = file.map(Path::to_owned);
-        self.write_summary()
+            summary_file: summary_file.map(Path::to_owned),
+        };
+        printer.write_summary().map(|()| printer)
     }
 
     fn write_summary(&self) -> Result<()> {
@@ -57,13 +53,13 @@ impl<'a> Sitting<'a> {
             // In place, since CI often hands over a file that it has made and will read.
             std::fs::write(file, &text).map_err(|error| files::write_error(file, error))?;
         }
-        self.folder.as_ref().map_or(Ok(()), |folder| folder.set_summary(&text))
+        self.recorder.folder.as_ref().map_or(Ok(()), |folder| folder.set_summary(&text))
     }
 
     /// An error may name any input or path, so the summary gets only `public`.
     fn failure(&mut self, lines: &[String], public: &[String]) -> Result<()> {
         self.summaries.push(summary::failure(public));
-        self.folder.as_mut().map_or(Ok(()), |folder| folder.show_failure(lines))?;
+        self.recorder.folder.as_mut().map_or(Ok(()), |folder| folder.show_failure(lines))?;
         self.write_summary()
     }
 
@@ -86,7 +82,7 @@ impl<'a> Sitting<'a> {
                 self.context.progress.warn(format!("{unwritten:#}"));
             }
         }
-        if let Some(page) = self.folder.as_ref().and_then(RunFolder::page) {
+        if let Some(page) = self.recorder.folder.as_ref().and_then(RunFolder::page) {
             let here = std::env::current_dir().unwrap_or_default();
             let page = page.strip_prefix(here).unwrap_or(&page).display().to_string();
             self.context.console.part(&format!("\nPictures: {}\n", escape::plain(&page)))?;
@@ -95,72 +91,43 @@ impl<'a> Sitting<'a> {
         ended.map(|()| self.status)
     }
 
-    pub fn add_log(&mut self, log: &str) -> Result<()> {
-        self.folder.as_mut().map_or(Ok(()), |folder| folder.add_log(log))
+    pub fn logged(&mut self, recorded: Recorded<Logged>) -> Result<()> {
+        let (Logged { measurement, clocks, .. }, id) = (&recorded.result, recorded.id());
+        self.print(&result::text(measurement, id, clocks), result::json(measurement, id, clocks))?;
+        self.add(measurement, &recorded)?;
+        recorded.error.map_or(Ok(()), Err)
     }
 
-    pub fn logged(&mut self, logged: &Logged) -> Result<()> {
-        let Logged { measurement, clocks, .. } = logged;
-        let id = self
-            .show(measurement, |id| (result::text(measurement, id, clocks), result::json(measurement, id, clocks)))?;
-        if let Some(folder) = &mut self.folder {
-            folder.add_logged(logged)?;
-            folder.show_logged(logged, id.as_ref())?;
-        }
-        self.write_summary()
-    }
-
-    /// The result is printed even where it could not be stored.
-    fn show(
+    pub fn measured(
         &mut self,
-        measurement: &Measurement,
-        render: impl FnOnce(Option<&EntryId>) -> (String, Value),
-    ) -> Result<Option<EntryId>> {
-        let recorded = self.folder.is_some().then(|| self.record(measurement)).transpose();
-        let id = recorded.as_ref().ok().and_then(Option::as_ref);
-        let (text, json) = render(id);
-        self.summaries.push(summary::of(&measurement.published(self.context.workspace.root()), id));
-        self.print(&text, json)?;
-        self.status = measurement.arms.iter().map(|arm| status(&arm.outcome)).fold(self.status, Status::max);
-        recorded
+        comparison: &Comparison,
+        recorded: Recorded<Measured>,
+        defaults: &[String],
+    ) -> Result<Measurement> {
+        let (measured, id) = (&recorded.result, recorded.id());
+        let Measured { measurement, clocks, .. } = measured;
+        let mut json = result::json(measurement, id, clocks);
+        json["clock"] = json!({ "runtime_ms": measured.in_runtime.as_secs_f64() * 1e3 });
+        json["defaults"] = json!(defaults);
+        transcripts::add_to_json(&mut json, measured);
+        self.print(&(result::text(measurement, id, clocks) + &transcripts::differing(comparison, measured)), json)?;
+        self.add(measurement, &recorded)?;
+        recorded.error.map_or(Ok(recorded.result.measurement), Err)
+    }
+
+    fn add<T>(&mut self, measurement: &Measurement, recorded: &Recorded<T>) -> Result<()> {
+        if recorded.entry.is_some() {
+            self.context.update_reports();
+        }
+        self.status = self.status.max(Status::of(measurement));
+        self.summaries.push(summary::of(&measurement.published(self.context.workspace.root()), recorded.id()));
+        self.write_summary()
     }
 
     fn print(&mut self, text: &str, json: Value) -> Result<()> {
         let gap = if self.results.is_empty() { "" } else { "\n" };
         self.results.push(json);
         self.context.console.part(&format!("{gap}{text}"))
-    }
-
-    pub fn measured(&mut self, comparison: &Comparison, measured: &Measured, defaults: &[String]) -> Result<()> {
-        let Measured { measurement, clocks, .. } = measured;
-        let sizes = comparison.made_up_sizes();
-        if !sizes.is_empty() {
-            let sizes = sizes.join(", ");
-            self.context
-                .progress
-                .warn(format!("free dimensions took default sizes: {sizes}; set them with `dims` or --dim"));
-        }
-        let id = self.show(measurement, |id| {
-            let mut json = result::json(measurement, id, clocks);
-            json["clock"] = json!({ "runtime_ms": measured.in_runtime.as_secs_f64() * 1e3 });
-            json["defaults"] = json!(defaults);
-            transcripts::add_to_json(&mut json, measured);
-            (result::text(measurement, id, clocks) + &transcripts::differing(comparison, measured), json)
-        })?;
-        if let Some(folder) = &mut self.folder {
-            folder.add_samples(comparison, measured)?;
-            folder.add_rows(comparison, measured)?;
-            folder.show_measured(measured, id.as_ref())?;
-        }
-        self.write_summary()
-    }
-
-    fn record(&self, measurement: &Measurement) -> Result<EntryId> {
-        let workspace = &self.context.workspace;
-        let body = Body::Measurement(Box::new(measurement.clone()));
-        let entry = Ledger::new(workspace).append(body, jiff::Timestamp::now())?;
-        super::ledger::update_reports(self.context);
-        Ok(entry.id)
     }
 
     pub fn no_baseline(&mut self, model: &Model, device: &str, errors: &[Option<String>]) -> Result<()> {

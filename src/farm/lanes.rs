@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use tokio::task::{JoinSet, spawn_blocking};
 
-use super::{Cause, Gap, Member, Station, Unit, wait_until_quiet};
+use super::{Cause, Gap, Member, Executor, Unit, wait_until_quiet};
 use crate::progress::Progress;
 
 /// A phone that has not come back after this long will not be hurried by a longer wait.
@@ -28,7 +28,7 @@ pub struct Policy {
 
 #[derive(Clone)]
 struct Lanes {
-    station: Arc<Station>,
+    executor: Arc<Executor>,
     policy: Policy,
     progress: Progress,
     ended: Arc<AtomicUsize>,
@@ -36,23 +36,23 @@ struct Lanes {
 }
 
 /// Runs `units`, and gives the gaps. `progress` is stopped at the deadline, so it must be the night's own, and the one
-/// that `station` was given.
+/// that `executor` was given.
 pub async fn run(
-    station: Arc<Station>,
+    executor: Arc<Executor>,
     members: &[Member],
     units: &[Unit],
     policy: Policy,
     progress: &Progress,
 ) -> HashMap<Unit, Gap> {
-    let lanes = Lanes { station, policy, progress: progress.clone(), ended: Arc::default(), total: units.len() };
-    let mut seats = IndexMap::<&str, Vec<(Member, VecDeque<Unit>)>>::new();
+    let lanes = Lanes { executor, policy, progress: progress.clone(), ended: Arc::default(), total: units.len() };
+    let mut by_hardware = IndexMap::<&str, Vec<(Member, VecDeque<Unit>)>>::new();
     for member in members {
         let own = units.iter().filter(|unit| unit.device == member.name).cloned().collect();
-        seats.entry(&member.seat).or_default().push((member.clone(), own));
+        by_hardware.entry(&member.hardware).or_default().push((member.clone(), own));
     }
-    let (on_host, elsewhere): (Vec<_>, Vec<_>) = seats.into_values().partition(|seat| seat[0].0.on_host);
+    let (on_host, elsewhere): (Vec<_>, Vec<_>) = by_hardware.into_values().partition(|hardware| hardware[0].0.on_host);
     let mut night = std::pin::pin!(async {
-        let side_by_side: JoinSet<_> = elsewhere.into_iter().map(|seat| lanes.clone().serve(seat)).collect();
+        let side_by_side: JoinSet<_> = elsewhere.into_iter().map(|hardware| lanes.clone().serve(hardware)).collect();
         let mut ended = side_by_side.join_all().await.concat();
         // Driving phones takes the host's processors too, so its own turn comes last.
         ended.extend(lanes.clone().serve(on_host.concat()).await);
@@ -72,9 +72,9 @@ pub async fn run(
 
 impl Lanes {
     /// Each unit that came to an end, with its gap if it has one.
-    async fn serve(self, seat: Vec<(Member, VecDeque<Unit>)>) -> Vec<(Unit, Option<Gap>)> {
+    async fn serve(self, hardware: Vec<(Member, VecDeque<Unit>)>) -> Vec<(Unit, Option<Gap>)> {
         let (mut ended, mut patience) = (Vec::new(), self.policy.quiet);
-        for (member, mut queue) in seat {
+        for (member, mut queue) in hardware {
             let (mut in_a_row, mut failures) = (0, HashMap::<Unit, u32>::new());
             while let Some(unit) = queue.pop_front().filter(|_| self.progress.check().is_ok()) {
                 let gap = self.attempt(&unit, &member, &mut patience).await;
@@ -114,11 +114,11 @@ impl Lanes {
     }
 
     async fn attempt(&self, unit: &Unit, member: &Member, patience: &mut Duration) -> Option<Gap> {
-        let (Self { station, progress, .. }, unit, member, longest) =
+        let (Self { executor, progress, .. }, unit, member, longest) =
             (self.clone(), unit.clone(), member.clone(), *patience);
         let work = spawn_blocking(move || {
             let waited = if member.on_host { wait_until_quiet(longest, &progress) } else { Duration::ZERO };
-            (waited, station.run(&unit, &member, &progress).err())
+            (waited, executor.run(&unit, &member, &progress).err())
         });
         let (waited, gap) = work.await.unwrap_or_else(|fault| (Duration::ZERO, Some(Gap::new(Cause::Host, fault))));
         *patience = patience.saturating_sub(waited);

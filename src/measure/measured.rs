@@ -17,6 +17,8 @@ pub struct Provenance {
     pub command: Vec<String>,
     pub nightly: bool,
     pub follows: Option<EntryId>,
+    /// What tells this model from others of its name, where no plan does.
+    pub baseline_folder: Option<String>,
 }
 
 #[derive(Debug)]

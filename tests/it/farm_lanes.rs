@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::bail;
 use benchctl::assets::Store;
 use benchctl::device::Host;
-use benchctl::farm::{self, Cause, Gap, Member, Policy, Station, Unit};
+use benchctl::farm::{self, Cause, Gap, Member, Policy, Executor, Unit};
 use benchctl::progress::{Event, Progress};
 use benchctl::wire::Backend;
 use benchctl::workspace::Workspace;
@@ -32,9 +32,9 @@ fn night(members: &[Member], policy: Policy, log: &Log) -> HashMap<Unit, Gap> {
         log.lock().unwrap().extend(if let Event::Warning(warning) = event { Some(warning) } else { None });
     });
     let host = Host { store: Store::new(progress.clone()).unwrap(), progress, tokio: tokio.handle().clone() };
-    let station = Arc::new(Station::new(&Workspace::find(Some(home.root())).unwrap(), &host, "night", 1));
-    let units = station.units(&["plan.toml".into()], members);
-    tokio.block_on(farm::run(station, members, &units, policy, &host.progress))
+    let executor = Arc::new(Executor::new(&Workspace::find(Some(home.root())).unwrap(), &host, "night", 1));
+    let units = executor.units(&["plan.toml".into()], members);
+    tokio.block_on(farm::run(executor, members, &units, policy, &host.progress))
 }
 
 fn gap<'a>(gaps: &'a HashMap<Unit, Gap>, model: &str) -> &'a Gap {

@@ -1,22 +1,20 @@
 //! Whether a series is worse than its usual level by more than its spread explains.
 
 mod measure;
+mod moments;
 mod pool;
 mod steps;
+mod track;
 mod usual;
-
-use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::stats::median;
 pub use measure::Measure;
+use moments::Moments;
 use pool::Pool;
 pub use steps::levels;
-use usual::{Moments, Usual};
+pub use track::{FEWEST, Sample, Track};
+use usual::Usual;
 
-/// With fewer earlier entries, a spread is a guess.
-pub const FEWEST: usize = 5;
-/// A better level is the usual one after this many entries: a week of nights, which outlasts a weekend.
-const SETTLED: usize = 7;
 /// False alarms allowed to one series, and to all together. They are under the promised 1% and 5%, since choosing the
 /// history from the data and testing it in more than one way add a few.
 const SERIES_RATE: f64 = 0.006;
@@ -26,32 +24,6 @@ const RUN_SHARE: f64 = 0.1;
 /// A slowdown of 18%, as a logarithm. A series would need a noise of over 5% to give it by chance, so for such a step no
 /// allowance is made for a spread that is larger than it has seemed.
 const LARGE: f64 = 0.166;
-/// No test here has a rate over 1%, so a smaller t passes without the cost of finding its tail.
-const LEAST_T: f64 = 2.3;
-
-/// Whether Student's t gives `gap` ÷ `error` a one-sided chance under `rate`.
-fn is_unlikely(gap: f64, error: f64, freedom: f64, rate: f64) -> bool {
-    let t = gap / error.max(f64::EPSILON);
-    t > LEAST_T && StudentsT::new(0.0, 1.0, freedom).is_ok_and(|curve| curve.sf(t) < rate)
-}
-
-/// One entry's value of a measure.
-#[derive(Debug, Clone, Copy)]
-pub struct Sample {
-    pub value: f64,
-    /// Measured under conditions that distort it. It can show a regression, but no recovery.
-    pub doubtful: bool,
-}
-
-/// One measure through a series, oldest first.
-#[derive(Debug, Clone)]
-pub struct Track {
-    pub measure: Measure,
-    pub samples: Vec<Sample>,
-    /// The sample whose level the user made the usual one.
-    pub accepted: Option<usize>,
-}
-
 /// Places are among a track's samples.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Regression {

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use statrs::statistics::Statistics;
 
-use super::{Measure, SETTLED, is_unlikely};
+use super::Measure;
+use super::moments::is_unlikely;
+use super::track::SETTLED;
 use crate::analysis::stats::median;
 
 /// The chance that steady noise is given a step.

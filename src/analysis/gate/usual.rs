@@ -1,69 +1,15 @@
 //! Which entries of a series are its usual ones. A worse level never becomes usual by lasting.
 
 use super::steps::levels_of_badness;
-use super::{FEWEST, Measure, SETTLED, Sample, Track, is_unlikely};
+use super::Measure;
+use super::moments::{Moments, STRAY_RATE};
+use super::track::{FEWEST, SETTLED, Sample, Track};
 use crate::analysis::stats::median;
 
 /// Older entries add little to the estimate of a spread.
 const WINDOW: usize = 60;
-/// An entry this unlikely is held back until the next shows whether it starts a new level.
-const SUSPECT_RATE: f64 = 0.01;
-/// An entry or a run this unlikely is a stray, and stays out so that it does not widen the limit.
-const STRAY_RATE: f64 = 0.00005;
 /// Strays that are not gross are the series' own noise once there are this many, and they are a tenth of it.
 const RECURRING: usize = 3;
-
-/// The running mean and variance of some badnesses, by Welford's method.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Moments {
-    pub count: f64,
-    pub mean: f64,
-    /// These two may also hold what an earlier level showed of the spread.
-    pub squares: f64,
-    pub freedom: f64,
-}
-
-impl Moments {
-    pub fn add(&mut self, value: f64) {
-        let gap = value - self.mean;
-        self.freedom += self.count.min(1.0);
-        self.count += 1.0;
-        self.mean += gap / self.count;
-        self.squares += gap * (value - self.mean);
-    }
-
-    fn with(mut self, places: &[usize], values: &[f64]) -> Self {
-        places.iter().for_each(|&place| self.add(values[place]));
-        self
-    }
-
-    pub fn variance(&self) -> f64 {
-        self.squares / self.freedom
-    }
-
-    /// Whether the mean of `count` new values, `gap` from this mean, is over the floor and outside the prediction limit
-    /// t · s · √(1/count + 1/n).
-    pub fn excludes(&self, measure: Measure, gap: f64, count: f64, rate: f64) -> bool {
-        let error = || (self.variance() * (1.0 / count + 1.0 / self.count)).sqrt();
-        gap > measure.floor(self.mean) && is_unlikely(gap, error(), self.freedom, rate)
-    }
-
-    /// Whether a value is unlikely here, or is nearer to the `run` of such values just before it.
-    pub fn is_apart(&self, measure: Measure, value: f64, run: &Self) -> bool {
-        let gap = (value - self.mean).abs();
-        self.excludes(measure, gap, 1.0, SUSPECT_RATE)
-            || (run.count > 0.0 && gap > measure.floor(self.mean) && (value - run.mean).abs() < gap)
-    }
-
-    fn is_stray(&self, measure: Measure, value: f64) -> bool {
-        self.excludes(measure, (value - self.mean).abs(), 1.0, STRAY_RATE)
-    }
-
-    fn is_gross(&self, measure: Measure, value: f64) -> bool {
-        let gap = (value - self.mean).abs();
-        gap > measure.gross(self.mean) && self.excludes(measure, gap, 1.0, SUSPECT_RATE)
-    }
-}
 
 /// A series that has never been measured under better conditions is judged as it is.
 pub fn is_doubtful(samples: &[Sample], at: usize) -> bool {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::morning::Outputs;
-use super::{Devices, Patience, duration};
+use super::options::{Devices, Limits, duration};
 use crate::farm::{Night, WORKFLOW_FILE};
 
 const SCHEDULE: &str = "benchctl-nightly";
@@ -21,16 +21,16 @@ pub struct Address {
 
 #[derive(clap::Args)]
 pub struct Waits {
-    /// On Temporal, retry a job whose worker has been silent this long
+    /// On Temporal, retry a comparison whose worker has been silent this long
     #[arg(long, value_name = "TIME", default_value = "1m", value_parser = a_second_or_more)]
     pub worker_timeout: Duration,
-    /// On Temporal, set a device aside when no worker has taken its job for this long
+    /// On Temporal, set a device aside when no worker has taken its comparison for this long
     #[arg(long, value_name = "TIME", default_value = "15m", value_parser = a_second_or_more)]
     pub wait_worker: Duration,
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  benchctl farm worker --temporal 127.0.0.1:7233 --label shelf-a")]
+#[command(after_help = "Example:\n  benchctl farm worker --temporal 127.0.0.1:7233 --label rack-1")]
 pub struct Worker {
     #[command(flatten)]
     pub address: Address,
@@ -66,7 +66,7 @@ pub struct Schedule {
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
     #[command(flatten)]
-    pub(super) patience: Patience,
+    pub(super) limits: Limits,
     #[command(flatten)]
     pub waits: Waits,
 }

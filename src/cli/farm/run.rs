@@ -3,17 +3,16 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result, bail, ensure};
-use indexmap::IndexSet;
+use anyhow::{Result, bail, ensure};
 
 use super::morning::Outputs;
 use super::remote::{Waits, ensure_serverless};
-use super::{Devices, Patience, temporal};
+use super::options::{Devices, Limits, plan_names};
+use super::temporal;
 use crate::assets::Store;
 use crate::cli::{Context, Status};
 use crate::device::Host;
-use crate::farm::{self, Morning, Night, Shelf, Station};
-use crate::plan::Plan;
+use crate::farm::{self, Morning, Night, Fleet, Executor};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl farm run bench-plans/*.toml --junit night.xml\n  \
@@ -24,15 +23,15 @@ pub struct Args {
     plans: Vec<PathBuf>,
     #[command(flatten)]
     devices: Devices,
-    /// Go on with the newest night that had these plans, and run only what has no entry
+    /// Continue the newest night that had these plans, measuring only what is missing
     #[arg(long)]
     resume: bool,
     /// Fixes the order of arms and any random inputs, for plans with no seed [default: a new one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]
-    patience: Patience,
-    /// Have the workers of this Temporal server measure, as HOST:PORT
+    limits: Limits,
+    /// Run the night on the workers of this Temporal server (HOST:PORT)
     #[arg(long, value_name = "ADDRESS")]
     temporal: Option<String>,
     #[command(flatten)]
@@ -41,40 +40,25 @@ pub struct Args {
     outputs: Outputs,
 }
 
-/// As entries name them. One broken plan becomes a gap, but with none that works there is no night.
-pub fn plan_names(plans: &[PathBuf], context: &Context) -> Result<Vec<String>> {
-    if let Some(Err(error)) = plans.first().map(|path| Plan::load(path))
-        && plans[1..].iter().all(|path| Plan::load(path).is_err())
-    {
-        return Err(error);
-    }
-    let root = context.workspace.root();
-    let name = |path: &PathBuf| {
-        let path = std::path::absolute(path).with_context(|| format!("`{}` is not a path", path.display()))?;
-        Ok(context.workspace.relative(path.strip_prefix(root).ok().filter(|_| !path.exists()).unwrap_or(&path)))
-    };
-    Ok(Vec::from_iter(plans.iter().map(name).collect::<Result<IndexSet<_>>>()?))
-}
-
 impl Args {
-    fn night(&self, host: &Host, context: &Context) -> Result<(Night, Shelf)> {
+    fn night(&self, host: &Host, context: &Context) -> Result<(Night, Fleet)> {
         let (workspace, plans) = (&context.workspace, plan_names(&self.plans, context)?);
         let Devices { device, label } = &self.devices;
-        let shelf = Shelf::choose(device, label, workspace, host)?;
+        let fleet = Fleet::choose(device, label, workspace, host)?;
         if self.resume {
-            let chosen = if device.is_empty() && label.is_empty() { Vec::new() } else { shelf.names() };
+            let chosen = if device.is_empty() && label.is_empty() { Vec::new() } else { fleet.names() };
             match Night::resume(workspace, &plans, &chosen)? {
                 Some(night) => {
                     ensure!(self.seed.is_none_or(|seed| seed == night.seed), "that night's seed is {}", night.seed);
-                    let shelf = Shelf::named(&night.devices, workspace, host);
-                    return Ok((night, shelf));
+                    let fleet = Fleet::named(&night.devices, workspace, host);
+                    return Ok((night, fleet));
                 }
                 None if plans.is_empty() => bail!("there is no night to resume in {}", workspace.runs().display()),
                 None => context.progress.warn("no earlier night had these plans and devices, so a new one begins"),
             }
         }
         let seed = self.seed.unwrap_or_else(|| rand::random::<u32>().into());
-        Ok((Night::begin(workspace, seed, plans, shelf.names())?, shelf))
+        Ok((Night::begin(workspace, seed, plans, fleet.names())?, fleet))
     }
 }
 
@@ -85,29 +69,29 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
     let server =
         args.temporal.as_deref().map(|address| temporal::connect(address, &args.plans, context)).transpose()?;
     args.outputs.try_files(&args.plans)?;
-    let (workspace, (night, Shelf(members))) = (&context.workspace, args.night(&host, context)?);
-    let station = Arc::new(Station::new(workspace, &host, &night.name, night.seed));
-    let units = station.units(&night.plans, &members);
-    // Said now too, while someone may still be there to mend them.
+    let (workspace, (night, Fleet(members))) = (&context.workspace, args.night(&host, context)?);
+    let executor = Arc::new(Executor::new(workspace, &host, &night.name, night.seed));
+    let units = executor.units(&night.plans, &members);
+    // Said now too, while someone may still be there to fix them.
     let bad_devices = members.iter().filter_map(|member| member.open.clone().err());
-    for gap in night.plans.iter().filter_map(|plan| station.mistake_in(plan)).chain(bad_devices) {
+    for gap in night.plans.iter().filter_map(|plan| executor.mistake_in(plan)).chain(bad_devices) {
         context.progress.warn(gap.reason);
     }
     if server.is_none() {
         ensure_serverless(&night)?;
     }
     let recorded = if args.resume { farm::recorded(workspace, &night.name)? } else { Default::default() };
-    farm::settle_basis(&night, &station, &units, &recorded, server.is_none())?;
+    farm::check_resumable(&night, &executor, &units, &recorded, server.is_none())?;
     if let Some(server) = server {
-        let morning = temporal::night(&server, &night, units, args.patience.policy(), &args.waits, context)?;
+        let morning = temporal::night(&server, &night, units, args.limits.policy(), &args.waits, context)?;
         return args.outputs.publish(&morning, &night, &|_| Vec::new(), context);
     }
     let missing: Vec<_> = units.iter().filter(|unit| !recorded.contains_key(unit)).cloned().collect();
     drop(recorded);
     context.progress.phase(format!("night {}: {} of {} to measure", night.name, missing.len(), units.len()));
     let gaps =
-        context.tokio.block_on(farm::run(station.clone(), &members, &missing, args.patience.policy(), &host.progress));
+        context.tokio.block_on(farm::run(executor.clone(), &members, &missing, args.limits.policy(), &host.progress));
     let morning = Morning::gather(workspace, &night, units, gaps)?;
-    let status = args.outputs.publish(&morning, &night, &|id| station.clocks(id), context)?;
+    let status = args.outputs.publish(&morning, &night, &|id| executor.clocks(id), context)?;
     context.progress.check().map(|()| status)
 }

@@ -6,14 +6,13 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use super::Devices;
+use super::options::{Devices, plan_names};
 use super::remote::{Gather, Schedule, Waits, Worker};
-use super::run::plan_names;
 use crate::cli::console::wrap;
 use crate::cli::{Context, Status};
 use crate::device::Host;
-use crate::farm::temporal::{self, Following, Order, Patience, Server, Timetable};
-use crate::farm::{self, Morning, Night, Policy, Shelf, Station, Unit, WORKFLOW_FILE};
+use crate::farm::temporal::{self, Following, NightRequest, Timeouts, Server, Timetable};
+use crate::farm::{self, Morning, Night, Policy, Fleet, Executor, Unit, WORKFLOW_FILE};
 use crate::files;
 use crate::text::escape::plain;
 use crate::text::number::count;
@@ -36,7 +35,7 @@ pub fn night(
     let (workspace, note) = (&context.workspace, night.folder().join(WORKFLOW_FILE));
     let held = farm::recorded(workspace, &night.name)?;
     let (mut done, missing): (Vec<_>, Vec<_>) = units.into_iter().partition(|unit| held.contains_key(unit));
-    let order = Order::new(&missing, policy, patience(waits), workspace, &context.host()?.store)?;
+    let order = NightRequest::new(&missing, policy, timeouts(waits), workspace, &context.host()?.store)?;
     context.progress.check()?;
     let id = std::fs::read_to_string(&note).unwrap_or_else(|_| temporal::workflow_id(&night.name));
     files::replace(&note, id.as_bytes())?;
@@ -63,30 +62,30 @@ pub fn gather(args: &Gather, context: &Context) -> Result<Status> {
 fn bring_in(following: &Following, night: &Night, mut earlier: Vec<Unit>, context: &Context) -> Result<Morning> {
     context.progress.phase(format!("gathering the workflow {}", following.id));
     let gaps = context.tokio.block_on(following.gather(&context.workspace, &context.progress));
-    let gaps = gaps.inspect_err(|_| crate::cli::ledger::update_reports(context))?;
+    let gaps = gaps.inspect_err(|_| context.update_reports())?;
     earlier.extend(following.order.units());
     Morning::gather(&context.workspace, night, earlier, gaps)
 }
 
 pub fn worker(args: &Worker, context: &Context) -> Result<Status> {
     let host = context.host()?;
-    let shelf = choose(&args.devices, &host, context)?;
+    let fleet = choose(&args.devices, &host, context)?;
     let server = context.tokio.block_on(Server::connect(args.address.temporal.as_deref()))?;
-    let names = shelf.names();
+    let names = fleet.names();
     context.progress.phase(format!("serving {} for {}", names.join(", "), server.address));
     let workspace = context.workspace.clone();
-    context.tokio.block_on(temporal::serve(&server, shelf.0, workspace, host, args.keep_nights as usize))?;
+    context.tokio.block_on(temporal::serve(&server, fleet.0, workspace, host, args.keep_nights as usize))?;
     context.console.result(json!({ "devices": names }), || "The worker has stopped.".into())?;
     Ok(Status::Done)
 }
 
 pub fn schedule(args: &Schedule, context: &Context) -> Result<Status> {
     let (workspace, host) = (&context.workspace, context.host()?);
-    let (plans, shelf) = (plan_names(&args.plans, context)?, choose(&args.devices, &host, context)?);
+    let (plans, fleet) = (plan_names(&args.plans, context)?, choose(&args.devices, &host, context)?);
     plans.iter().try_for_each(|plan| temporal::inside(workspace, plan).map(drop))?;
-    // The station only lists the units, so it needs no night's name or seed.
-    let units = Station::new(workspace, &host, "", 0).units(&plans, &shelf.0);
-    let order = Order::new(&units, args.patience.policy(), patience(&args.waits), workspace, &host.store)?;
+    // The executor only lists the units, so it needs no night's name or seed.
+    let units = Executor::new(workspace, &host, "", 0).units(&plans, &fleet.0);
+    let order = NightRequest::new(&units, args.limits.policy(), timeouts(&args.waits), workspace, &host.store)?;
     context.progress.check()?;
     // It would be a gap every night.
     if let Some(gap) = order.mistake() {
@@ -101,7 +100,7 @@ pub fn schedule(args: &Schedule, context: &Context) -> Result<Status> {
         "paused": made.paused,
         "next": made.next,
         "plans": plans,
-        "devices": shelf.names(),
+        "devices": fleet.names(),
     });
     context.console.result(document, || {
         let next = match made.next {
@@ -109,21 +108,21 @@ pub fn schedule(args: &Schedule, context: &Context) -> Result<Status> {
             Some(next) => format!("The next night starts at {}.", next.strftime("%Y-%m-%d %H:%M UTC")),
             None => "The server names no next night; check --cron.".to_owned(),
         };
-        let (plans, devices) = (count(plans.len(), "plan", "plans"), count(shelf.0.len(), "device", "devices"));
+        let (plans, devices) = (count(plans.len(), "plan", "plans"), count(fleet.0.len(), "device", "devices"));
         let verb = if made.created { "Created" } else { "Updated" };
         wrap("", &plain(&format!("{verb} the schedule {}: {plans} on {devices}. {next}", args.name)))
     })?;
     Ok(Status::Done)
 }
 
-fn choose(devices: &Devices, host: &Host, context: &Context) -> Result<Shelf> {
-    let shelf = Shelf::choose(&devices.device, &devices.label, &context.workspace, host)?;
-    for gap in shelf.0.iter().filter_map(|member| member.open.as_ref().err()) {
+fn choose(devices: &Devices, host: &Host, context: &Context) -> Result<Fleet> {
+    let fleet = Fleet::choose(&devices.device, &devices.label, &context.workspace, host)?;
+    for gap in fleet.0.iter().filter_map(|member| member.open.as_ref().err()) {
         context.progress.warn(&gap.reason);
     }
-    Ok(shelf)
+    Ok(fleet)
 }
 
-fn patience(waits: &Waits) -> Patience {
-    Patience { silence: waits.worker_timeout, absence: waits.wait_worker }
+fn timeouts(waits: &Waits) -> Timeouts {
+    Timeouts { silence: waits.worker_timeout, absence: waits.wait_worker }
 }

@@ -89,7 +89,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
         if !regressions.is_empty() {
             lines.push("\nIf a change is meant, `benchctl ledger accept ID REASON` makes it the usual level.".into());
         }
-        lines.extend(unjudged(&short, &format!("history is too short (it takes {FEWEST} earlier entries)")));
+        lines.extend(unjudged(&short, &format!("history is too short ({FEWEST} earlier entries are needed)")));
         lines.extend(unjudged(&stale, &format!("not measured within {}", count(days, "day", "days"))));
         lines.join("\n")
     })?;

@@ -81,7 +81,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         }
     }
     let aside = set_aside(&args.file, context)?;
-    super::update_reports(context);
+    context.update_reports();
     let known = sections.len() - new.len();
     context.console.result(json!({ "added": added, "known": known }), || {
         let aside =

@@ -43,7 +43,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         ours.adopt(&theirs, &card.id, card.recorded)?;
         added.push(&card.id);
     }
-    super::update_reports(context);
+    context.update_reports();
     let known = other.cards.len() - added.len();
     let text = || format!("Brought in {}; {known} were here already.", number::count(added.len(), "entry", "entries"));
     context.console.result(json!({ "added": added, "known": known }), text)?;

@@ -13,7 +13,6 @@ mod verify;
 use anyhow::Result;
 
 use super::{Context, Status};
-use crate::report;
 use remark::Verb;
 
 #[derive(clap::Args)]
@@ -68,9 +67,6 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     }
 }
 
-/// After adding entries. They are safe already, so a report that cannot follow is only a warning.
 pub fn update_reports(context: &Context) {
-    if let Err(error) = report::update(&context.workspace) {
-        context.progress.warn(format!("it is in the ledger, but reports/ was left as it was: {error:#}"));
-    }
+    context.update_reports();
 }

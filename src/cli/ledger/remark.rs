@@ -58,7 +58,7 @@ pub fn add(args: Args, verb: Verb, context: &Context) -> Result<Status> {
         Verb::Accept => (Body::Acceptance(remark), "Accepted the level of"),
     };
     let id = Ledger::new(&context.workspace).append(body, jiff::Timestamp::now())?.id;
-    super::update_reports(context);
+    context.update_reports();
     context.console.result(json!({ "id": id, "about": about }), || format!("{done} §{about}, as §{id}"))?;
     Ok(Status::Done)
 }

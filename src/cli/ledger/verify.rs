@@ -15,7 +15,7 @@ use crate::text::number;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl ledger verify\n  benchctl ledger verify README.md docs/*.md")]
 pub struct Args {
-    /// Files whose § citations must name entries that stand
+    /// Also check that each § citation in these files names an entry that is not retracted
     files: Vec<PathBuf>,
 }
 

@@ -42,7 +42,7 @@ pub struct Args {
     /// Write the plan that measures the best candidates against each other
     #[arg(long, value_name = "FILE")]
     save_plan: Option<PathBuf>,
-    /// Write the one model with its external data inside it and its constants and biases as Sentis reads them, and scan that
+    /// Write a repaired copy of the model, in one file and in a form that Sentis reads, and scan the copy
     #[arg(long, value_name = "OUT", conflicts_with_all = ["search", "task"])]
     inline: Option<PathBuf>,
 }

@@ -14,7 +14,7 @@ use temporalio_common::protos::temporal::api::common::v1::Payloads;
 use temporalio_common::protos::temporal::api::history::v1::HistoryEvent;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 
-use super::order::{Gaps, Order, Parcel, Round};
+use super::order::{Gaps, NightRequest, StoredEntry, Round};
 use super::workflows::timestamp;
 use super::{Server, worker};
 use crate::farm::{Cause, Gap, Unit, recorded};
@@ -32,7 +32,7 @@ pub struct Following<'a> {
     pub id: String,
     pub night: String,
     pub seed: u64,
-    pub order: Order,
+    pub order: NightRequest,
 }
 
 impl Server {
@@ -49,7 +49,7 @@ impl Server {
         let Some(Attributes::WorkflowExecutionStartedEventAttributes(start)) = first.attributes else {
             bail!("the history of `{id}` has no start")
         };
-        let order: Order =
+        let order: NightRequest =
             read(start.input).with_context(|| format!("the workflow `{id}` is not a night of benchctl"))?;
         let started = timestamp(first.event_time.as_ref().and_then(proto_ts_to_system_time));
         let (night, seed) = order.identity(started, &start.first_execution_run_id);
@@ -139,10 +139,10 @@ impl Following<'_> {
                     rounds[index] = round.works.iter().map(|work| work.on(&round.device)).collect();
                 }
                 (Some(index), Some(Attributes::ActivityTaskCompletedEventAttributes(done))) => {
-                    let parcel: Parcel = read(done.result)?;
+                    let stored: StoredEntry = read(done.result)?;
                     let unit =
-                        rounds[index].get(parcel.place).context("a worker sent an entry that was not ordered")?;
-                    haul.adopt(unit, &parcel.entry, &self.night)?;
+                        rounds[index].get(stored.place).context("a worker sent an entry that was not ordered")?;
+                    haul.adopt(unit, &stored.entry, &self.night)?;
                 }
                 (Some(index), Some(Attributes::WorkflowExecutionCompletedEventAttributes(end))) => {
                     for (gap, places) in read::<Gaps>(end.result)? {

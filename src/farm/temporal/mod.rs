@@ -5,7 +5,7 @@
 //! child runs its units one by one, as activities on its device's task queue. The caller reads the entries out of the
 //! children's histories, which needs no worker and works as well after the night as during it.
 
-mod desk;
+mod activity;
 mod fingerprint;
 mod gather;
 mod order;
@@ -16,7 +16,7 @@ mod workflows;
 
 pub use fingerprint::inside;
 pub use gather::Following;
-pub use order::{Order, Patience};
+pub use order::{NightRequest, Timeouts};
 pub use schedule::{Scheduled, Timetable};
 pub use server::Server;
 pub use worker::serve;

@@ -24,7 +24,7 @@ const MOST_DEVICES: usize = 1000;
 
 /// How long a night bears with its workers.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Patience {
+pub struct Timeouts {
     /// After this long without a heartbeat, a job is taken to be lost, and is retried.
     pub silence: Duration,
     /// After this long with no worker to take a job, its device is set aside.
@@ -33,12 +33,12 @@ pub struct Patience {
 
 /// A night, as it is submitted or scheduled.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Order {
+pub struct NightRequest {
     /// Absent in a schedule, whose nights are named and seeded as they start.
     pub(super) night: Option<String>,
     pub(super) seed: Option<u64>,
     pub(super) policy: Policy,
-    pub(super) patience: Patience,
+    pub(super) patience: Timeouts,
     pub(super) works: Vec<Work>,
     /// Each device's share of `works`.
     pub(super) devices: IndexMap<String, Vec<usize>>,
@@ -67,7 +67,7 @@ pub struct Round {
     pub seed: u64,
     pub device: String,
     pub policy: Policy,
-    pub patience: Patience,
+    pub patience: Timeouts,
     /// By the server's clock.
     pub ends: jiff::Timestamp,
     pub works: Vec<Work>,
@@ -78,7 +78,7 @@ pub type Gaps = Vec<(Gap, Vec<usize>)>;
 
 /// One unit, as a worker is asked for it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Ticket {
+pub struct Assignment {
     pub night: String,
     pub seed: u64,
     pub quiet: Duration,
@@ -89,18 +89,18 @@ pub struct Ticket {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Parcel {
+pub struct StoredEntry {
     pub place: usize,
     /// The entry's file.
     pub entry: String,
 }
 
-impl Order {
+impl NightRequest {
     /// Hashes the units' plans and models, and refuses a night that Temporal could not hold.
     pub fn new(
         units: &[Unit],
         policy: Policy,
-        patience: Patience,
+        patience: Timeouts,
         workspace: &Workspace,
         store: &Store,
     ) -> Result<Self> {

@@ -10,7 +10,7 @@ use temporalio_client::schedules::{
 use temporalio_client::tonic::Code;
 
 use super::workflows::NightFlow;
-use super::{NIGHTS_QUEUE, Order, Server};
+use super::{NIGHTS_QUEUE, NightRequest, Server};
 
 /// How late a night may still start after the server was down. Temporal's default is a year, which would run every
 /// missed night in the daytime.
@@ -30,7 +30,7 @@ pub struct Scheduled {
 
 impl Server {
     /// Creates the schedule, or gives the one of this name a new order and timetable. A paused one stays paused.
-    pub async fn schedule(&self, name: &str, timetable: Timetable, order: Order) -> Result<Scheduled> {
+    pub async fn schedule(&self, name: &str, timetable: Timetable, order: NightRequest) -> Result<Scheduled> {
         let refused = |error| self.refused_schedule(name, error);
         let spec =
             ScheduleSpec::builder().cron_strings(vec![timetable.cron]).timezone_name(timetable.time_zone).build();

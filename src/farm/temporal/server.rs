@@ -11,7 +11,7 @@ use temporalio_client::{
 use temporalio_common::envconfig::load_client_config_profile;
 
 use super::workflows::NightFlow;
-use super::{NIGHTS_QUEUE, Order};
+use super::{NIGHTS_QUEUE, NightRequest};
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(15);
 
@@ -48,7 +48,7 @@ impl Server {
     }
 
     /// Starts a night, unless the server has one of this id already, running or ended.
-    pub async fn submit(&self, id: &str, order: Order) -> Result<()> {
+    pub async fn submit(&self, id: &str, order: NightRequest) -> Result<()> {
         let options =
             WorkflowStartOptions::new(NIGHTS_QUEUE, id).id_reuse_policy(WorkflowIdReusePolicy::RejectDuplicate).build();
         match self.client.start_workflow(NightFlow::run, order, options).await {

@@ -11,7 +11,7 @@ use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::runtime::{PollerBehavior, RuntimeOptions};
 use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 
-use super::desk::{Desk, Premises};
+use super::activity::{DeviceWorker, Shared};
 use super::workflows::{NightFlow, RoundFlow};
 use super::{NIGHTS_QUEUE, Server, device_queue};
 use crate::device::Host;
@@ -30,12 +30,12 @@ pub async fn serve(
     keep_nights: usize,
 ) -> Result<()> {
     let (runtime, progress) = (runtime()?, host.progress.clone());
-    let premises =
-        Arc::new(Premises { workspace, host, keep_nights, floor: Default::default(), nights: Default::default() });
-    let mut seats = HashMap::<String, Arc<tokio::sync::Mutex<()>>>::new();
+    let shared =
+        Arc::new(Shared { workspace, host, keep_nights, host_lock: Default::default(), nights: Default::default() });
+    let mut by_hardware = HashMap::<String, Arc<tokio::sync::Mutex<()>>>::new();
     let mut workers = vec![for_workflows(server, &runtime)?];
     for member in members {
-        let seat = seats.entry(member.seat.clone()).or_default().clone();
+        let hardware = by_hardware.entry(member.hardware.clone()).or_default().clone();
         let one = || FixedSizeSlotSupplier::new(1);
         let tuner = TunerHolder::builder()
             .activity_task_slot_supplier(one())
@@ -43,7 +43,7 @@ pub async fn serve(
             .local_activity_task_slot_supplier(one())
             .nexus_task_slot_supplier(one());
         let options = WorkerOptions::new(device_queue(&member.name))
-            .register_activities(Desk { member, seat, premises: premises.clone() })
+            .register_activities(DeviceWorker { member, hardware, shared: shared.clone() })
             .deployment_options(release())
             .tuner(tuner.build())
             .activity_task_poller_behavior(PollerBehavior::SimpleMaximum(1))

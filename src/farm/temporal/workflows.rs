@@ -15,9 +15,9 @@ use temporalio_sdk::{
     WorkflowContext, WorkflowResult,
 };
 
-use super::desk::Desk;
+use super::activity::DeviceWorker;
 use super::device_queue;
-use super::order::{Gaps, Order, Round, Ticket};
+use super::order::{Gaps, NightRequest, Round, Assignment};
 use crate::farm::lanes::LONGEST_BACKOFF;
 use crate::farm::{Cause, Gap};
 
@@ -31,7 +31,7 @@ pub struct NightFlow;
 #[workflow_methods]
 impl NightFlow {
     #[run(name = "benchctl-night")]
-    pub async fn run(ctx: &mut WorkflowContext<Self>, order: Order) -> WorkflowResult<()> {
+    pub async fn run(ctx: &mut WorkflowContext<Self>, order: NightRequest) -> WorkflowResult<()> {
         let info = ctx.info();
         let started = timestamp(info.start_time());
         let (night, seed) = order.identity(started, info.first_execution_run_id());
@@ -84,8 +84,8 @@ impl RoundFlow {
                 }
             };
             let (night, unit) = (round.night.clone(), work.on(&round.device));
-            let ticket = Ticket { night, seed: round.seed, quiet: round.policy.quiet, unit, seen, place };
-            let Err(error) = ctx.execute_activity(Desk::measure, ticket, options(&round, left)).await else {
+            let assignment = Assignment { night, seed: round.seed, quiet: round.policy.quiet, unit, seen, place };
+            let Err(error) = ctx.execute_activity(DeviceWorker::measure, assignment, options(&round, left)).await else {
                 in_a_row = 0;
                 continue;
             };

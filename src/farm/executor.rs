@@ -9,12 +9,13 @@ use anyhow::{Result, anyhow};
 use super::{Cause, Gap, Member, Unit};
 use crate::analysis::Clock;
 use crate::assets::Source;
-use crate::device::{Device, Host};
-use crate::ledger::{self, Body, Entry, EntryId, Ledger, Measurement};
+use crate::device::Host;
+use crate::ledger::{self, Entry, EntryId};
 use crate::measure::{self, Comparison, Prepared, Provenance};
-use crate::plan::{Arm, LoggedModel, Model, Plan, Point, Protocol};
+use crate::plan::{Arm, Model, Plan, Point, Protocol};
 use crate::progress::{Event, Progress};
 use crate::run::folder::RunFolder;
+use crate::run::{Failure, Recorded, Recorder};
 use crate::workspace::Workspace;
 
 /// A plan, with each of its models prepared by the first device that needs it.
@@ -30,7 +31,7 @@ impl Loaded {
 }
 
 /// What the units of one night share on one host. Its methods block.
-pub struct Station {
+pub struct Executor {
     workspace: Workspace,
     host: Host,
     night: String,
@@ -42,7 +43,7 @@ pub struct Station {
     clocks: Mutex<HashMap<EntryId, Vec<Option<Clock>>>>,
 }
 
-impl Station {
+impl Executor {
     /// `seed` serves the plans that have none of their own.
     pub fn new(workspace: &Workspace, host: &Host, night: &str, seed: u64) -> Self {
         let (plans, outside, clocks) = Default::default();
@@ -59,7 +60,7 @@ impl Station {
         }
     }
 
-    pub(super) fn premises(&self) -> (&Workspace, &Host) {
+    pub(super) fn workspace_and_host(&self) -> (&Workspace, &Host) {
         (&self.workspace, &self.host)
     }
 
@@ -114,7 +115,7 @@ impl Station {
         loaded.prepared[at].get_or_init(prepare).as_ref().map_err(Gap::clone)
     }
 
-    /// Reads a unit's files and inputs as for measuring it, and shows them to `look`. `None` as for [`Station::model_of`].
+    /// Reads a unit's files and inputs as for measuring it, and shows them to `look`. `None` as for [`Executor::model_of`].
     pub(super) fn inspect<T>(&self, unit: &Unit, look: impl FnOnce(&Comparison) -> T) -> Result<Option<T>> {
         let Some((at, loaded)) = self.plan(&unit.plan).ok().and_then(|loaded| Some((loaded.position(unit)?, loaded)))
         else {
@@ -159,7 +160,7 @@ impl Station {
         units
     }
 
-    /// The absolute times behind an entry that this station made, parallel to its arms.
+    /// The absolute times behind an entry that this executor made, parallel to its arms.
     pub fn clocks(&self, id: &EntryId) -> Vec<Option<Clock>> {
         self.clocks.lock().unwrap_or_else(PoisonError::into_inner).get(id).cloned().unwrap_or_default()
     }
@@ -173,99 +174,59 @@ impl Station {
             Event::Warning(warning) => Some(Event::Warning(format!("{name}: {warning}"))),
             _ => None,
         });
-        let job = Job { station: self, unit, plan, host: Host { progress, ..self.host.clone() } };
-        let open = || open(&plan.backends, &job.host).map_err(|error| Gap::new(Cause::Device, error));
+        let host = Host { progress, ..self.host.clone() };
+        let open = || open(&plan.backends, &host).map_err(|error| Gap::new(Cause::Device, error));
+        let provenance = self.provenance(unit, plan);
+        let folder = Some(RunFolder::within(&self.workspace, &self.night, &unit.folder()));
+        let mut recorder = Recorder { workspace: &self.workspace, folder };
         if let Some(at) = loaded.position(unit) {
-            return job.measure(&plan.models[at], self.prepared(&loaded, at)?, open);
+            let (model, prepared) = (&plan.models[at], self.prepared(&loaded, at)?);
+            prepared.comparison.as_ref().map_err(|errors| no_baseline(model, errors))?;
+            let recorded = recorder.compare(prepared, open()?.as_mut(), &provenance, &host).map_err(|failure| match failure {
+                Failure::Baseline(errors) => no_baseline(model, &errors),
+                failure => gap(failure),
+            })?;
+            return self.keep(recorded, |measured| measured.clocks, &host.progress);
         }
         match plan.logged.iter().find(|model| model.name == unit.model) {
-            Some(model) if member.is_app => job.launch(model, open()?.as_mut()),
+            Some(model) if member.is_app => {
+                let recorded = recorder.launch(model, &plan.protocol, open()?.as_mut(), &provenance, &host.progress);
+                self.keep(recorded.map_err(gap)?, |logged| logged.clocks, &host.progress)
+            }
             Some(_) => Err(Gap::new(Cause::Model, "a model with `log` needs a device of the kind `android-app`")),
             None => Err(Gap::new(Cause::Model, "the plan has no such model")),
         }
     }
-}
 
-struct Job<'a> {
-    station: &'a Station,
-    unit: &'a Unit,
-    plan: &'a Plan,
-    host: Host,
-}
-
-impl Job<'_> {
-    fn seed(&self) -> u64 {
-        self.plan.protocol.seed.unwrap_or(self.station.seed)
-    }
-
-    fn provenance(&self) -> Provenance {
-        let Unit { plan, device, .. } = self.unit;
+    fn provenance(&self, unit: &Unit, plan: &Plan) -> Provenance {
+        let seed = plan.protocol.seed.unwrap_or(self.seed).to_string();
         Provenance {
-            run: self.station.night.clone(),
-            title: self.plan.title.clone(),
-            plan: Some(plan.clone()),
-            device: device.clone(),
-            commit: self.station.commit.clone(),
-            command: ["benchctl", "run", plan, "--device", device, "--seed", &self.seed().to_string()]
-                .map(String::from)
-                .into(),
+            run: self.night.clone(),
+            title: plan.title.clone(),
+            plan: Some(unit.plan.clone()),
+            device: unit.device.clone(),
+            commit: self.commit.clone(),
+            command: ["benchctl", "run", &unit.plan, "--device", &unit.device, "--seed", &seed].map(String::from).into(),
             nightly: true,
-            follows: None,
+            ..Provenance::default()
         }
-    }
-
-    fn measure(
-        &self,
-        model: &Model,
-        prepared: &Prepared,
-        open: impl Fn() -> Result<Box<dyn Device>, Gap>,
-    ) -> Result<Entry, Gap> {
-        let comparison = prepared.comparison.as_ref().map_err(|errors| no_baseline(model, errors))?;
-        let ended = measure::measure(comparison, open()?.as_mut(), &self.provenance(), &self.host);
-        prepared
-            .ensure_unchanged()
-            .map_err(|error| Gap::new(Cause::Model, error).summed_up("a model file changed during the run"))?;
-        let ended = ended.map_err(|error| Gap::new(Cause::Device, error))?;
-        let entry = match &ended.result {
-            Ok(measured) => self.record(&measured.measurement, &measured.clocks).inspect(|entry| {
-                self.keep(|folder| {
-                    folder.add_samples(comparison, measured)?;
-                    folder.add_rows(comparison, measured)?;
-                    folder.show_measured(measured, Some(&entry.id))
-                });
-            }),
-            Err(errors) => Err(no_baseline(model, errors)),
-        };
-        self.keep(|folder| folder.add_log(&ended.log));
-        entry
-    }
-
-    fn launch(&self, model: &LoggedModel, device: &mut dyn Device) -> Result<Entry, Gap> {
-        let app = device.as_app().ok_or_else(|| Gap::new(Cause::Model, "the device is not an app"))?;
-        let logged = measure::logged::measure(model, &self.plan.protocol, app, &self.provenance(), &self.host.progress);
-        // A phone that still answers was not the trouble: the app or its pattern was.
-        let cause = |device: &mut dyn Device| if device.after_batch().is_ok() { Cause::Model } else { Cause::Device };
-        let logged = logged.map_err(|error| Gap::new(cause(device), error))?;
-        let entry = self.record(&logged.measurement, &logged.clocks)?;
-        self.keep(|folder| folder.add_logged(&logged).and_then(|()| folder.show_logged(&logged, Some(&entry.id))));
-        Ok(entry)
-    }
-
-    fn record(&self, measurement: &Measurement, clocks: &[Option<Clock>]) -> Result<Entry, Gap> {
-        let body = Body::Measurement(Box::new(measurement.clone()));
-        let entry = Ledger::new(&self.station.workspace).append(body, jiff::Timestamp::now());
-        let entry = entry.map_err(|error| Gap::new(Cause::Host, error))?;
-        self.station.clocks.lock().unwrap_or_else(PoisonError::into_inner).insert(entry.id.clone(), clocks.to_vec());
-        Ok(entry)
     }
 
     /// The entry stands without its samples, so failing to keep them is only a warning.
-    fn keep(&self, write: impl FnOnce(&mut RunFolder) -> Result<()>) {
-        let Station { workspace, night, .. } = self.station;
-        let mut folder = RunFolder::within(workspace, night, &self.unit.folder());
-        if let Err(error) = workspace.ignore_runs().and_then(|()| write(&mut folder)) {
-            self.host.progress.warn(format!("{error:#}"));
-        }
+    fn keep<T>(&self, recorded: Recorded<T>, clocks: fn(T) -> Vec<Option<Clock>>, progress: &Progress) -> Result<Entry, Gap> {
+        let error = recorded.error.map(|error| format!("{error:#}"));
+        let Some(entry) = recorded.entry else { return Err(Gap::new(Cause::Host, error.unwrap_or_default())) };
+        error.into_iter().for_each(|error| progress.warn(error));
+        self.clocks.lock().unwrap_or_else(PoisonError::into_inner).insert(entry.id.clone(), clocks(recorded.result));
+        Ok(entry)
+    }
+}
+
+fn gap(failure: Failure) -> Gap {
+    match failure {
+        Failure::Device(error) => Gap::new(Cause::Device, error),
+        Failure::FileChanged(error) => Gap::new(Cause::Model, error).summed_up("a model file changed during the run"),
+        failure => Gap::new(Cause::Model, failure.into_error()),
     }
 }
 

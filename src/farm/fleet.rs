@@ -38,7 +38,7 @@ pub struct Member {
     /// Absent where it has no file that could be read.
     pub target: Option<Target>,
     /// The same for device files that name one phone, which must take turns.
-    pub seat: String,
+    pub hardware: String,
     /// Or why its file cannot be used.
     pub open: Result<Arc<Open>, Gap>,
 }
@@ -53,8 +53,8 @@ impl Member {
     }
 
     fn with(name: &str, open: Result<Arc<Open>, Gap>) -> Self {
-        let (name, seat) = (name.to_owned(), format!("name {name}"));
-        Self { name, labels: Vec::new(), on_host: false, is_app: false, target: None, seat, open }
+        let (name, hardware) = (name.to_owned(), format!("name {name}"));
+        Self { name, labels: Vec::new(), on_host: false, is_app: false, target: None, hardware, open }
     }
 
     /// Why it cannot run these backends.
@@ -82,15 +82,15 @@ impl Member {
             on_host: reach.is_none(),
             is_app: target.is_app(),
             target: Some(target.clone()),
-            seat: reach.map_or(LOCAL.into(), |reach| format!("{:?} {:?}", reach.server, reach.serial)),
+            hardware: reach.map_or(LOCAL.into(), |reach| format!("{:?} {:?}", reach.server, reach.serial)),
             ..Self::new(name, move |backends, host| Ok(target.open(backends, host)?.device))
         }
     }
 }
 
-pub struct Shelf(pub Vec<Member>);
+pub struct Fleet(pub Vec<Member>);
 
-impl Shelf {
+impl Fleet {
     /// The devices with one of these names or labels. With neither, every device file, and where there is none, `local`.
     pub fn choose(names: &[String], labels: &[String], workspace: &Workspace, host: &Host) -> Result<Self> {
         let mut known: Vec<String> = device::files(workspace).into_iter().map(|(name, _)| name).collect();

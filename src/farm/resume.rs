@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::night::BASIS_FILE;
-use super::shelf::alias;
-use super::{Night, Station, Unit};
+use super::fleet::alias;
+use super::{Night, Executor, Unit};
 use crate::assets::{Source, Store};
 use crate::ledger::{Entry, Measurement};
 use crate::measure::Comparison;
@@ -118,7 +118,7 @@ impl Reader<'_> {
     }
 
     /// By [`Unit::folder`].
-    fn of_units(&self, station: &Station, units: &[Unit]) -> BTreeMap<String, Basis> {
+    fn of_units(&self, executor: &Executor, units: &[Unit]) -> BTreeMap<String, Basis> {
         let mut devices = HashMap::new();
         for (name, path) in device::files(self.workspace) {
             let hash = hash_values(&path, "");
@@ -127,8 +127,8 @@ impl Reader<'_> {
         let mut models = HashMap::new();
         let of_unit = |unit: &Unit| {
             let of_model = || {
-                let mut basis = station.model_of(unit).map(|(model, _)| self.of_model(&model)).unwrap_or_default();
-                basis.0.insert("the plan".into(), hash_values(&station.path_of(&unit.plan), &unit.model));
+                let mut basis = executor.model_of(unit).map(|(model, _)| self.of_model(&model)).unwrap_or_default();
+                basis.0.insert("the plan".into(), hash_values(&executor.path_of(&unit.plan), &unit.model));
                 basis
             };
             let mut basis = models.entry((unit.plan.clone(), unit.model.clone())).or_insert_with(of_model).clone();
@@ -163,14 +163,14 @@ fn follows_plan(old: &Measurement, model: &Model, protocol: &Protocol) -> bool {
 
 /// Fails if a unit that is `recorded` rests on anything that has changed since; then notes what the others rest on.
 /// `reads_files` is false where only a night's workers need to have the hub's files and the inputs.
-pub fn settle_basis(
+pub fn check_resumable(
     night: &Night,
-    station: &Station,
+    executor: &Executor,
     units: &[Unit],
     recorded: &HashMap<Unit, Entry>,
     reads_files: bool,
 ) -> Result<()> {
-    let (workspace, host) = station.premises();
+    let (workspace, host) = executor.workspace_and_host();
     let path = night.folder().join(BASIS_FILE);
     let stored: BTreeMap<String, Basis> = match path.exists() {
         true => {
@@ -178,7 +178,7 @@ pub fn settle_basis(
         }
         false => BTreeMap::new(),
     };
-    let mut now = Reader { workspace, store: &host.store }.of_units(station, units);
+    let mut now = Reader { workspace, store: &host.store }.of_units(executor, units);
     host.progress.check()?;
     for unit in units {
         let (key, old) = (unit.folder(), recorded.get(unit).and_then(Entry::measurement));
@@ -186,7 +186,7 @@ pub fn settle_basis(
         if old.is_none() && (reads_files || !stored.contains_key(&key)) {
             continue;
         }
-        let mut changed = match (stored.get(&key), old.zip(station.model_of(unit))) {
+        let mut changed = match (stored.get(&key), old.zip(executor.model_of(unit))) {
             (Some(Basis(then)), _) => {
                 let changed = now[&key].0.iter().filter(|(what, hash)| then.get(*what) != Some(hash));
                 changed.map(|(what, _)| what.clone()).max_by_key(|what| what == "the plan")
@@ -197,7 +197,7 @@ pub fn settle_basis(
             (None, None) => None,
         };
         if let Some(old) = old.filter(|_| changed.is_none() && reads_files) {
-            changed = station.inspect(unit, |comparison| difference(old, comparison))?.flatten();
+            changed = executor.inspect(unit, |comparison| difference(old, comparison))?.flatten();
         }
         if let Some(what) = changed {
             bail!(

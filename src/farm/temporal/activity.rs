@@ -11,10 +11,10 @@ use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use tokio::sync::RwLock;
 
 use super::fingerprint::Checkout;
-use super::order::{MOST_PAYLOAD_BYTES, Parcel, Ticket};
+use super::order::{MOST_PAYLOAD_BYTES, StoredEntry, Assignment};
 use crate::assets::Store;
 use crate::device::Host;
-use crate::farm::{Cause, Gap, Member, Night, Station, prune, recorded, wait_until_quiet};
+use crate::farm::{Cause, Gap, Member, Night, Executor, prune, recorded, wait_until_quiet};
 use crate::ledger::{Entry, Ledger};
 use crate::progress::Progress;
 use crate::workspace::Workspace;
@@ -25,30 +25,30 @@ const BEATS_A_TIMEOUT: u32 = 5;
 const MOST_REASON_CHARS: usize = 1000;
 
 /// What a worker's devices share.
-pub struct Premises {
+pub struct Shared {
     pub workspace: Workspace,
     pub host: Host,
     pub keep_nights: usize,
     /// Every job holds it; one that is timed on the host holds it alone.
-    pub floor: RwLock<()>,
+    pub host_lock: RwLock<()>,
     /// The nights that it has served, and how long each has waited for quiet.
     pub nights: Mutex<HashMap<String, Duration>>,
 }
 
-pub struct Desk {
+pub struct DeviceWorker {
     pub member: Member,
     /// Shared by the device files that name one phone.
-    pub seat: Arc<tokio::sync::Mutex<()>>,
-    pub premises: Arc<Premises>,
+    pub hardware: Arc<tokio::sync::Mutex<()>>,
+    pub shared: Arc<Shared>,
 }
 
 #[activities]
-impl Desk {
+impl DeviceWorker {
     #[activity(name = "benchctl-measure")]
-    pub async fn measure(self: Arc<Self>, ctx: ActivityContext, ticket: Ticket) -> Result<Parcel, ActivityError> {
-        let progress = self.premises.host.progress.part(Some);
-        let (label, own) = (label(&ticket), progress.clone());
-        let mut job = tokio::task::spawn_blocking(move || self.serve(&ticket, &own));
+    pub async fn measure(self: Arc<Self>, ctx: ActivityContext, assignment: Assignment) -> Result<StoredEntry, ActivityError> {
+        let progress = self.shared.host.progress.part(Some);
+        let (label, own) = (label(&assignment), progress.clone());
+        let mut job = tokio::task::spawn_blocking(move || self.serve(&assignment, &own));
         let timeout = ctx.info().heartbeat_timeout.unwrap_or(Duration::from_secs(60));
         let mut beats = tokio::time::interval((timeout / BEATS_A_TIMEOUT).max(Duration::from_millis(100)));
         // The slot is the device's lock, so a job that is told to stop is still awaited.
@@ -60,9 +60,9 @@ impl Desk {
             }
         };
         let mut gap = match ended {
-            Ok(parcel) => {
+            Ok(stored) => {
                 progress.phase(format!("{label}: recorded"));
-                return Ok(parcel);
+                return Ok(stored);
             }
             Err(_) if ctx.is_cancelled() => return Err(ActivityError::cancelled()),
             Err(_) if progress.check().is_err() => Gap::new(Cause::Device, "its worker was stopped"),
@@ -75,19 +75,19 @@ impl Desk {
     }
 }
 
-impl Desk {
-    fn serve(&self, ticket: &Ticket, progress: &Progress) -> Result<Parcel, Gap> {
-        let (Premises { workspace, host, floor, .. }, unit) = (&*self.premises, &ticket.unit);
+impl DeviceWorker {
+    fn serve(&self, assignment: &Assignment, progress: &Progress) -> Result<StoredEntry, Gap> {
+        let (Shared { workspace, host, host_lock, .. }, unit) = (&*self.shared, &assignment.unit);
         let of_host = |error| Gap::new(Cause::Host, error);
-        super::ensure_is_a_name(&ticket.night).map_err(of_host)?;
+        super::ensure_is_a_name(&assignment.night).map_err(of_host)?;
         if unit.device != self.member.name {
             return Err(Gap::new(Cause::Host, format!("it was sent to the queue of {}", self.member.name)));
         }
         let turn = async {
-            let seat = self.seat.lock().await;
+            let hardware = self.hardware.lock().await;
             match self.member.on_host {
-                true => (seat, Some(floor.write().await), None),
-                false => (seat, None, Some(floor.read().await)),
+                true => (hardware, Some(host_lock.write().await), None),
+                false => (hardware, None, Some(host_lock.read().await)),
             }
         };
         let _held = host.tokio.block_on(async {
@@ -96,29 +96,29 @@ impl Desk {
         progress.check().map_err(of_host)?;
 
         // An earlier attempt may have recorded it, and died before it could say so.
-        if let Some(entry) = recorded(workspace, &ticket.night).map_err(of_host)?.remove(unit) {
-            return self.pack(&entry, ticket).map_err(of_host);
+        if let Some(entry) = recorded(workspace, &assignment.night).map_err(of_host)?.remove(unit) {
+            return self.pack(&entry, assignment).map_err(of_host);
         }
         let host =
             Host { store: Store::new(progress.clone()).map_err(of_host)?, progress: progress.clone(), ..host.clone() };
         Checkout::read(workspace, &unit.plan)
-            .and_then(|checkout| checkout.ensure_is(unit, &ticket.seen, &host.store))
+            .and_then(|checkout| checkout.ensure_is(unit, &assignment.seen, &host.store))
             .map_err(|error| Gap::new(Cause::Model, error))?;
-        self.get_ready(ticket, progress);
-        progress.phase(format!("{}: measuring", label(ticket)));
-        // A station of its own reads the files afresh, as they were just hashed.
-        let entry = Station::new(workspace, &host, &ticket.night, ticket.seed).run(unit, &self.member, progress)?;
-        self.pack(&entry, ticket).map_err(of_host)
+        self.get_ready(assignment, progress);
+        progress.phase(format!("{}: measuring", label(assignment)));
+        // An executor of its own reads the files afresh, as they were just hashed.
+        let entry = Executor::new(workspace, &host, &assignment.night, assignment.seed).run(unit, &self.member, progress)?;
+        self.pack(&entry, assignment).map_err(of_host)
     }
 
     /// Makes room for a new night's samples, and waits for quiet where the host itself is timed.
-    fn get_ready(&self, ticket: &Ticket, progress: &Progress) {
-        let Premises { workspace, keep_nights, nights, .. } = &*self.premises;
+    fn get_ready(&self, assignment: &Assignment, progress: &Progress) {
+        let Shared { workspace, keep_nights, nights, .. } = &*self.shared;
         let mut nights = nights.lock().unwrap_or_else(PoisonError::into_inner);
-        let waited = nights.entry(ticket.night.clone()).or_insert_with(|| {
-            if !workspace.runs().join(&ticket.night).exists() {
-                let (plans, devices) = (vec![ticket.unit.plan.clone()], vec![ticket.unit.device.clone()]);
-                let made = Night::named(workspace, &ticket.night, ticket.seed, plans, devices);
+        let waited = nights.entry(assignment.night.clone()).or_insert_with(|| {
+            if !workspace.runs().join(&assignment.night).exists() {
+                let (plans, devices) = (vec![assignment.unit.plan.clone()], vec![assignment.unit.device.clone()]);
+                let made = Night::named(workspace, &assignment.night, assignment.seed, plans, devices);
                 if let Err(error) = made.and_then(|_| prune(workspace, *keep_nights)) {
                     progress.warn(format!("{error:#}"));
                 }
@@ -126,21 +126,21 @@ impl Desk {
             Duration::ZERO
         });
         if self.member.on_host {
-            *waited += wait_until_quiet(ticket.quiet.saturating_sub(*waited), progress);
+            *waited += wait_until_quiet(assignment.quiet.saturating_sub(*waited), progress);
         }
     }
 
-    fn pack(&self, entry: &Entry, ticket: &Ticket) -> Result<Parcel> {
-        let parcel = Parcel { place: ticket.place, entry: Ledger::new(&self.premises.workspace).stored(entry)? };
+    fn pack(&self, entry: &Entry, assignment: &Assignment) -> Result<StoredEntry> {
+        let stored = StoredEntry { place: assignment.place, entry: Ledger::new(&self.shared.workspace).stored(entry)? };
         ensure!(
-            serde_json::to_vec(&parcel)?.len() <= MOST_PAYLOAD_BYTES,
+            serde_json::to_vec(&stored)?.len() <= MOST_PAYLOAD_BYTES,
             "§{} is too large for Temporal; it is in the worker's ledger, from which `ledger merge` can bring it",
             entry.id
         );
-        Ok(parcel)
+        Ok(stored)
     }
 }
 
-fn label(ticket: &Ticket) -> String {
-    format!("{} on {}", ticket.unit.subject(), ticket.unit.device)
+fn label(assignment: &Assignment) -> String {
+    format!("{} on {}", assignment.unit.subject(), assignment.unit.device)
 }
