@@ -19,7 +19,7 @@ use benchctl::agent::{self, Backend, Link, Loaded};
 use benchctl::assets::Store;
 use benchctl::clock::Clock;
 use benchctl::device::{Device, Ending, Host, Launch};
-use benchctl::farm::{self, Member, Morning, Night, Policy, Executor};
+use benchctl::farm::{self, Executor, Member, Morning, Night, Policy};
 use benchctl::onnx::empty;
 use benchctl::progress::Progress;
 use benchctl::report::{self, morning};

@@ -11,4 +11,3 @@ pub enum Mode {
     Async,
     Sliced,
 }
-

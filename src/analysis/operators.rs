@@ -75,7 +75,11 @@ mod tests {
 
     fn difference(verdict: Verdict, percent: u64, timed: u64) -> Vec<(String, i64)> {
         let mut own = operators(&[("Add", 300), ("MatMulInteger", 450)], timed);
-        own.explain(verdict, Ratio::of_counts(percent, 100).unwrap(), &operators(&[("Add", 200), ("MatMul", 800)], 1000));
+        own.explain(
+            verdict,
+            Ratio::of_counts(percent, 100).unwrap(),
+            &operators(&[("Add", 200), ("MatMul", 800)], 1000),
+        );
         own.difference.into_iter().map(|(name, by)| (name, (by * 100.0).round() as i64)).collect()
     }
 

@@ -15,4 +15,3 @@ pub enum Verdict {
     Broken,
     Failed,
 }
-

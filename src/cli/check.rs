@@ -6,11 +6,13 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::console::wrap;
-use super::{Context, Status, request, result};
+use super::context::Context;
+use super::{request, result};
 use crate::device::Opened;
 use crate::measure;
 use crate::plan::Plan;
 use crate::report::phrase;
+use crate::run::Status;
 use crate::scrape::Scraped;
 use crate::text::escape::plain;
 

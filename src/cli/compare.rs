@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::context::Context;
 use super::request::{self, Request};
-use super::{Context, Status};
 use crate::assets::Source;
 use crate::ledger::MeasuredArm;
 use crate::plan::{self, Draft};
+use crate::run::Status;
 use crate::runtime::wgsl::keys::refuse_shader;
 
 #[derive(clap::Args)]

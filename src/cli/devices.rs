@@ -6,13 +6,14 @@ use serde_json::json;
 use toml_writer::ToTomlValue;
 
 use super::console::wrap;
-use super::{Context, Status};
+use super::context::Context;
 use crate::device::adb::{Adb, Listed, Server};
 use crate::device::android::health::Health;
 use crate::device::android::session;
 use crate::device::file::{DeviceFile, Reach};
 use crate::device::{self, Host};
 use crate::files;
+use crate::run::Status;
 use crate::text::escape::plain;
 use crate::wire::Phone;
 use crate::workspace::LOCAL;
@@ -21,7 +22,7 @@ use crate::workspace::LOCAL;
 #[command(after_help = "Examples:\n  benchctl devices\n  benchctl devices --write pixel --serial R58M1234ABC")]
 pub struct Args {
     /// Write devices/NAME.toml for a phone
-    #[arg(long, visible_alias = "save", value_name = "NAME")]
+    #[arg(long, value_name = "NAME")]
     write: Option<String>,
     /// The phone to write it for [default: ANDROID_SERIAL, else the only one]
     #[arg(long, requires = "write")]
@@ -32,7 +33,7 @@ pub struct Args {
 }
 
 /// One frozen phone must not hold up the list for long.
-const PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
+const TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5);
 
 #[derive(Serialize)]
 struct Found {
@@ -76,7 +77,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
 }
 
 fn inspect(listed: Listed, server: Server, host: &Host) -> Found {
-    let adb = Adb::new(server, &listed.serial, PATIENCE, host.progress.clone(), host.tokio.clone());
+    let adb = Adb::new(server, &listed.serial, TIMEOUT, host.progress.clone(), host.tokio.clone());
     let problem = listed.obstacle();
     let mut found = Found {
         serial: listed.serial,

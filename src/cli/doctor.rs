@@ -6,13 +6,14 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
+use super::context::Context;
 use super::result::labelled;
-use super::{Context, Status};
 use crate::assets::Store;
 use crate::device::Local;
 use crate::device::android::binaries::{self, ABIS, AGENT, RUNTIME};
 use crate::measure::{self, BUSY, Probe};
 use crate::progress::Interrupted;
+use crate::run::Status;
 use crate::text::number::{amount, percent};
 use crate::wire::{Libraries, Surveyed};
 

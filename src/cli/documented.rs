@@ -1,5 +1,6 @@
 //! Keeps the commands, plans and device files in the manual and in `--help` valid.
 
+use crate::assets::Store;
 use std::fs;
 use std::path::Path;
 

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::sitting::Printer;
-use super::{Context, Status};
+use super::context::Context;
+use super::printer::Printer;
 use crate::analysis::Finding;
 use crate::measure::logged::{self, Question};
 use crate::plan::{self, Protocol};
+use crate::run::Status;
 use crate::scrape::{self, ArmPattern, Pattern};
 
 #[derive(clap::Args)]

@@ -7,11 +7,12 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::{Context, Status};
+use super::context::Context;
 use crate::assets::{Source, Store};
 use crate::files::{create_folder, create_new, write_error};
 use crate::onnx::Graph;
 use crate::plan::Scaffold;
+use crate::run::Status;
 use crate::workspace::Workspace;
 
 #[derive(clap::Args)]

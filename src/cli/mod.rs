@@ -14,6 +14,7 @@ mod ingest;
 mod init;
 mod ledger;
 mod meter;
+mod printer;
 mod quantize;
 mod report;
 mod request;
@@ -22,7 +23,6 @@ mod run;
 mod scan;
 mod schema;
 mod signals;
-mod sitting;
 mod stage;
 mod transcripts;
 

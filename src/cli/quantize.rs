@@ -6,10 +6,11 @@ use anyhow::{Context as _, Result};
 use serde_json::json;
 
 use super::console::wrap;
-use super::{Context, Status};
+use super::context::Context;
 use crate::analysis::Ratio;
 use crate::assets::{Source, Store};
 use crate::onnx::{self, Destination, Layout, Quantization, Whole};
+use crate::run::Status;
 use crate::text::escape::plain;
 use crate::text::number;
 

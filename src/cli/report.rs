@@ -3,9 +3,10 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Context, Status};
+use super::context::Context;
 use crate::ledger::Damaged;
 use crate::report::{self, Freshness};
+use crate::run::Status;
 use crate::text::escape::plain;
 
 #[derive(clap::Args)]

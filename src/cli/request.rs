@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::console::wrap;
-use super::sitting::Printer;
-use super::{Context, Status};
+use super::context::Context;
+use super::printer::Printer;
 use crate::assets::Store;
 use crate::device::{Host, Opened, Target};
 use crate::files::{self, Claim};
@@ -15,6 +15,7 @@ use crate::measure::{self, Comparison, Prepared, Provenance};
 use crate::plan::Plan;
 use crate::report;
 use crate::run::Failure;
+use crate::run::Status;
 use crate::task::guess::Guess;
 use crate::text::escape;
 use crate::workspace::LOCAL;
@@ -124,7 +125,9 @@ impl Run<'_> {
                     self.warn_of_guesses(comparison, prepared.guessed);
                     measurements.push(printer.measured(comparison, recorded, &prepared.defaults)?);
                 }
-                (Err(Failure::Baseline(ref errors)), _) | (_, Err(errors)) => printer.no_baseline(model, &name, errors)?,
+                (Err(Failure::Baseline(ref errors)), _) | (_, &Err(ref errors)) => {
+                    printer.no_baseline(model, &name, errors)?
+                }
                 (Err(Failure::FileChanged(error)), _) => return Err(error),
                 (Err(Failure::Device(error) | Failure::App(error)), _) => return Err(target.blame(error)),
             }
@@ -133,7 +136,8 @@ impl Run<'_> {
             self.context.console.part(&format!("\n{}\n", wrap("", &escape::plain(&line))))?;
         }
         plan.logged.iter().try_for_each(|model| {
-            let logged = printer.recorder.launch(model, &plan.protocol, device.as_mut(), &provenance, &self.host.progress);
+            let logged =
+                printer.recorder.launch(model, &plan.protocol, device.as_mut(), &provenance, &self.host.progress);
             printer.logged(logged.map_err(|failure| target.blame(failure.into_error().context(model.name.clone())))?)
         })
     }
@@ -142,7 +146,8 @@ impl Run<'_> {
         let (progress, sizes) = (&self.context.progress, comparison.made_up_sizes().join(", "));
         if let Some(Guess { task, takes }) = guessed.filter(|_| comparison.inputs.random) {
             let (model, takes) = (comparison.model.label(), takes.words());
-            progress.warn(format!("{model} seems to be for the task `{task}`, which would score it on your own {takes}"));
+            progress
+                .warn(format!("{model} seems to be for the task `{task}`, which would score it on your own {takes}"));
         }
         if !sizes.is_empty() {
             progress.warn(format!("free dimensions took default sizes: {sizes}; set them with `dims` or --dim"));

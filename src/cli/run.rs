@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
+use super::context::Context;
 use super::request::{self, Request};
-use super::{Context, Status};
 use crate::ledger::{Catalog, EntryId, Kind};
 use crate::plan::Plan;
+use crate::run::Status;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl run bench-plans/minilm.toml")]

@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
-use super::{Context, Status};
+use super::context::Context;
 use crate::plan;
+use crate::run::Status;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl schema > bench-plans/plan.schema.json")]

@@ -7,10 +7,12 @@ use anyhow::{Context as _, Result, bail, ensure};
 use serde_json::json;
 
 use super::console::wrap;
-use super::{Context, Status, request, scan};
+use super::context::Context;
+use super::{request, scan};
 use crate::assets::{Source, Store};
 use crate::measure::built_in;
 use crate::plan::Plan;
+use crate::run::Status;
 use crate::scan::{Candidate, Code, Found, Scanner, Verdict};
 use crate::text::escape::{plain, shell};
 use crate::text::number::count;

@@ -182,10 +182,11 @@ impl Executor {
         if let Some(at) = loaded.position(unit) {
             let (model, prepared) = (&plan.models[at], self.prepared(&loaded, at)?);
             prepared.comparison.as_ref().map_err(|errors| no_baseline(model, errors))?;
-            let recorded = recorder.compare(prepared, open()?.as_mut(), &provenance, &host).map_err(|failure| match failure {
-                Failure::Baseline(errors) => no_baseline(model, &errors),
-                failure => gap(failure),
-            })?;
+            let recorded =
+                recorder.compare(prepared, open()?.as_mut(), &provenance, &host).map_err(|failure| match failure {
+                    Failure::Baseline(errors) => no_baseline(model, &errors),
+                    failure => gap(failure),
+                })?;
             return self.keep(recorded, |measured| measured.clocks, &host.progress);
         }
         match plan.logged.iter().find(|model| model.name == unit.model) {
@@ -206,14 +207,21 @@ impl Executor {
             plan: Some(unit.plan.clone()),
             device: unit.device.clone(),
             commit: self.commit.clone(),
-            command: ["benchctl", "run", &unit.plan, "--device", &unit.device, "--seed", &seed].map(String::from).into(),
+            command: ["benchctl", "run", &unit.plan, "--device", &unit.device, "--seed", &seed]
+                .map(String::from)
+                .into(),
             nightly: true,
             ..Provenance::default()
         }
     }
 
     /// The entry stands without its samples, so failing to keep them is only a warning.
-    fn keep<T>(&self, recorded: Recorded<T>, clocks: fn(T) -> Vec<Option<Clock>>, progress: &Progress) -> Result<Entry, Gap> {
+    fn keep<T>(
+        &self,
+        recorded: Recorded<T>,
+        clocks: fn(T) -> Vec<Option<Clock>>,
+        progress: &Progress,
+    ) -> Result<Entry, Gap> {
         let error = recorded.error.map(|error| format!("{error:#}"));
         let Some(entry) = recorded.entry else { return Err(Gap::new(Cause::Host, error.unwrap_or_default())) };
         error.into_iter().for_each(|error| progress.warn(error));

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use tokio::task::{JoinSet, spawn_blocking};
 
-use super::{Cause, Gap, Member, Executor, Unit, wait_until_quiet};
+use super::{Cause, Executor, Gap, Member, Unit, wait_until_quiet};
 use crate::progress::Progress;
 
 /// A phone that has not come back after this long will not be hurried by a longer wait.

@@ -1,21 +1,21 @@
 //! Many plans on many devices, overnight.
 
-mod resume;
+mod executor;
+mod fleet;
 mod lanes;
 mod morning;
 mod night;
 mod quiet;
-mod fleet;
-mod executor;
+mod resume;
 #[cfg(feature = "temporal")]
 pub mod temporal;
 mod unit;
 
-pub use resume::check_resumable;
+pub use executor::Executor;
+pub use fleet::{Fleet, Member};
 pub use lanes::{Policy, run};
 pub use morning::{Line, Morning, Regressed, recorded};
 pub use night::{Night, WORKFLOW_FILE, prune};
 pub use quiet::wait_until_quiet;
-pub use fleet::{Member, Fleet};
-pub use executor::Executor;
+pub use resume::check_resumable;
 pub use unit::{Cause, Gap, Unit};

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::night::BASIS_FILE;
 use super::fleet::alias;
-use super::{Night, Executor, Unit};
+use super::night::BASIS_FILE;
+use super::{Executor, Night, Unit};
 use crate::assets::{Source, Store};
 use crate::ledger::{Entry, Measurement};
 use crate::measure::Comparison;

@@ -22,7 +22,8 @@ pub fn measurement(
     environment: Environment,
 ) -> Measurement {
     broken::withdraw_verdicts(arms.iter_mut().map(|arm| &mut arm.outcome));
-    let Provenance { run, title, plan, device, commit, command, nightly, follows, baseline_folder } = provenance.clone();
+    let Provenance { run, title, plan, device, commit, command, nightly, follows, baseline_folder } =
+        provenance.clone();
     arms[0].folder = baseline_folder;
     Measurement {
         run,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::bail;
 use benchctl::assets::Store;
 use benchctl::device::Host;
-use benchctl::farm::{self, Cause, Gap, Member, Policy, Executor, Unit};
+use benchctl::farm::{self, Cause, Executor, Gap, Member, Policy, Unit};
 use benchctl::progress::{Event, Progress};
 use benchctl::wire::Backend;
 use benchctl::workspace::Workspace;

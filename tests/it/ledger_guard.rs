@@ -48,7 +48,7 @@ fn each_kind_of_tampering_is_named_and_nothing_papers_over_it() {
     scratch.run(&["report"]).exits(1).says("was deleted");
     scratch.write("a.log", "a took 1.000\nb took 2.000\n".repeat(20));
     let recorded = scratch.run(&["ingest", "a.log", "--pattern", r"(?<arm>.) took (?<ms>.*)", "--record"]);
-    recorded.exits(0).says("reports/ was left as it was");
+    recorded.exits(0).says("reports/ could not be updated");
     assert_eq!(scratch.read(REPORT), before);
 }
 

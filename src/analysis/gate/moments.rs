@@ -68,4 +68,3 @@ impl Moments {
         gap > measure.gross(self.mean) && self.excludes(measure, gap, 1.0, SUSPECT_RATE)
     }
 }
-

@@ -6,7 +6,8 @@
 use statrs::function::gamma::digamma;
 use statrs::statistics::Statistics;
 
-use super::{Measure, Moments};
+use super::Measure;
+use super::moments::Moments;
 
 /// However alike the others are, this series may be the exception.
 const MOST_FREEDOM: f64 = 10.0;

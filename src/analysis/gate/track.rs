@@ -22,4 +22,3 @@ pub struct Track {
     /// The sample whose level the user made the usual one.
     pub accepted: Option<usize>,
 }
-

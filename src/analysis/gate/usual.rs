@@ -1,8 +1,8 @@
 //! Which entries of a series are its usual ones. A worse level never becomes usual by lasting.
 
-use super::steps::levels_of_badness;
 use super::Measure;
 use super::moments::{Moments, STRAY_RATE};
+use super::steps::levels_of_badness;
 use super::track::{FEWEST, SETTLED, Sample, Track};
 use crate::analysis::stats::median;
 

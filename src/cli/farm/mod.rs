@@ -9,7 +9,8 @@ mod temporal;
 
 use anyhow::Result;
 
-use super::{Context, Status};
+use super::context::Context;
+use crate::run::Status;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl farm run bench-plans/*.toml --junit night.xml")]
@@ -38,4 +39,3 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         Action::Gather(args) => temporal::gather(&args, context),
     }
 }
-

@@ -9,11 +9,13 @@ use textwrap::core::display_width;
 
 use crate::analysis::Clock;
 use crate::cli::console::{WIDTH, wrap};
-use crate::cli::{Context, Status, result, sitting};
+use crate::cli::context::Context;
+use crate::cli::result;
 use crate::farm::{self, Line, Morning, Night};
 use crate::files::{self, Claim};
 use crate::ledger::EntryId;
 use crate::report::morning::{self, Item, LEGEND, Page};
+use crate::run::Status;
 use crate::text::escape::plain;
 
 /// GitHub drops a step's whole summary if it is over 1 MiB.
@@ -44,7 +46,7 @@ impl Outputs {
         clocks: &dyn Fn(&EntryId) -> Vec<Option<Clock>>,
         context: &Context,
     ) -> Result<Status> {
-        crate::cli::ledger::update_reports(context);
+        context.update_reports();
         let (page, folder) = (Page::new(morning), night.folder());
         let (markdown, html) = (morning::markdown(morning), folder.join("morning.html"));
         let written = [
@@ -94,13 +96,17 @@ fn add_to_job_summary(markdown: &str) -> Result<()> {
 }
 
 fn status(morning: &Morning) -> Status {
-    let arms = morning.lines.iter().filter_map(Line::measured).flat_map(|(_, measurement)| &measurement.arms);
     let own = match morning {
         _ if morning.gate.is_err() || morning.gaps().next().is_some() => Status::NotMeasured,
         _ if !morning.regressions.is_empty() => Status::CheckFailed,
         _ => Status::Done,
     };
-    arms.map(|arm| sitting::status(&arm.outcome)).fold(own, Status::max)
+    morning
+        .lines
+        .iter()
+        .filter_map(Line::measured)
+        .map(|(_, measurement)| Status::of(measurement))
+        .fold(own, Status::max)
 }
 
 fn document(morning: &Morning, page: &str, clocks: &dyn Fn(&EntryId) -> Vec<Option<Clock>>) -> Value {

@@ -3,8 +3,9 @@
 use anyhow::{Result, bail};
 
 use super::remote::{Gather, Schedule, Waits, Worker};
-use crate::cli::{Context, Status};
+use crate::cli::context::Context;
 use crate::farm::{Morning, Night, Policy, Unit};
+use crate::run::Status;
 
 pub enum Server {}
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use indexmap::IndexSet;
 
-use crate::cli::Context;
+use crate::cli::context::Context;
 use crate::farm::Policy;
 use crate::plan::Plan;
 
@@ -63,4 +63,3 @@ pub fn plan_names(plans: &[PathBuf], context: &Context) -> Result<Vec<String>> {
     };
     Ok(Vec::from_iter(plans.iter().map(name).collect::<Result<IndexSet<_>>>()?))
 }
-

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 
 use super::morning::Outputs;
-use super::remote::{Waits, ensure_serverless};
 use super::options::{Devices, Limits, plan_names};
+use super::remote::{Waits, ensure_serverless};
 use super::temporal;
 use crate::assets::Store;
-use crate::cli::{Context, Status};
+use crate::cli::context::Context;
 use crate::device::Host;
-use crate::farm::{self, Morning, Night, Fleet, Executor};
+use crate::farm::{self, Executor, Fleet, Morning, Night};
+use crate::run::Status;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl farm run bench-plans/*.toml --junit night.xml\n  \

@@ -9,11 +9,12 @@ use serde_json::json;
 use super::options::{Devices, plan_names};
 use super::remote::{Gather, Schedule, Waits, Worker};
 use crate::cli::console::wrap;
-use crate::cli::{Context, Status};
+use crate::cli::context::Context;
 use crate::device::Host;
-use crate::farm::temporal::{self, Following, NightRequest, Timeouts, Server, Timetable};
-use crate::farm::{self, Morning, Night, Policy, Fleet, Executor, Unit, WORKFLOW_FILE};
+use crate::farm::temporal::{self, Following, NightRequest, Server, Timeouts, Timetable};
+use crate::farm::{self, Executor, Fleet, Morning, Night, Policy, Unit, WORKFLOW_FILE};
 use crate::files;
+use crate::run::Status;
 use crate::text::escape::plain;
 use crate::text::number::count;
 

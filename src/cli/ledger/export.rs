@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use crate::cli::{Context, Status};
+use crate::cli::context::Context;
 use crate::files::{Claim, ensure_replaceable, temporary_beside, write_error};
 use crate::ledger::Ledger;
 use crate::report::export::{Format, KIND, Table};
+use crate::run::Status;
 use crate::text::escape::plain;
 use crate::text::number::count;
 

@@ -8,10 +8,11 @@ use serde_json::json;
 use super::trend;
 use crate::analysis::gate::FEWEST;
 use crate::cli::console::wrap;
-use crate::cli::{Context, Status};
+use crate::cli::context::Context;
 use crate::ledger::gate;
 use crate::ledger::series::Series;
 use crate::report::series::{self, describe, heading, summary};
+use crate::run::Status;
 use crate::text::escape::plain;
 use crate::text::number::count;
 

@@ -7,10 +7,11 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use crate::cli::console::wrap;
-use crate::cli::{Context, Status};
+use crate::cli::context::Context;
 use crate::files::{self, Claim, read_text};
 use crate::ledger::{self, Body, Catalog, Imported, Kind, Ledger, durations};
 use crate::report::{self};
+use crate::run::Status;
 use crate::text::{escape, number};
 
 #[derive(clap::Args)]

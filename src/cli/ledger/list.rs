@@ -4,9 +4,11 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::cli::console::wrap;
-use crate::cli::{Context, Status, result};
+use crate::cli::context::Context;
+use crate::cli::result;
 use crate::ledger::{Body, Catalog, Entry, Ledger, Measurement};
 use crate::report::phrase::{self, Cells};
+use crate::run::Status;
 use crate::text::escape::plain;
 
 #[derive(clap::Args)]

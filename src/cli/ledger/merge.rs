@@ -7,8 +7,9 @@ use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 
 use super::import::{imported, is_known};
-use crate::cli::{Context, Status};
+use crate::cli::context::Context;
 use crate::ledger::{Catalog, Ledger};
+use crate::run::Status;
 use crate::text::number;
 use crate::workspace::Workspace;
 

@@ -12,7 +12,8 @@ mod verify;
 
 use anyhow::Result;
 
-use super::{Context, Status};
+use super::context::Context;
+use crate::run::Status;
 use remark::Verb;
 
 #[derive(clap::Args)]
@@ -65,8 +66,4 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         Action::Gate(args) => gate::run(&args, context),
         Action::Export(args) => export::run(&args, context),
     }
-}
-
-pub fn update_reports(context: &Context) {
-    context.update_reports();
 }

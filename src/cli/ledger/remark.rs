@@ -3,8 +3,9 @@
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
-use crate::cli::{Context, Status};
+use crate::cli::context::Context;
 use crate::ledger::{Body, Catalog, Kind, Ledger, Remark, durations};
+use crate::run::Status;
 use crate::text::without_paths;
 
 #[derive(clap::Args)]

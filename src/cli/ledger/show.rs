@@ -6,9 +6,11 @@ use textwrap::core::display_width;
 
 use super::list;
 use crate::cli::console::WIDTH;
-use crate::cli::{Context, Status, result};
+use crate::cli::context::Context;
+use crate::cli::result;
 use crate::ledger::{Body, Catalog, Entry, Ledger};
 use crate::report::{conditions, summary};
+use crate::run::Status;
 use crate::text::escape::shell;
 use crate::text::printable;
 

@@ -7,12 +7,13 @@ use serde_json::json;
 
 use crate::analysis::gate::Measure;
 use crate::cli::console::wrap;
-use crate::cli::{Context, Status};
+use crate::cli::context::Context;
 use crate::files::{self, Claim};
 use crate::ledger::Ledger;
 use crate::ledger::series::{self, Health, Series, Step};
 use crate::report::plot::{self, StepMark, TrendPoint};
 use crate::report::series::{changed, heading, movement, summary, title};
+use crate::run::Status;
 use crate::text::number;
 
 /// The first line of a plot. A file without it is somebody's own.

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use crate::cli::{Context, Status};
+use crate::cli::context::Context;
 use crate::files::read_text;
 use crate::ledger::{self, Catalog, Damaged, Ledger, citations};
 use crate::report::{self};
+use crate::run::Status;
 use crate::text::escape::plain;
 use crate::text::number;
 

@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail, ensure};
 use serde_json::json;
 
-use super::{Context, Status};
+use super::context::Context;
 use crate::assets::{Source, Store};
 use crate::files::{Claim, Kind, ensure_replaceable};
 use crate::onnx::{self, Destination, Graph, Layout, Whole};
 use crate::plan::Draft;
+use crate::run::Status;
 use crate::scan::{self, Candidate, Found, Scanner, Verdict};
 use crate::text::escape::plain;
 

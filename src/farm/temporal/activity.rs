@@ -11,10 +11,10 @@ use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use tokio::sync::RwLock;
 
 use super::fingerprint::Checkout;
-use super::order::{MOST_PAYLOAD_BYTES, StoredEntry, Assignment};
+use super::order::{Assignment, MOST_PAYLOAD_BYTES, StoredEntry};
 use crate::assets::Store;
 use crate::device::Host;
-use crate::farm::{Cause, Gap, Member, Night, Executor, prune, recorded, wait_until_quiet};
+use crate::farm::{Cause, Executor, Gap, Member, Night, prune, recorded, wait_until_quiet};
 use crate::ledger::{Entry, Ledger};
 use crate::progress::Progress;
 use crate::workspace::Workspace;
@@ -45,7 +45,11 @@ pub struct DeviceWorker {
 #[activities]
 impl DeviceWorker {
     #[activity(name = "benchctl-measure")]
-    pub async fn measure(self: Arc<Self>, ctx: ActivityContext, assignment: Assignment) -> Result<StoredEntry, ActivityError> {
+    pub async fn measure(
+        self: Arc<Self>,
+        ctx: ActivityContext,
+        assignment: Assignment,
+    ) -> Result<StoredEntry, ActivityError> {
         let progress = self.shared.host.progress.part(Some);
         let (label, own) = (label(&assignment), progress.clone());
         let mut job = tokio::task::spawn_blocking(move || self.serve(&assignment, &own));
@@ -107,7 +111,8 @@ impl DeviceWorker {
         self.get_ready(assignment, progress);
         progress.phase(format!("{}: measuring", label(assignment)));
         // An executor of its own reads the files afresh, as they were just hashed.
-        let entry = Executor::new(workspace, &host, &assignment.night, assignment.seed).run(unit, &self.member, progress)?;
+        let entry =
+            Executor::new(workspace, &host, &assignment.night, assignment.seed).run(unit, &self.member, progress)?;
         self.pack(&entry, assignment).map_err(of_host)
     }
 

@@ -14,7 +14,7 @@ use temporalio_common::protos::temporal::api::common::v1::Payloads;
 use temporalio_common::protos::temporal::api::history::v1::HistoryEvent;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 
-use super::order::{Gaps, NightRequest, StoredEntry, Round};
+use super::order::{Gaps, NightRequest, Round, StoredEntry};
 use super::workflows::timestamp;
 use super::{Server, worker};
 use crate::farm::{Cause, Gap, Unit, recorded};

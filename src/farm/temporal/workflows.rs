@@ -17,7 +17,7 @@ use temporalio_sdk::{
 
 use super::activity::DeviceWorker;
 use super::device_queue;
-use super::order::{Gaps, NightRequest, Round, Assignment};
+use super::order::{Assignment, Gaps, NightRequest, Round};
 use crate::farm::lanes::LONGEST_BACKOFF;
 use crate::farm::{Cause, Gap};
 
@@ -85,7 +85,8 @@ impl RoundFlow {
             };
             let (night, unit) = (round.night.clone(), work.on(&round.device));
             let assignment = Assignment { night, seed: round.seed, quiet: round.policy.quiet, unit, seen, place };
-            let Err(error) = ctx.execute_activity(DeviceWorker::measure, assignment, options(&round, left)).await else {
+            let Err(error) = ctx.execute_activity(DeviceWorker::measure, assignment, options(&round, left)).await
+            else {
                 in_a_row = 0;
                 continue;
             };

@@ -53,7 +53,10 @@ impl Diagnostic for Profiling {
         if backend.times_operators {
             runner.arms[arm].outcome.operators = Operators::of(profile, timed_pass(runner, timing, arm, input));
             if let Some(baseline) = runner.arms[0].outcome.operators.clone() {
-                Operators::explain(&mut runner.arms[arm].outcome, &baseline);
+                let outcome = &mut runner.arms[arm].outcome;
+                if let (Some(operators), Some(time)) = (&mut outcome.operators, outcome.time) {
+                    operators.explain(outcome.verdict, time.ratio, &baseline);
+                }
             }
         }
         let trips = match backend.placement {

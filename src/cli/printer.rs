@@ -6,7 +6,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::console::wrap;
-use super::{Context, Status, result, transcripts};
+use super::context::Context;
+use super::{result, transcripts};
 use crate::analysis::{Finding, Outcome, Verdict};
 use crate::files;
 use crate::ledger::{self, Measurement};
@@ -14,6 +15,7 @@ use crate::measure::logged::Logged;
 use crate::measure::{Comparison, Measured, Provenance};
 use crate::plan::Model;
 use crate::report::summary;
+use crate::run::Status;
 use crate::run::folder::{RunFolder, new_run_name};
 use crate::run::{Recorded, Recorder};
 use crate::text::escape;
@@ -152,13 +154,5 @@ impl<'a> Printer<'a> {
         result::add_point(&mut json, &model.point);
         self.print(&text, json)?;
         self.failure(&lines, &lines[..1])
-    }
-}
-
-pub fn status(outcome: &Outcome) -> Status {
-    match outcome.verdict {
-        Verdict::Failed => Status::NotMeasured,
-        _ if outcome.is_broken() || outcome.requirements.iter().any(|check| !check.holds) => Status::CheckFailed,
-        _ => Status::Done,
     }
 }
