@@ -15,13 +15,16 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use benchctl::agent::{self, Backend, Link, Loaded};
+use benchctl::agent::{self, Link, Loaded, Loader};
 use benchctl::assets::Store;
 use benchctl::clock::Clock;
 use benchctl::device::{Device, Ending, Host, Launch};
-use benchctl::farm::{self, Executor, Member, Morning, Night, Policy};
+use benchctl::farm::{self, Executor, Member, Night, Policy};
 use benchctl::onnx::empty;
 use benchctl::progress::Progress;
+use benchctl::report::block::Render;
+use benchctl::report::morning::Readers;
+use benchctl::report::render::{Html, Markdown};
 use benchctl::report::{self, morning};
 use benchctl::wire::{Hash, Hello, Job, JobArm, Record, Tensors};
 use benchctl::workspace::Workspace;
@@ -54,7 +57,7 @@ struct Arm {
     input: Tensors,
 }
 
-impl Backend for Arm {
+impl Loader for Arm {
     fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>> {
         let pass = if arm.name.starts_with("small") { self.pass / 2 } else { self.pass };
         Ok(Box::new(Arm { clock: self.clock.clone(), pass, input: Tensors(Vec::new()) }))
@@ -189,12 +192,11 @@ fn main() -> Result<ExitCode> {
     let policy =
         Policy { attempts: 1, backoff: Duration::ZERO, deadline: Duration::from_secs(3600), quiet: Duration::ZERO };
     let gaps = tokio.block_on(farm::run(executor, &members, &units, policy, &host.progress));
-    let morning = Morning::gather(&workspace, &night, units, gaps)?;
+    let morning = farm::gather(&workspace, &night, units, gaps)?;
     report::update(&workspace)?;
-    let page = morning::Page::new(&morning);
     std::hint::black_box((
-        morning::markdown(&morning),
-        morning::html(&page, night.folder()),
+        Markdown::default().render(&morning::page(&morning, Readers::Public)),
+        Html.render(&morning::page(&morning, Readers::Private(night.folder())))?,
         morning::junit(&morning)?,
     ));
     let took = start.elapsed();
@@ -202,7 +204,7 @@ fn main() -> Result<ExitCode> {
     ensure!(morning.gaps().next().is_none(), "there are gaps, such as {:?}", morning.gaps().next());
     let slowest = Duration::from_nanos(busy.iter().map(|ns| ns.load(Ordering::Relaxed)).max().unwrap_or(0));
     let (ratio, megabytes) = (took.div_duration_f64(slowest), peak.load(Ordering::Relaxed) / 1_000_000);
-    println!("{}", page.lead[0]);
+    println!("{} comparisons recorded", morning.lines.len());
     println!("night {took:.1?}, slowest phone {slowest:.1?}: {ratio:.3}× (target 1.1)");
     println!("peak memory {megabytes} MB (target 300)");
     Ok(ExitCode::from(u8::from(ratio > 1.1 || megabytes >= 300)))

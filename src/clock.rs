@@ -14,7 +14,7 @@ pub trait Clock {
 
 /// The system's monotonic clock.
 #[derive(Debug, Clone, Copy)]
-pub struct Monotonic(Instant);
+pub(crate) struct Monotonic(Instant);
 
 impl Default for Monotonic {
     fn default() -> Self {

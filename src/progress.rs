@@ -69,7 +69,7 @@ impl Progress {
         self.emit(Event::Phase(name.into()));
     }
 
-    pub fn warn(&self, message: impl Into<String>) {
+    pub(crate) fn warn(&self, message: impl Into<String>) {
         self.emit(Event::Warning(message.into()));
     }
 

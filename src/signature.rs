@@ -40,7 +40,7 @@ pub enum Dim {
 
 impl Dim {
     /// Any negative size is unknown.
-    pub fn sized(size: i64) -> Self {
+    pub(crate) fn sized(size: i64) -> Self {
         usize::try_from(size).map_or(Self::Unknown, Self::Fixed)
     }
 }

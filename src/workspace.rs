@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 /// The device that is this machine. It needs no device file.
-pub const LOCAL: &str = "local";
+pub(crate) const LOCAL: &str = "local";
 
 #[derive(Debug, Clone)]
 pub struct Workspace {
@@ -13,7 +13,7 @@ pub struct Workspace {
 }
 
 /// In a worktree or a submodule, `.git` is a file.
-pub fn is_repository_root(folder: &Path) -> bool {
+pub(crate) fn is_repository_root(folder: &Path) -> bool {
     folder.join(".git").exists()
 }
 
@@ -39,7 +39,7 @@ impl Workspace {
     }
 
     /// For a command that only reads, to which a mistyped `--root` would look like an empty ledger.
-    pub fn ensure_exists(&self) -> Result<()> {
+    pub(crate) fn ensure_exists(&self) -> Result<()> {
         ensure!(self.root.is_dir(), "there is no workspace at {}: the folder does not exist", self.root.display());
         Ok(())
     }
@@ -67,7 +67,7 @@ impl Workspace {
     }
 
     /// Makes git pass over the run folders, whatever the project's own rules are.
-    pub fn ignore_runs(&self) -> Result<()> {
+    pub(crate) fn ignore_runs(&self) -> Result<()> {
         let (path, text) = (
             self.runs().join(".gitignore"),
             "# Absolute times hold for one machine on one day, so they stay out of git.\n*\n",

@@ -42,7 +42,12 @@ fn watched(clock: &dyn Clock, link: &dyn Link, work: impl FnOnce() -> Result<()>
 }
 
 /// The frame thread runs one slice a frame. An arm that is not sliced has one, which is its whole pass.
-pub fn in_frames(clock: &dyn Clock, link: &dyn Link, loaded: &mut dyn Loaded, pace: Pace) -> Result<Vec<PacedPass>> {
+pub(crate) fn in_frames(
+    clock: &dyn Clock,
+    link: &dyn Link,
+    loaded: &mut dyn Loaded,
+    pace: Pace,
+) -> Result<Vec<PacedPass>> {
     paced(clock, pace, |slice| watched(clock, link, || loaded.slice(slice)).map(|()| slice + 1 >= loaded.slices()))
 }
 
@@ -50,7 +55,12 @@ pub fn in_frames(clock: &dyn Clock, link: &dyn Link, loaded: &mut dyn Loaded, pa
 ///
 /// The calling thread is the worker and the frame thread is the new one, so a session never leaves the
 /// thread that made it. Two threads in the WebGPU provider at once would crash it.
-pub fn on_worker(clock: &dyn Clock, link: &dyn Link, loaded: &mut dyn Loaded, pace: Pace) -> Result<Vec<PacedPass>> {
+pub(crate) fn on_worker(
+    clock: &dyn Clock,
+    link: &dyn Link,
+    loaded: &mut dyn Loaded,
+    pace: Pace,
+) -> Result<Vec<PacedPass>> {
     let ((ask, asked), (answer, answered)) = (mpsc::sync_channel(1), mpsc::sync_channel::<Result<()>>(1));
     let frame = move |index| {
         if index == 0 {

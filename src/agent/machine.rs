@@ -7,14 +7,14 @@ use sysinfo::{CpuRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::wire::Machine;
 
-pub struct Watch {
+pub(crate) struct Watch {
     system: System,
     started: Instant,
     own_at_start: Duration,
 }
 
 impl Watch {
-    pub fn start() -> Result<Self> {
+    pub(crate) fn start() -> Result<Self> {
         let mut system = System::new().context("cannot read the state of this machine")?;
         system.refresh_memory();
         system.refresh_cpu_list(CpuRefreshKind::nothing().with_usage());
@@ -22,7 +22,7 @@ impl Watch {
         Ok(Self { system, started: Instant::now(), own_at_start })
     }
 
-    pub fn machine(&self) -> Machine {
+    pub(crate) fn machine(&self) -> Machine {
         Machine {
             os: System::long_os_version().unwrap_or_else(|_| std::env::consts::OS.into()),
             arch: std::env::consts::ARCH.into(),
@@ -34,14 +34,14 @@ impl Watch {
     }
 
     /// A container's limit counts where it is below the machine's.
-    pub fn available_bytes(&self) -> u64 {
+    pub(crate) fn available_bytes(&self) -> u64 {
         let in_container = self.system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
         self.system.available_memory().min(in_container.unwrap_or(u64::MAX))
     }
 
     /// The share of all cores that other processes have used since the start. The system counts in
     /// steps of about 10 ms, so a short job has no answer.
-    pub fn others(&mut self) -> Option<f64> {
+    pub(crate) fn others(&mut self) -> Option<f64> {
         let elapsed = self.started.elapsed();
         if elapsed <= sysinfo::MINIMUM_CPU_UPDATE_INTERVAL || self.system.cpus().is_empty() {
             return None;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-pub enum Meter {
+pub(crate) enum Meter {
     /// Linux and Android keep the exact peak.
     Kernel,
     /// Elsewhere a thread samples it, and can miss a peak shorter than its period.
@@ -16,7 +16,7 @@ pub enum Meter {
 const SAMPLING_PERIOD: Duration = Duration::from_millis(1);
 
 impl Meter {
-    pub fn start() -> Self {
+    pub(crate) fn start() -> Self {
         if from_kernel().is_some() {
             return Self::Kernel;
         }
@@ -33,7 +33,7 @@ impl Meter {
     }
 
     /// Bytes now and at the peak; zeros where the system does not tell.
-    pub fn read(&self) -> (u64, u64) {
+    pub(crate) fn read(&self) -> (u64, u64) {
         match self {
             Self::Kernel => from_kernel().unwrap_or_default(),
             Self::Sampled(peak) => {

@@ -1,14 +1,20 @@
 //! The agent: the only code that touches a runtime or times anything. It follows a job's steps and
 //! decides nothing, and it runs in a process of its own, so that a crash costs one arm.
 
-mod backend;
 mod frames;
 mod gpu;
+mod link;
+mod loader;
 mod machine;
 mod memory;
 mod ort;
+mod passes;
 mod pipe;
+mod runtimes;
+mod session;
 mod steps;
+#[cfg(test)]
+mod toy;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -17,10 +23,11 @@ use anyhow::{Context, Result, ensure};
 
 use crate::clock::{Clock, Monotonic};
 use crate::wire::{Hello, Job, Record};
-use backend::Backends;
-pub use backend::{Backend, Loaded, Profiled, Profiling, Split};
+pub use link::Link;
+pub use loader::{Loaded, Loader, Profiled, Profiling, Split};
 use pipe::Pipe;
-pub use steps::{Link, follow};
+pub use runtimes::Runtimes;
+pub use steps::follow;
 
 /// The first argument that makes the binary an agent.
 pub const SUBCOMMAND: &str = "agent";
@@ -53,16 +60,16 @@ fn serve(job: &Job, folder: &Path) -> Result<()> {
     let clock = Monotonic::default();
     let mut pipe = Pipe::open(&job.id, folder, clock);
     let mut watch = machine::Watch::start()?;
-    let result = Backends::open(job).and_then(|mut backends| {
+    let result = Runtimes::open(job).and_then(|mut runtimes| {
         pipe.emit(Record::Hello(Hello {
             agent: env!("CARGO_PKG_VERSION").into(),
-            runtime: backends.version(),
+            runtime: runtimes.version().unwrap_or_default(),
             tick_ns: clock.tick().as_nanos() as u64,
             available_bytes: watch.available_bytes(),
             machine: watch.machine(),
             probe: None,
         }))?;
-        follow(job, &mut backends, &clock, &mut pipe)
+        follow(job, &mut runtimes, &clock, &mut pipe)
     });
     if let Err(error) = result {
         pipe.emit(Record::Failed { message: format!("{error:#}"), fatal: pipe.broken })?;

@@ -55,7 +55,7 @@ fn lock(writer: &Mutex<Writer>) -> MutexGuard<'_, Writer> {
     writer.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub struct Pipe {
+pub(crate) struct Pipe {
     folder: PathBuf,
     writer: Arc<Mutex<Writer>>,
     /// When the current load or pass began, in nanoseconds; `u64::MAX` between them.
@@ -66,7 +66,7 @@ pub struct Pipe {
 
 impl Pipe {
     /// Starts the heartbeats, which end the process when the host no longer reads them.
-    pub fn open(job: &str, folder: &Path, clock: Monotonic) -> Self {
+    pub(crate) fn open(job: &str, folder: &Path, clock: Monotonic) -> Self {
         let writer = Writer { job: job.to_owned(), outputs: folder.join(Job::OUTPUTS), next: 0, ended: false };
         let pipe = Self {
             folder: folder.to_owned(),
@@ -89,7 +89,7 @@ impl Pipe {
         pipe
     }
 
-    pub fn end(self, others: Option<f64>) -> Result<()> {
+    pub(crate) fn end(self, others: Option<f64>) -> Result<()> {
         let mut writer = lock(&self.writer);
         writer.ended = true;
         let count = writer.next + 1;

@@ -1,41 +1,21 @@
 //! The step loop, and the timing of passes.
 
 use std::hint::black_box;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::gpu::floors;
 use super::memory::Meter;
-use super::{Backend, Loaded, Profiling, frames};
+use super::{Link, Loaded, Loader, Profiling, frames};
 use crate::clock::Clock;
-use crate::wire::{Burst, Hash, Job, Phases, Record, Step, Tensors};
+use crate::wire::{Burst, Hash, Job, Phases, Record, Step};
 
 /// Hashing this much takes about a millisecond, and reaches past a core's own cache as a model does.
 const PROBE_BYTES: usize = 2 << 20;
 
 /// How many ordinary passes, and then fenced ones, are kept from each block of them.
 const BLOCK: usize = 4;
-
-/// The agent's way to the host.
-pub trait Link {
-    fn emit(&mut self, record: Record) -> Result<()>;
-
-    fn input(&mut self, file: &Hash) -> Result<Tensors>;
-
-    /// Leaves a file for the host.
-    fn store(&mut self, bytes: &[u8]) -> Result<Hash>;
-
-    /// A folder for temporary files.
-    fn scratch(&self) -> PathBuf {
-        std::env::temp_dir()
-    }
-
-    /// Notes that a load or pass began at this time, or with `None` that it is over. It must cost
-    /// next to nothing, as it is called between passes.
-    fn busy_since(&self, start: Option<Duration>);
-}
 
 struct Slot {
     loaded: Box<dyn Loaded>,
@@ -44,7 +24,7 @@ struct Slot {
 
 struct Follower<'a> {
     job: &'a Job,
-    backend: &'a mut dyn Backend,
+    loader: &'a mut dyn Loader,
     clock: &'a dyn Clock,
     link: &'a mut dyn Link,
     slots: Vec<Option<Slot>>,
@@ -52,9 +32,9 @@ struct Follower<'a> {
 }
 
 /// Follows the job's steps until one fails.
-pub fn follow(job: &Job, backend: &mut dyn Backend, clock: &dyn Clock, link: &mut dyn Link) -> Result<()> {
+pub fn follow(job: &Job, loader: &mut dyn Loader, clock: &dyn Clock, link: &mut dyn Link) -> Result<()> {
     let slots = job.arms.iter().map(|_| None).collect();
-    let mut follower = Follower { job, backend, clock, link, slots, meter: None };
+    let mut follower = Follower { job, loader, clock, link, slots, meter: None };
     for (index, step) in job.steps.iter().enumerate() {
         follower.link.emit(Record::Turn { step: index })?;
         if let Some(record) = follower.take(index, step)? {
@@ -72,9 +52,9 @@ impl Follower<'_> {
         Ok(Some(match *what {
             Step::Load { arm } => {
                 let described = self.job.arms.get(arm).context("the job has no such arm")?;
-                let (loaded, ns) = stopwatch.time(self.link, || self.backend.load(described))?;
+                let (loaded, ns) = stopwatch.time(self.link, || self.loader.load(described))?;
                 self.slots[arm] = Some(Slot { loaded, fed: None });
-                Record::Loaded { step, ns, adapter: self.backend.adapter(described) }
+                Record::Loaded { step, ns, adapter: self.loader.adapter(described) }
             }
             Step::Warm { arm, ref input, passes } => {
                 let loaded = fed(&mut self.slots, self.link, arm, input)?;
@@ -102,7 +82,7 @@ impl Follower<'_> {
                 let (input, scratch) = (self.link.input(input)?, self.link.scratch());
                 let begin = || self.link.busy_since(Some(self.clock.now()));
                 let asked = Profiling { input: &input, passes, scratch: &scratch, begin: &begin };
-                let (profiled, _) = stopwatch.time(self.link, || self.backend.profile(described, &asked))?;
+                let (profiled, _) = stopwatch.time(self.link, || self.loader.profile(described, &asked))?;
                 let graphs = profiled.iter().flat_map(|profiled| &profiled.graphs).map(|graph| self.link.store(graph));
                 let graphs = graphs.collect::<Result<_>>()?;
                 Record::Profile {

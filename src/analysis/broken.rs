@@ -3,16 +3,16 @@
 use super::{Finding, Outcome, Verdict};
 
 /// The requirement that every arm on Sentis has, as the last gate of an import.
-pub const PARITY_GATE: &str = "parity_error_max";
+pub(crate) const PARITY_GATE: &str = "parity_error_max";
 
 impl Outcome {
     /// Whether it gave NaN, infinity or nothing where the baseline did not, failed parity, or never reached its GPU.
-    pub fn is_broken(&self) -> bool {
+    pub(crate) fn is_broken(&self) -> bool {
         self.why_broken().is_some()
     }
 
     /// Words that follow "is broken:".
-    pub fn why_broken(&self) -> Option<&'static str> {
+    pub(crate) fn why_broken(&self) -> Option<&'static str> {
         let found = self.findings.iter().find_map(|finding| match finding {
             Finding::NonFiniteOutput { in_baseline: false, .. } => Some("it gives NaN or infinity"),
             Finding::EmptyOutputs => Some("its outputs are empty"),
@@ -39,7 +39,7 @@ impl Outcome {
 
 /// Takes the verdict, the ratios of time and every requirement from a broken arm, and from all arms if the baseline,
 /// which comes first, is broken.
-pub fn withdraw_verdicts<'a>(arms: impl IntoIterator<Item = &'a mut Outcome>) {
+pub(crate) fn withdraw_verdicts<'a>(arms: impl IntoIterator<Item = &'a mut Outcome>) {
     let mut arms = arms.into_iter();
     let Some(baseline) = arms.next() else { return };
     let is_baseline_broken = baseline.is_broken();

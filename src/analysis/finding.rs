@@ -221,7 +221,7 @@ impl Finding {
     }
 
     /// Whether this is a condition of the whole run, and so is repeated in every arm.
-    pub fn is_condition(&self) -> bool {
+    pub(crate) fn is_condition(&self) -> bool {
         matches!(
             self,
             Self::Noisy { .. }
@@ -259,7 +259,7 @@ impl Finding {
     }
 
     /// The parts of its evidence that may be private.
-    pub fn redactable(&mut self) -> Vec<&mut Redactable> {
+    pub(crate) fn redactable(&mut self) -> Vec<&mut Redactable> {
         match self {
             Self::NonFiniteOutput { input: text, .. }
             | Self::MostlyMissed { worst_input: text, .. }

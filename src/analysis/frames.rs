@@ -5,13 +5,13 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-pub use super::frame_mode::Mode;
+pub(crate) use super::frame_mode::Mode;
 use super::stats::median;
 use super::{Finding, Ratio, Share};
 use crate::wire::{PacedPass, Tensors};
 
 /// Each slice is a session with its own threads and memory.
-pub const MOST_SLICES: usize = 256;
+pub(crate) const MOST_SLICES: usize = 256;
 
 /// A model that takes this much of every frame leaves too little for the frame's own work.
 const STALL: f64 = 0.5;
@@ -70,19 +70,19 @@ impl FrameCost {
 }
 
 /// What the frame thread pays for a typical pass, over all of its frames.
-pub fn pass_cost(passes: &[PacedPass]) -> Duration {
+pub(crate) fn pass_cost(passes: &[PacedPass]) -> Duration {
     Duration::from_nanos(median(passes.iter().map(|pass| pass.frames.iter().sum::<u64>() as f64)) as u64)
 }
 
 /// Rounded up to 2, 3, 4, 6, 8, 12 and so on, so that noise in `pass` seldom makes new files in the cache.
-pub fn slices_for(pass: Duration, budget: Duration) -> usize {
+pub(crate) fn slices_for(pass: Duration, budget: Duration) -> usize {
     let needed = pass.div_duration_f64(budget) / SLICE_FILL;
     let steps = (0..MOST_SLICES.ilog2()).flat_map(|power| [2 << power, 3 << power]);
     steps.into_iter().find(|&count: &usize| count as f64 >= needed).unwrap_or(MOST_SLICES).min(MOST_SLICES)
 }
 
 /// Why the slices cannot stand for the whole graph, if so. `halves` says that it computes in 16 bits.
-pub fn difference(whole: &Tensors, sliced: &Tensors, halves: bool) -> Option<String> {
+pub(crate) fn difference(whole: &Tensors, sliced: &Tensors, halves: bool) -> Option<String> {
     if whole.0.is_empty() {
         return Some("it has no numeric output by which to check the slices".into());
     }
@@ -97,7 +97,7 @@ pub fn difference(whole: &Tensors, sliced: &Tensors, halves: bool) -> Option<Str
     differs.map(|(name, _)| format!("the slices gave another `{name}` than the whole graph, by more than rounding"))
 }
 
-pub fn findings(costs: &IndexMap<Mode, FrameCost>, on_cpu: bool) -> Vec<Finding> {
+pub(crate) fn findings(costs: &IndexMap<Mode, FrameCost>, on_cpu: bool) -> Vec<Finding> {
     let stalled = costs.get(&Mode::Blocking).filter(|cost| cost.median.get() >= STALL);
     let stall = stalled.map(|cost| Finding::BlockingStall { median: cost.median, on_cpu });
     let spiked = costs.iter().filter(|(_, cost)| cost.worst.get() > 1.0);
@@ -107,7 +107,7 @@ pub fn findings(costs: &IndexMap<Mode, FrameCost>, on_cpu: bool) -> Vec<Finding>
 }
 
 /// The worst frame of all these modes. `None` unless each has a figure.
-pub fn worst(costs: &IndexMap<Mode, FrameCost>, modes: &[Mode]) -> Option<f64> {
+pub(crate) fn worst(costs: &IndexMap<Mode, FrameCost>, modes: &[Mode]) -> Option<f64> {
     modes.iter().try_fold(0.0, |worst: f64, mode| Some(worst.max(costs.get(mode)?.worst.get())))
 }
 

@@ -3,7 +3,7 @@
 use super::{Ratio, Share};
 use crate::analysis::frames::Mode;
 
-pub fn blocking_stall(median: Ratio, on_cpu: bool) -> String {
+pub(crate) fn blocking_stall(median: Ratio, on_cpu: bool) -> String {
     let (wait, lever) = match on_cpu {
         true => ("runs the pass itself", "Run it on a worker thread, and collect the result on a later frame."),
         false => (
@@ -14,7 +14,7 @@ pub fn blocking_stall(median: Ratio, on_cpu: bool) -> String {
     format!("When blocking, the frame thread {wait}, for {:.2}× the budget in a typical frame. {lever}", median.get())
 }
 
-pub fn frame_spike(mode: Mode, worst: Ratio, over_budget: Share) -> String {
+pub(crate) fn frame_spike(mode: Mode, worst: Ratio, over_budget: Share) -> String {
     let lever = match mode {
         Mode::Blocking => "Slice the graph across frames: that is smoother, never shorter.",
         Mode::Async => {
@@ -29,7 +29,7 @@ pub fn frame_spike(mode: Mode, worst: Ratio, over_budget: Share) -> String {
     )
 }
 
-pub fn compute_bound(compute: Share, transfer: Share) -> String {
+pub(crate) fn compute_bound(compute: Share, transfer: Share) -> String {
     format!(
         "Compute is {} of a pass, so removing all transfer would save at most {}. Try other backends or kernels; after that only a \
          smaller model, input or depth helps.",
@@ -38,7 +38,7 @@ pub fn compute_bound(compute: Share, transfer: Share) -> String {
     )
 }
 
-pub fn transfer_bound(upload: Share, readback: Share) -> String {
+pub(crate) fn transfer_bound(upload: Share, readback: Share) -> String {
     format!(
         "Removing the upload would save at most {} of a pass, and removing the readback at most {}. Keep tensors on the \
          device, and reduce them there, as with argmax or NMS.",
@@ -47,7 +47,7 @@ pub fn transfer_bound(upload: Share, readback: Share) -> String {
     )
 }
 
-pub fn remainder(remainder: f64) -> String {
+pub(crate) fn remainder(remainder: f64) -> String {
     let size = format!("{:.0}%", remainder.abs() * 100.0);
     let (gap, cause) = match remainder > 0.0 {
         true => (format!("leave {size} of an ordinary pass unexplained"), "Work on the host"),
@@ -58,7 +58,7 @@ pub fn remainder(remainder: f64) -> String {
     )
 }
 
-pub fn too_small(floors: Ratio) -> String {
+pub(crate) fn too_small(floors: Ratio) -> String {
     format!(
         "It loses to the CPU, and a pass takes only {:.1}× as long as an empty round trip to this GPU. Run this model on the CPU.",
         floors.get()
@@ -68,7 +68,7 @@ pub fn too_small(floors: Ratio) -> String {
 /// Under this share, moving the cache is not worth the work of avoiding it.
 const WORTH_IT: f64 = 0.1;
 
-pub fn kv_round_trip(share: Share) -> String {
+pub(crate) fn kv_round_trip(share: Share) -> String {
     let lever = match share.get() >= WORTH_IT {
         true => "Test that with a variant that has kv_cache = \"device\".",
         false => "That is hardly worth it.",
@@ -81,7 +81,7 @@ pub fn kv_round_trip(share: Share) -> String {
 }
 
 /// A list of operator types that fits in a sentence.
-pub fn some_of<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+pub(crate) fn some_of<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
     const NAMED: usize = 6;
     let names: Vec<_> = names.into_iter().map(String::as_str).collect();
     match names.split_at_checked(NAMED) {
@@ -90,7 +90,7 @@ pub fn some_of<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
     }
 }
 
-pub fn cpu_ping_pong(round_trips: usize, operators: &[String]) -> String {
+pub(crate) fn cpu_ping_pong(round_trips: usize, operators: &[String]) -> String {
     format!(
         "Data goes to the CPU and back {round_trips} times in mid-graph, to run {}. Export the model without what is \
          named here, or run all of it on the CPU.",
@@ -98,7 +98,7 @@ pub fn cpu_ping_pong(round_trips: usize, operators: &[String]) -> String {
     )
 }
 
-pub fn not_on_gpu(operators: &[String]) -> String {
+pub(crate) fn not_on_gpu(operators: &[String]) -> String {
     format!(
         "No node ran on the GPU, so this arm's time is the CPU's: the provider did not take {}. Export the model with \
          other operators or types, or run it on the CPU.",
@@ -106,7 +106,7 @@ pub fn not_on_gpu(operators: &[String]) -> String {
     )
 }
 
-pub fn heavy_fallback(operators: &[String]) -> String {
+pub(crate) fn heavy_fallback(operators: &[String]) -> String {
     format!(
         "Sentis runs {} on the CPU, as it does all that feeds a shape which depends on data. Split the model before \
          that shape, or export it with fixed shapes.",
@@ -114,7 +114,7 @@ pub fn heavy_fallback(operators: &[String]) -> String {
     )
 }
 
-pub fn denormals(count: u64, most_in: &str, flushed: Ratio) -> String {
+pub(crate) fn denormals(count: u64, most_in: &str, flushed: Ratio) -> String {
     let place = if most_in.is_empty() { String::new() } else { format!(", most in `{most_in}`") };
     let digits = if flushed.get() < 0.01 { 4 } else { 2 };
     if count == 0 {

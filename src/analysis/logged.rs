@@ -53,7 +53,7 @@ pub struct Judged {
 
 impl Log {
     /// Marks each arm's first passes in each launch, but never over half of them. Gives the most that were.
-    pub fn drop_warm_up(&mut self, passes: u32) -> u32 {
+    pub(crate) fn drop_warm_up(&mut self, passes: u32) -> u32 {
         let mut left = HashMap::<_, u32>::new();
         self.passes.iter().for_each(|pass| *left.entry((pass.launch, pass.arm)).or_default() += 1);
         left.values_mut().for_each(|count| *count = passes.min(*count / 2));
@@ -66,7 +66,7 @@ impl Log {
         most
     }
 
-    pub fn put_first(&mut self, baseline: usize) {
+    pub(crate) fn put_first(&mut self, baseline: usize) {
         self.arms[..=baseline].rotate_right(1);
         self.steps_ns[..=baseline].rotate_right(1);
         for pass in &mut self.passes {

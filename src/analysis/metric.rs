@@ -1,11 +1,10 @@
 //! What each figure of accuracy is. Its requirement keys, its words, its floor in the gate and its column in an
 //! export all follow from its row here.
 
+use crate::text::number::{amount, percent, similarity};
 use Against::{Baseline, Nothing, Truth};
 use Fold::{All, Count, Least, Max, Mean, Min};
 use Scale::{Distance, Errors, Length, Neutral};
-
-use crate::text::number::{amount, percent, similarity};
 
 #[derive(Debug)]
 pub struct Metric {
@@ -99,11 +98,16 @@ impl Metric {
         METRICS.iter().copied().find(|metric| metric.name == name)
     }
 
-    pub fn is_higher_better(&self) -> bool {
+    pub(crate) fn is_higher_better(&self) -> bool {
         matches!(self.scale, Scale::Score { .. } | Length)
     }
 
-    pub fn is_yes_or_no(&self) -> bool {
+    /// Whether it is shown in per cent.
+    pub(crate) fn is_share(&self) -> bool {
+        (self.print)(0.5).ends_with('%')
+    }
+
+    pub(crate) fn is_yes_or_no(&self) -> bool {
         self.fold == All
     }
 }

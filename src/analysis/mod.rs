@@ -1,24 +1,24 @@
 //! From records to ratios, verdicts and findings. Nothing here reads a file or a clock, or prints.
 
 mod advice;
-pub mod broken;
+pub(crate) mod broken;
 mod fallback;
 mod finding;
 mod footprint;
 mod frame_mode;
-pub mod frames;
+pub(crate) mod frames;
 pub mod gate;
-pub mod levers;
+pub(crate) mod levers;
 mod listing;
-pub mod logged;
+pub(crate) mod logged;
 pub mod metric;
 mod operators;
 mod outcome;
 pub mod require;
 mod shares;
-pub mod stats;
+pub(crate) mod stats;
 mod tally;
-pub mod timing;
+pub(crate) mod timing;
 mod units;
 mod verdict;
 

@@ -43,14 +43,14 @@ impl Operators {
     }
 
     /// Whether the type that takes most of each arm's pass also runs in the other.
-    pub fn are_alike(&self, other: &Self) -> bool {
+    pub(crate) fn are_alike(&self, other: &Self) -> bool {
         let leads_in =
             |one: &Self, other: &Self| one.shares.first().is_some_and(|(name, _)| other.shares.contains_key(name));
         leads_in(self, other) && leads_in(other, self)
     }
 
     /// Scales the arm's shares by its timed ratio, since the profiler's own totals are not a fair comparison.
-    pub fn explain(&mut self, verdict: Verdict, time: Ratio, baseline: &Self) {
+    pub(crate) fn explain(&mut self, verdict: Verdict, time: Ratio, baseline: &Self) {
         let ratio = time.get();
         let differs = matches!(verdict, Verdict::Faster | Verdict::Slower);
         if !differs || self.rough || baseline.rough || (ratio - 1.0).abs() < LEAST_DIFFERENCE {

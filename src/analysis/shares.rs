@@ -29,7 +29,7 @@ pub struct Shares {
 
 impl Shares {
     /// A CPU works on its inputs where they lie.
-    pub fn without_transfer() -> Self {
+    pub(crate) fn without_transfer() -> Self {
         let part = |part| Share::of(part, 1.0);
         Self {
             upload: part(0.0),

@@ -6,24 +6,24 @@ use statrs::statistics::{Data, OrderStatistics};
 /// Up to this many pairs, subsets are counted and Walsh averages listed. Those take cubic time and square memory.
 const FEW: usize = 400;
 
-pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     Data::new(values.into_iter().collect::<Vec<_>>()).median()
 }
 
-pub fn quantile(values: impl IntoIterator<Item = f64>, fraction: f64) -> f64 {
+pub(crate) fn quantile(values: impl IntoIterator<Item = f64>, fraction: f64) -> f64 {
     Data::new(values.into_iter().collect::<Vec<_>>()).quantile(fraction)
 }
 
 /// The centre of some differences, and an interval for it unless they are too few.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Shift {
+pub(crate) struct Shift {
     pub centre: f64,
     pub interval: Option<(f64, f64)>,
 }
 
 /// Intervals for samples of one size at one error rate. They assume only that the differences are
 /// independent and symmetric about their centre, which random order ensures for identical arms.
-pub struct SignedRank {
+pub(crate) struct SignedRank {
     /// How many Walsh averages lie outside each end.
     outside: Option<usize>,
 }
@@ -31,12 +31,12 @@ pub struct SignedRank {
 impl SignedRank {
     /// The fewest pairs that give an interval: the widest one, from the least difference to the
     /// greatest, misses with probability 2 ÷ 2ⁿ.
-    pub fn fewest(error_rate: f64) -> usize {
+    pub(crate) fn fewest(error_rate: f64) -> usize {
         (2.0 / error_rate).log2().ceil() as usize
     }
 
     /// Finds the largest k with 2 · P(W ≤ k) ≤ `error_rate`, where W is the sum of a random subset of 1…n.
-    pub fn new(n: usize, error_rate: f64) -> Self {
+    pub(crate) fn new(n: usize, error_rate: f64) -> Self {
         Self { outside: if n <= FEW { Self::counted(n, error_rate) } else { Self::approximated(n, error_rate) } }
     }
 
@@ -65,7 +65,7 @@ impl SignedRank {
     }
 
     /// The median of the Walsh averages (dᵢ + dⱼ) ÷ 2 for i ≤ j, and their (k + 1)-th from each end.
-    pub fn shift(&self, differences: &[f64]) -> Shift {
+    pub(crate) fn shift(&self, differences: &[f64]) -> Shift {
         if differences.len() <= FEW { self.listed(differences) } else { self.searched(differences) }
     }
 

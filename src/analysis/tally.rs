@@ -50,7 +50,7 @@ enum Reading {
 
 /// Inputs on which the baseline gave nothing that another arm could agree with.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Blank {
+pub(crate) struct Blank {
     pub inputs: usize,
     /// What it gave, such as "a zero vector".
     pub what: &'static str,
@@ -58,7 +58,7 @@ pub struct Blank {
 
 /// How many of the baseline's boxes an arm had no match for.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Matches {
+pub(crate) struct Matches {
     pub missed: usize,
     pub of: usize,
     /// The input on which it missed most.
@@ -87,13 +87,13 @@ impl Tally {
     }
 
     /// Notes, once for this input, that the baseline gave nothing to compare with.
-    pub fn note_blank(&mut self, what: &'static str) {
+    pub(crate) fn note_blank(&mut self, what: &'static str) {
         self.blank.get_or_insert(Blank { inputs: 0, what }).inputs += 1;
     }
 
     /// Notes, once for this input, whether values fell below and above a threshold that may not suit them. Any two
     /// arms agree on a threshold that separates nothing, so every figure is unknown until both sides have been seen.
-    pub fn note_sides(&mut self, seen: [bool; 2], what: &'static str) {
+    pub(crate) fn note_sides(&mut self, seen: [bool; 2], what: &'static str) {
         let sides = self.sides.get_or_insert(Sides { seen, blank: Blank { inputs: 0, what } });
         sides.seen = [0, 1].map(|side| sides.seen[side] || seen[side]);
         sides.blank.inputs += 1;
@@ -105,7 +105,11 @@ impl Tally {
 
     /// For outputs that can be read in two ways, of which a later input may rule the first out. `score` adds this input
     /// to a tally, in the first way or not. The figures are the first way's only if `first_fits` every input.
-    pub fn either<E>(&mut self, first_fits: bool, score: impl Fn(bool, &mut Self) -> Result<(), E>) -> Result<(), E> {
+    pub(crate) fn either<E>(
+        &mut self,
+        first_fits: bool,
+        score: impl Fn(bool, &mut Self) -> Result<(), E>,
+    ) -> Result<(), E> {
         let mut second = match std::mem::take(&mut self.reading) {
             Reading::Only => Box::new(self.clone()),
             Reading::First(second) => second,
@@ -125,7 +129,7 @@ impl Tally {
     }
 
     /// Notes that `figures` leave out the boxes that were missed on this input.
-    pub fn note_matches(&mut self, figures: &'static [&'static Metric], missed: usize, of: usize) {
+    pub(crate) fn note_matches(&mut self, figures: &'static [&'static Metric], missed: usize, of: usize) {
         let matches = self.matches.get_or_insert(Matches { figures, ..Matches::default() });
         matches.missed += missed;
         matches.of += of;
@@ -135,7 +139,7 @@ impl Tally {
     }
 
     /// With most boxes missed, a figure of the matched ones would flatter the arm, so it is unknown.
-    pub fn mostly_missed(&self) -> Option<Matches> {
+    pub(crate) fn mostly_missed(&self) -> Option<Matches> {
         self.matches.filter(|matches| matches.missed * 2 > matches.of)
     }
 
@@ -144,7 +148,7 @@ impl Tally {
         self.rows.push(Row { listing, input: self.input, cells });
     }
 
-    pub fn blank(&self) -> Option<Blank> {
+    pub(crate) fn blank(&self) -> Option<Blank> {
         self.one_sided().or(self.blank)
     }
 
@@ -157,7 +161,7 @@ impl Tally {
     }
 
     /// The inputs with the figure's lowest and highest values.
-    pub fn extremes(&self, metric: &'static Metric) -> Option<(usize, usize)> {
+    pub(crate) fn extremes(&self, metric: &'static Metric) -> Option<(usize, usize)> {
         range(self.figures.get(metric)?).map(|(low, high)| (low.input, high.input))
     }
 }

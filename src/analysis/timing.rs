@@ -6,7 +6,7 @@ use super::stats::{Shift, SignedRank, median, quantile};
 use super::{Estimate, Finding, Ratio, Share, Verdict};
 
 /// The looks' last number of replicates.
-pub const MOST_REPLICATES: usize = 80;
+pub(crate) const MOST_REPLICATES: usize = 80;
 
 /// An arm's slow passes stand out when its p90 ÷ median is this many times the other arm's.
 const TAIL_STANDS_OUT: f64 = 1.5;
@@ -44,7 +44,7 @@ impl Bursts {
         }
     }
 
-    pub fn with_parts(self, parts: &[Vec<Vec<f64>>; 2]) -> Self {
+    pub(crate) fn with_parts(self, parts: &[Vec<Vec<f64>>; 2]) -> Self {
         let happened = |part: &&Vec<Vec<f64>>| part.iter().flatten().any(|&ns| ns > 0.0);
         Self {
             parts: parts.iter().map(|part| Some(part).filter(happened).map(|part| Self::new(part))).collect(),
@@ -56,7 +56,7 @@ impl Bursts {
         self.parts.get(index)?.clone()
     }
 
-    pub fn typical(&self) -> Duration {
+    pub(crate) fn typical(&self) -> Duration {
         nanoseconds(self.by_median.exp())
     }
 }
@@ -85,7 +85,7 @@ impl Clock {
 }
 
 /// The rules of one look at the replicates so far.
-pub struct Look {
+pub(crate) struct Look {
     ranks: SignedRank,
     replicates: usize,
     margin: f64,
@@ -96,14 +96,14 @@ pub struct Look {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Judgement {
+pub(crate) struct Judgement {
     pub verdict: Verdict,
     pub time: Estimate,
     pub best: Estimate,
 }
 
 impl Look {
-    pub fn new(replicates: usize, error_rate: f64, margin: f64, allowance: f64, rounding: f64) -> Self {
+    pub(crate) fn new(replicates: usize, error_rate: f64, margin: f64, allowance: f64, rounding: f64) -> Self {
         let allowance = allowance + rounding.ln_1p();
         Self { ranks: SignedRank::new(replicates, error_rate), replicates, margin, allowance, rounding }
     }
@@ -128,11 +128,11 @@ impl Look {
         }
     }
 
-    pub fn verdict(&self, arm: &[Bursts], baseline: &[Bursts]) -> Verdict {
+    pub(crate) fn verdict(&self, arm: &[Bursts], baseline: &[Bursts]) -> Verdict {
         self.verdict_of(self.estimate(arm, baseline, |bursts| bursts.by_median))
     }
 
-    pub fn judge(&self, arm: &[Bursts], baseline: &[Bursts]) -> Judgement {
+    pub(crate) fn judge(&self, arm: &[Bursts], baseline: &[Bursts]) -> Judgement {
         let time = self.estimate(arm, baseline, |bursts| bursts.by_median);
         Judgement {
             verdict: self.verdict_of(time),
@@ -143,7 +143,7 @@ impl Look {
 
     /// Whether the time of all passes together, as a ratio, speaks against the verdict on a typical one, or against
     /// a `limit` that a typical one meets.
-    pub fn is_contradicted(&self, judgement: &Judgement, total: Ratio, limit: Option<f64>) -> bool {
+    pub(crate) fn is_contradicted(&self, judgement: &Judgement, total: Ratio, limit: Option<f64>) -> bool {
         let high = judgement.time.high.map_or(f64::INFINITY, Ratio::get);
         let breaks_limit =
             limit.is_some_and(|limit| high <= limit && total.get() > limit.max(high * (1.0 + TOTAL_NOISE)));
@@ -157,12 +157,12 @@ impl Look {
     }
 
     /// The ratio of mean passes, which counts the slow ones that medians pass over.
-    pub fn by_means(&self, arm: &[Bursts], baseline: &[Bursts]) -> Estimate {
+    pub(crate) fn by_means(&self, arm: &[Bursts], baseline: &[Bursts]) -> Estimate {
         self.estimate(arm, baseline, |bursts| bursts.by_mean)
     }
 
     /// Why there is no verdict, and what would give one.
-    pub fn unresolved(&self, time: Estimate, out_of_time: bool, error_rate: f64) -> Finding {
+    pub(crate) fn unresolved(&self, time: Estimate, out_of_time: bool, error_rate: f64) -> Finding {
         let replicates = self.replicates;
         let Some((low, high)) = time.interval() else {
             return Finding::TooFewReplicates { replicates, needed: SignedRank::fewest(error_rate) };
@@ -184,7 +184,7 @@ impl Look {
     }
 
     /// Medians and minima tell different stories when their intervals are apart by more than the margin.
-    pub fn disagreement(&self, judgement: &Judgement) -> Option<Finding> {
+    pub(crate) fn disagreement(&self, judgement: &Judgement) -> Option<Finding> {
         let ((time_low, time_high), (best_low, best_high)) = (judgement.time.interval()?, judgement.best.interval()?);
         let apart = (time_low / best_high).max(best_low / time_high) > 1.0 + self.margin;
         let verdicts = [judgement.verdict, self.verdict_of(judgement.best)];
@@ -205,7 +205,7 @@ fn tail(replicates: &[Bursts]) -> Option<Ratio> {
 }
 
 /// Medians and minima both hide an arm that is slow now and then.
-pub fn slow_passes(arm: &[Bursts], other: &[Bursts], other_name: &str) -> Option<Finding> {
+pub(crate) fn slow_passes(arm: &[Bursts], other: &[Bursts], other_name: &str) -> Option<Finding> {
     let (tail, other_tail) = (tail(arm)?, tail(other)?);
     (tail.get() > other_tail.get() * TAIL_STANDS_OUT).then(|| Finding::SlowPasses {
         tail,

@@ -12,16 +12,16 @@ pub struct Ratio(f64);
 
 impl Ratio {
     /// `None` where either amount is zero, since no ratio describes that.
-    pub fn of_durations(this: Duration, other: Duration) -> Option<Self> {
+    pub(crate) fn of_durations(this: Duration, other: Duration) -> Option<Self> {
         Self::divide(this.as_secs_f64(), other.as_secs_f64())
     }
 
-    pub fn of_counts(this: u64, other: u64) -> Option<Self> {
+    pub(crate) fn of_counts(this: u64, other: u64) -> Option<Self> {
         Self::divide(this as f64, other as f64)
     }
 
     /// From a difference of natural logarithms.
-    pub fn from_log(difference: f64) -> Self {
+    pub(crate) fn from_log(difference: f64) -> Self {
         Self(difference.exp())
     }
 

@@ -8,15 +8,15 @@ use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use ureq::http::Uri;
+use url::Url;
 
-use super::http::{self, Client, Method, Reply};
+use super::http::{Client, Method, Reply};
 use super::hub_cache::{Cache, is_commit};
+use super::place::DEFAULT_REVISION;
 use super::ranges::Ranges;
 use super::retry::persist;
 use super::settings::Settings;
-use super::source::DEFAULT_REVISION;
-use super::{HubFile, HubPlace, refusal};
+use super::{HubFile, HubPlace, address, refusal};
 use crate::progress::Progress;
 
 /// A repository with tens of thousands of files describes itself in a few megabytes.
@@ -68,24 +68,24 @@ impl<'a> Browser<'a> {
     }
 
     pub fn place(&self, text: &str) -> Result<Option<HubPlace>> {
-        HubPlace::parse(text, &self.settings.endpoint)
+        HubPlace::parse(text, Some(&self.settings.endpoint))
     }
 
-    pub fn is_offline(&self) -> bool {
+    pub(crate) fn is_offline(&self) -> bool {
         self.settings.offline
     }
 
     pub fn about(&self, place: &HubPlace) -> Result<About> {
-        let mut path = format!("/{}", http::escape_path(&place.repo));
+        let mut path = format!("/{}", address::escape_path(&place.repo));
         if place.revision != DEFAULT_REVISION {
-            path += &format!("/revision/{}", http::escape(&place.revision));
+            path += &format!("/revision/{}", address::escape(&place.revision));
         }
         Ok(self.page(self.api(&path)?, |reply| self.refusal(reply, place))?.0)
     }
 
     /// Each file's path and length.
     pub fn files(&self, place: &HubPlace) -> Result<BTreeMap<String, u64>> {
-        let path = format!("/{}/tree/{}?recursive=true", place.repo, http::escape(&place.revision));
+        let path = format!("/{}/tree/{}?recursive=true", place.repo, address::escape(&place.revision));
         let (mut next, mut files) = (Some(self.api(&path)?), BTreeMap::new());
         for _ in 0..MAX_PAGES {
             let Some(address) = next else { return Ok(files) };
@@ -101,7 +101,7 @@ impl<'a> Browser<'a> {
     pub fn search(&self, text: Option<&str>, task: Option<&str>, limit: usize) -> Result<Vec<About>> {
         let mut query = format!("?sort=downloads&direction=-1&limit={limit}");
         for (key, value) in [("search", text), ("pipeline_tag", task)] {
-            query.extend(value.map(|value| format!("&{key}={}", http::escape(value))));
+            query.extend(value.map(|value| format!("&{key}={}", address::escape(value))));
         }
         let mut found: Vec<About> = Vec::new();
         for tagged in [true, false] {
@@ -140,12 +140,12 @@ impl<'a> Browser<'a> {
         cache.file(&commit.map_or_else(|| cache.commit(), |commit| is_commit(commit).then(|| commit.to_owned()))?)
     }
 
-    fn api(&self, rest: &str) -> Result<Uri> {
-        http::web_address(&format!("{}/api/models{rest}", self.settings.endpoint))
+    fn api(&self, rest: &str) -> Result<Url> {
+        address::web_address(&format!("{}/api/models{rest}", self.settings.endpoint))
             .context("the name does not make a web address")
     }
 
-    fn get(&self, address: Uri, limit: usize, refusal: impl Fn(&Reply) -> Error) -> Result<(Reply, Vec<u8>)> {
+    fn get(&self, address: Url, limit: usize, refusal: impl Fn(&Reply) -> Error) -> Result<(Reply, Vec<u8>)> {
         ensure!(!self.settings.offline, "HF_HUB_OFFLINE forbids asking the hub; unset that for one run");
         persist(self.settings.max_wait, self.progress, || {
             let reply = self.client.request(Method::GetFrom(0), address.clone(), |_| false)?;
@@ -160,13 +160,13 @@ impl<'a> Browser<'a> {
     }
 
     /// One answer, and the address of the next if there are more.
-    fn page<T: DeserializeOwned>(&self, address: Uri, refusal: impl Fn(&Reply) -> Error) -> Result<(T, Option<Uri>)> {
+    fn page<T: DeserializeOwned>(&self, address: Url, refusal: impl Fn(&Reply) -> Error) -> Result<(T, Option<Url>)> {
         let (reply, body) = self.get(address, MAX_ANSWER_BYTES, refusal)?;
         let page = serde_json::from_slice(&body).map_err(|error| {
             anyhow!("the answer is not a model hub's ({error}); check HF_ENDPOINT, and whether you must sign in")
         })?;
         let links = reply.last("link").into_iter().flat_map(|links| links.split('<'));
         let next = links.filter_map(|link| link.split_once('>')).find(|(_, words)| words.contains("next"));
-        Ok((page, next.map(|(next, _)| http::redirected(&reply.address, next)).transpose()?))
+        Ok((page, next.map(|(next, _)| address::redirected(&reply.address, next)).transpose()?))
     }
 }

@@ -16,7 +16,7 @@ use crate::wire::Hash;
 const FILE_TIME_STEP: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub struct Hashes(Mutex<HashMap<Version, Hash>>);
+pub(crate) struct Hashes(Mutex<HashMap<Version, Hash>>);
 
 #[derive(PartialEq, Eq, Hash)]
 struct Version {
@@ -35,7 +35,7 @@ impl Version {
 }
 
 impl Hashes {
-    pub fn of(&self, path: &Path, progress: &Progress) -> Result<Hash> {
+    pub(crate) fn of(&self, path: &Path, progress: &Progress) -> Result<Hash> {
         let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let Some(version) = Version::settled(path) else {
             return of_file(path, progress);
@@ -49,7 +49,7 @@ impl Hashes {
     }
 }
 
-pub fn of_file(path: &Path, progress: &Progress) -> Result<Hash> {
+pub(crate) fn of_file(path: &Path, progress: &Progress) -> Result<Hash> {
     let hash = File::open(path).and_then(|file| Hash::of_reader(Stoppable { file, progress }));
     progress.check()?;
     hash.map_err(|error| anyhow!("cannot read {}: {error}", path.display()))

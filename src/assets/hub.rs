@@ -5,7 +5,7 @@ use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use ureq::http::Uri;
+use url::Url;
 
 use super::http::{self, Client, Method, Reply};
 use super::hub_cache::{Cache, is_commit};
@@ -17,7 +17,7 @@ use crate::files;
 use crate::progress::{Event, Interrupted, Progress};
 use crate::wire::Hash;
 
-pub struct Hub<'a> {
+pub(crate) struct Hub<'a> {
     settings: &'a Settings,
     progress: &'a Progress,
     revisions: &'a Revisions,
@@ -31,7 +31,7 @@ struct Description {
     /// The SHA-256 of a large file, and Git's name for a small one.
     etag: String,
     length: u64,
-    address: Uri,
+    address: Url,
 }
 
 enum Answer {
@@ -49,7 +49,7 @@ impl Answer {
 }
 
 impl<'a> Hub<'a> {
-    pub fn new(
+    pub(crate) fn new(
         settings: &'a Settings,
         progress: &'a Progress,
         revisions: &'a Revisions,
@@ -59,7 +59,7 @@ impl<'a> Hub<'a> {
         Ok(Self { settings, progress, revisions, name, cache: Cache::new(&settings.hub_cache, name) })
     }
 
-    pub fn require(&self) -> Result<PathBuf> {
+    pub(crate) fn require(&self) -> Result<PathBuf> {
         let name = self.name;
         self.obtain(true)?.ok_or_else(|| match self.settings.offline {
             true => anyhow!(
@@ -70,7 +70,7 @@ impl<'a> Hub<'a> {
         })
     }
 
-    pub fn find(&self) -> Result<Option<PathBuf>> {
+    pub(crate) fn find(&self) -> Result<Option<PathBuf>> {
         self.obtain(false)
     }
 

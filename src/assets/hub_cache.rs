@@ -14,17 +14,17 @@ use anyhow::Result;
 use super::HubFile;
 use crate::files;
 
-pub struct Cache<'a> {
+pub(crate) struct Cache<'a> {
     folder: PathBuf,
     name: &'a HubFile,
 }
 
-pub fn is_commit(text: &str) -> bool {
+pub(crate) fn is_commit(text: &str) -> bool {
     text.len() == 40 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 impl<'a> Cache<'a> {
-    pub fn new(root: &Path, name: &'a HubFile) -> Self {
+    pub(crate) fn new(root: &Path, name: &'a HubFile) -> Self {
         Self { folder: root.join(format!("models--{}", name.repo.replace('/', "--"))), name }
     }
 
@@ -33,14 +33,14 @@ impl<'a> Cache<'a> {
     }
 
     /// The commit that the revision stands for on this machine.
-    pub fn commit(&self) -> Option<String> {
+    pub(crate) fn commit(&self) -> Option<String> {
         if is_commit(&self.name.revision) {
             return Some(self.name.revision.clone());
         }
         Some(fs::read_to_string(self.reference()).ok()?.trim().to_owned()).filter(|commit| is_commit(commit))
     }
 
-    pub fn blob(&self, etag: &str) -> PathBuf {
+    pub(crate) fn blob(&self, etag: &str) -> PathBuf {
         self.folder.join("blobs").join(etag)
     }
 
@@ -52,25 +52,25 @@ impl<'a> Cache<'a> {
         under(self.folder.join(".no_exist").join(commit), &self.name.file)
     }
 
-    pub fn file(&self, commit: &str) -> Option<PathBuf> {
+    pub(crate) fn file(&self, commit: &str) -> Option<PathBuf> {
         let path = Some(self.snapshot(commit)).filter(|path| path.is_file())?;
         // A read-only cache stays as it is, and still serves every model that is one file.
         keep_blob_in_repository(&path).ok();
         Some(path)
     }
 
-    pub fn is_known_absent(&self, commit: &str) -> bool {
+    pub(crate) fn is_known_absent(&self, commit: &str) -> bool {
         self.absence(commit).is_file()
     }
 
-    pub fn record_absence(&self, commit: &str) -> Result<()> {
+    pub(crate) fn record_absence(&self, commit: &str) -> Result<()> {
         files::replace(&self.absence(commit), &[])?;
         // Python calls a repository without this folder corrupt.
         files::create_folder(&self.folder.join("snapshots").join(commit))
     }
 
     /// Gives a whole blob its name in the snapshot.
-    pub fn record_file(&self, commit: &str, etag: &str) -> Result<PathBuf> {
+    pub(crate) fn record_file(&self, commit: &str, etag: &str) -> Result<PathBuf> {
         let path = self.snapshot(commit);
         let relative =
             under(PathBuf::new(), &format!("{}blobs/{etag}", "../".repeat(self.name.file.split('/').count() + 1)));
@@ -86,7 +86,7 @@ impl<'a> Cache<'a> {
     }
 
     /// Makes the revision stand for this commit, in runs that cannot ask the hub.
-    pub fn record_commit(&self, commit: &str) -> Result<()> {
+    pub(crate) fn record_commit(&self, commit: &str) -> Result<()> {
         if self.commit().as_deref() == Some(commit) {
             return Ok(());
         }

@@ -9,20 +9,42 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::settings::Settings;
-use super::wheel::Wheel;
 use crate::files;
 use crate::progress::Progress;
 
 /// Wheels are always those built for this Python, whichever the user has, so that one hash serves
 /// a platform. The libraries in them do not use Python.
-pub const PYTHON: &str = "3.12";
+pub(crate) const PYTHON: &str = "3.12";
 const PYTHONS: [(&str, &[&str]); 3] = [("python3", &[]), ("python", &[]), ("py", &["-3"])];
 /// How soon a wait notices Ctrl-C.
 const POLL: Duration = Duration::from_millis(25);
 /// Enough of an installer's last lines to hold the cause after its summary.
 const LOG_LINES: usize = 4;
 
-pub enum Download {
+pub(crate) struct Platform {
+    pub os: &'static str,
+    pub arch: &'static str,
+    /// As pip's `--platform` takes it.
+    pub tag: &'static str,
+    /// As uv's `--python-platform` takes it.
+    pub target: &'static str,
+}
+
+impl Platform {
+    pub(crate) const LINUX_X64: Self = Self::new("linux", "x86_64", "manylinux_2_28_x86_64", "x86_64-manylinux_2_28");
+    pub(crate) const LINUX_ARM64: Self =
+        Self::new("linux", "aarch64", "manylinux_2_28_aarch64", "aarch64-manylinux_2_28");
+    pub(crate) const MACOS_X64: Self = Self::new("macos", "x86_64", "macosx_13_0_x86_64", "x86_64-apple-darwin");
+    pub(crate) const MACOS_ARM64: Self = Self::new("macos", "aarch64", "macosx_14_0_arm64", "aarch64-apple-darwin");
+    pub(crate) const WINDOWS_X64: Self = Self::new("windows", "x86_64", "win_amd64", "x86_64-pc-windows-msvc");
+    pub(crate) const WINDOWS_ARM64: Self = Self::new("windows", "aarch64", "win_arm64", "aarch64-pc-windows-msvc");
+
+    const fn new(os: &'static str, arch: &'static str, tag: &'static str, target: &'static str) -> Self {
+        Self { os, arch, tag, target }
+    }
+}
+
+pub(crate) enum Download {
     /// The wheel itself, not yet checked.
     Archive(PathBuf),
     /// The folder into which uv, which cannot hand over a wheel, unpacked one that had the pinned hash.
@@ -41,15 +63,21 @@ struct Shell<'a> {
 }
 
 /// Fetches into `scratch`, an empty folder, with the first pip that is found, else with uv.
-pub fn download(wheel: &Wheel, scratch: &Path, settings: &Settings, progress: &Progress) -> Result<Download> {
+pub(crate) fn download(
+    requirement: &str,
+    platform: &Platform,
+    sha256: &str,
+    scratch: &Path,
+    settings: &Settings,
+    progress: &Progress,
+) -> Result<Download> {
     let shell = Shell { scratch, settings, progress };
-    let requirement = format!("{}=={}", wheel.package, wheel.version);
     let common = ["--no-deps", "--only-binary", ":all:", "--python-version", PYTHON];
     let mut failures = Vec::new();
 
     if let Some(mut pip) = shell.find_pip()? {
-        pip.arg("download").args(common).args(["--implementation", "cp", "--platform", wheel.platform.tag]);
-        pip.args(["--dest", "wheel", "--disable-pip-version-check", "--no-input", &requirement]);
+        pip.arg("download").args(common).args(["--implementation", "cp", "--platform", platform.tag]);
+        pip.args(["--dest", "wheel", "--disable-pip-version-check", "--no-input", requirement]);
         match shell.run(&mut pip)? {
             Outcome::Succeeded => {
                 let file = fs::read_dir(scratch.join("wheel")).into_iter().flatten().flatten().next();
@@ -59,9 +87,9 @@ pub fn download(wheel: &Wheel, scratch: &Path, settings: &Settings, progress: &P
         }
     }
     if let Outcome::Succeeded = shell.run(shell.command("uv").arg("--version"))? {
-        files::replace(&scratch.join("pin.txt"), format!("{requirement} --hash=sha256:{}\n", wheel.sha256).as_bytes())?;
+        files::replace(&scratch.join("pin.txt"), format!("{requirement} --hash=sha256:{sha256}\n").as_bytes())?;
         let mut uv = shell.command("uv");
-        uv.args(["pip", "install"]).args(common).args(["--python-platform", wheel.platform.target]);
+        uv.args(["pip", "install"]).args(common).args(["--python-platform", platform.target]);
         uv.args(["--target", "unpacked", "--require-hashes", "--requirement", "pin.txt"]);
         // uv assumes an older macOS than the newest wheels are tagged for.
         uv.env("MACOSX_DEPLOYMENT_TARGET", "14.0");
@@ -76,11 +104,11 @@ pub fn download(wheel: &Wheel, scratch: &Path, settings: &Settings, progress: &P
              (`apt install python3-pip`, `brew install uv` or `winget install astral-sh.uv`) and run again."
         );
     }
-    let failures = failures.join("\n");
-    if failures.contains("No space left on device") || failures.contains("not enough space on the disk") {
-        bail!("the disk that holds {} is full; free some space and run again.", settings.cache.display());
-    }
-    bail!("{failures}\nCheck the network and the package index, and run again.")
+    bail!(
+        "{}\nCheck the network, the package index and the free space in {}, and run again.",
+        failures.join("\n"),
+        settings.cache.display()
+    )
 }
 
 impl Shell<'_> {

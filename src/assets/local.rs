@@ -6,12 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 
-/// Below this likeness, a name is more likely another file than a slip.
-const MIN_LIKENESS: f64 = 0.6;
 /// Keeps the search quick in a folder that holds a whole data set.
 const MAX_NEIGHBOURS: usize = 10_000;
 
-pub fn find(path: &Path) -> Result<Option<PathBuf>> {
+pub(crate) fn find(path: &Path) -> Result<Option<PathBuf>> {
     let shown = path.display();
     match fs::metadata(path) {
         Ok(found) if found.is_dir() => bail!("{shown} is a folder; name a file in it"),
@@ -26,7 +24,7 @@ pub fn find(path: &Path) -> Result<Option<PathBuf>> {
     }
 }
 
-pub fn require(path: &Path) -> Result<PathBuf> {
+pub(crate) fn require(path: &Path) -> Result<PathBuf> {
     find(path)?.ok_or_else(|| {
         let shown = path.display();
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
@@ -43,13 +41,11 @@ pub fn require(path: &Path) -> Result<PathBuf> {
 }
 
 fn likest_neighbour(folder: &Path, path: &Path) -> Option<String> {
-    let wanted = path.file_name()?.to_string_lossy().to_lowercase();
-    (fs::read_dir(folder).ok()?.take(MAX_NEIGHBOURS))
-        .filter_map(|entry| entry.ok()?.file_name().into_string().ok())
-        .map(|name| (strsim::normalized_damerau_levenshtein(&wanted, &name.to_lowercase()), name))
-        .filter(|(likeness, _)| *likeness >= MIN_LIKENESS)
-        .max_by(|a, b| a.0.total_cmp(&b.0).then_with(|| b.1.cmp(&a.1)))
-        .map(|(_, name)| name)
+    let names =
+        fs::read_dir(folder).ok()?.take(MAX_NEIGHBOURS).filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+    let mut names: Vec<_> = names.collect();
+    names.sort();
+    crate::text::closest(&path.file_name()?.to_string_lossy(), &names).map(str::to_owned)
 }
 
 #[cfg(test)]

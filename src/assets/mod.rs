@@ -1,5 +1,6 @@
 //! Files that a run needs from elsewhere: hub downloads, caches, and ONNX Runtime itself.
 
+mod address;
 mod browse;
 mod hashes;
 mod http;
@@ -10,7 +11,6 @@ mod local;
 mod place;
 mod ranges;
 mod refusal;
-mod resolver;
 mod retry;
 mod revisions;
 mod runtime;
@@ -21,6 +21,6 @@ mod webgpu;
 mod wheel;
 
 pub use browse::{About, Browser};
-pub use place::HubPlace;
-pub use source::{HubFile, Source};
+pub use place::{HubFile, HubPlace};
+pub use source::Source;
 pub use store::Store;

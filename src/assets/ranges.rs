@@ -3,7 +3,7 @@
 use std::io::{self, Read, Seek, SeekFrom};
 
 use anyhow::{Result, bail, ensure};
-use ureq::http::Uri;
+use url::Url;
 
 use super::http::{Client, Method};
 use super::retry::{Transient, persist};
@@ -21,9 +21,9 @@ pub struct Ranges<'a> {
     settings: &'a Settings,
     progress: &'a Progress,
     file: &'a HubFile,
-    address: Uri,
+    address: Url,
     /// Where that redirects to, which saves a request for each range.
-    direct: Option<Uri>,
+    direct: Option<Url>,
     length: u64,
     at: u64,
     /// The latest range, and where it starts.

@@ -8,7 +8,7 @@ use super::http::Reply;
 use super::retry::Transient;
 use super::settings::{Settings, Token};
 
-pub fn explain(reply: &Reply, repo: &str, revision: &str, settings: &Settings) -> Error {
+pub(crate) fn explain(reply: &Reply, repo: &str, revision: &str, settings: &Settings) -> Error {
     let status = reply.status;
     if let (401 | 403, Token::Withheld(why)) = (status, &settings.token) {
         return anyhow!("{repo} is private, gated or missing ({status}), and your token was not sent: {why}");
@@ -30,7 +30,7 @@ pub fn explain(reply: &Reply, repo: &str, revision: &str, settings: &Settings) -
 }
 
 /// For a refusal that is about no repository.
-pub fn general(reply: &Reply) -> Error {
+pub(crate) fn general(reply: &Reply) -> Error {
     let asked = asked_wait(reply);
     let again =
         |unless: &str| asked.map_or(format!("run again {unless}"), |wait| format!("run again in {} s", wait.as_secs()));

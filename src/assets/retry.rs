@@ -17,7 +17,7 @@ const POLL: Duration = Duration::from_millis(50);
 
 /// A failure that another try may not meet.
 #[derive(Debug)]
-pub struct Transient {
+pub(crate) struct Transient {
     cause: String,
     /// For when no try is left.
     advice: String,
@@ -26,11 +26,11 @@ pub struct Transient {
 }
 
 impl Transient {
-    pub fn new(cause: impl Into<String>, advice: impl Into<String>) -> Self {
+    pub(crate) fn new(cause: impl Into<String>, advice: impl Into<String>) -> Self {
         Self { cause: cause.into(), advice: advice.into(), asked: None }
     }
 
-    pub fn lasting(self, asked: Option<Duration>) -> Self {
+    pub(crate) fn lasting(self, asked: Option<Duration>) -> Self {
         Self { asked, ..self }
     }
 }
@@ -44,7 +44,7 @@ impl fmt::Display for Transient {
 impl std::error::Error for Transient {}
 
 /// Repeats `attempt` while it fails with [`Transient`]. A wait that would pass `max_wait` in all is not begun.
-pub fn persist<T>(max_wait: Duration, progress: &Progress, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+pub(crate) fn persist<T>(max_wait: Duration, progress: &Progress, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     let mut left = max_wait;
     for usual in WAITS.map(Duration::from_secs) {
         let result = attempt();

@@ -12,7 +12,7 @@ use super::hub_cache::is_commit;
 type Commits = HashMap<(String, String), String>;
 
 #[derive(Default)]
-pub struct Revisions {
+pub(crate) struct Revisions {
     commits: Mutex<Commits>,
     unreachable: AtomicBool,
 }
@@ -22,7 +22,7 @@ impl Revisions {
         self.commits.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn commit(&self, file: &HubFile) -> Option<String> {
+    pub(crate) fn commit(&self, file: &HubFile) -> Option<String> {
         if is_commit(&file.revision) {
             return Some(file.revision.clone());
         }
@@ -30,16 +30,16 @@ impl Revisions {
     }
 
     /// Of several threads, the first decides.
-    pub fn settle(&self, file: &HubFile, commit: &str) {
+    pub(crate) fn settle(&self, file: &HubFile, commit: &str) {
         self.commits().entry((file.repo.clone(), file.revision.clone())).or_insert_with(|| commit.to_owned());
     }
 
     /// After this, no other cached repository waits for the hub.
-    pub fn note_unreachable(&self) {
+    pub(crate) fn note_unreachable(&self) {
         self.unreachable.store(true, Ordering::Relaxed);
     }
 
-    pub fn is_unreachable(&self) -> bool {
+    pub(crate) fn is_unreachable(&self) -> bool {
         self.unreachable.load(Ordering::Relaxed)
     }
 }

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 
+use super::installer::Platform;
 use super::local;
 use super::settings::Settings;
-use super::wheel::{Platform, Wheel};
+use super::wheel::Wheel;
 use crate::progress::{Interrupted, Progress};
 
 const OTHER_WAY: &str = "set ORT_DYLIB_PATH to an ONNX Runtime library of version 1.23 or later";
@@ -50,14 +51,14 @@ const WHEELS: &[Wheel] = &[
 ];
 
 /// The library that a run would use without fetching. `ORT_DYLIB_PATH` is given back unchecked.
-pub fn installed(settings: &Settings) -> Option<PathBuf> {
+pub(crate) fn installed(settings: &Settings) -> Option<PathBuf> {
     match &settings.runtime {
         Some(path) => Some(path.clone()),
         None => Wheel::for_this_machine(WHEELS)?.installed(settings),
     }
 }
 
-pub fn provide(settings: &Settings, progress: &Progress) -> Result<PathBuf> {
+pub(crate) fn provide(settings: &Settings, progress: &Progress) -> Result<PathBuf> {
     if let Some(path) = &settings.runtime {
         return local::require(path)
             .map_err(|error| anyhow!("ORT_DYLIB_PATH must name the ONNX Runtime library, or be unset: {error}"));

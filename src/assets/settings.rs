@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::http;
+use super::address;
 use super::source::in_home;
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
@@ -20,14 +20,14 @@ const DEFAULT_MAX_WAIT: Duration = Duration::from_secs(330);
 /// A day is as good as for ever, and cannot overflow a deadline.
 const MAX_PATIENCE_SECONDS: f64 = 86_400.0;
 
-pub enum Token {
+pub(crate) enum Token {
     Missing,
     Usable(String),
     /// There is one, which may not be sent, for this reason.
     Withheld(&'static str),
 }
 
-pub struct Settings {
+pub(crate) struct Settings {
     pub cache: PathBuf,
     pub hub_cache: PathBuf,
     /// With no `/` at its end.
@@ -46,7 +46,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn read(variable: impl Fn(&str) -> Option<OsString>) -> Result<Self> {
+    pub(crate) fn read(variable: impl Fn(&str) -> Option<OsString>) -> Result<Self> {
         let set = |name: &str| variable(name).filter(|value| !value.is_empty());
         let text = |name: &str| set(name).map(|value| value.to_string_lossy().trim().to_owned());
         let path = |name: &str| set(name).map(|value| expand(value.into()));
@@ -78,7 +78,7 @@ impl Settings {
             Some(_) if is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN") => {
                 Token::Withheld("HF_HUB_DISABLE_IMPLICIT_TOKEN forbids that; unset it for one run")
             }
-            Some(token) if http::web_address(&endpoint).is_some_and(|address| http::is_private(&address)) => {
+            Some(token) if address::web_address(&endpoint).is_some_and(|address| address::is_private(&address)) => {
                 Token::Usable(token)
             }
             Some(_) => Token::Withheld("HF_ENDPOINT is not encrypted; give an address that starts with https://"),

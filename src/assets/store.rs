@@ -65,7 +65,7 @@ impl Store {
     }
 
     /// For looking at the hub without downloading from it.
-    pub fn browser(&self) -> Result<Browser<'_>> {
+    pub(crate) fn browser(&self) -> Result<Browser<'_>> {
         Browser::new(&self.settings, &self.progress)
     }
 
@@ -89,12 +89,12 @@ impl Store {
         super::webgpu::provide(&self.settings, &self.progress)
     }
 
-    pub fn installed_webgpu(&self) -> Option<PathBuf> {
+    pub(crate) fn installed_webgpu(&self) -> Option<PathBuf> {
         super::webgpu::installed(&self.settings)
     }
 
     /// A file beside a model, or one folder up, where the hub's `onnx/` layout keeps tokenizers and configs.
-    pub fn find_beside(&self, model: &Source, name: &str) -> Result<Option<Source>> {
+    pub(crate) fn find_beside(&self, model: &Source, name: &str) -> Result<Option<Source>> {
         let at_the_top = matches!(model, Source::Hub(hub) if !hub.file.contains('/'));
         let above = (!at_the_top).then(|| model.sibling(&format!("../{name}")));
         for source in std::iter::once(model.sibling(name)).chain(above) {
@@ -105,11 +105,11 @@ impl Store {
         Ok(None)
     }
 
-    pub fn cache_dir(&self) -> &Path {
+    pub(crate) fn cache_dir(&self) -> &Path {
         &self.settings.cache
     }
 
-    pub fn hub_cache_dir(&self) -> &Path {
+    pub(crate) fn hub_cache_dir(&self) -> &Path {
         &self.settings.hub_cache
     }
 }

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use super::installer::Platform;
 use super::settings::Settings;
-use super::wheel::{Platform, Wheel};
+use super::wheel::Wheel;
 use crate::progress::Progress;
 
 const fn wheel(platform: Platform, sha256: &'static str, files: &'static [&'static str]) -> Wheel {
@@ -33,11 +34,11 @@ const WHEELS: &[Wheel] = &[
     wheel(Platform::WINDOWS_ARM64, "a9586f6744370776059edd794c11bca2f563258a5bd2707864aefff31d3af39f", WINDOWS),
 ];
 
-pub fn installed(settings: &Settings) -> Option<PathBuf> {
+pub(crate) fn installed(settings: &Settings) -> Option<PathBuf> {
     Wheel::for_this_machine(WHEELS)?.installed(settings)
 }
 
-pub fn provide(settings: &Settings, progress: &Progress) -> Result<PathBuf> {
+pub(crate) fn provide(settings: &Settings, progress: &Progress) -> Result<PathBuf> {
     let wheel =
         Wheel::for_this_machine(WHEELS).with_context(|| format!("there is no build of it for {OS} on {ARCH}"))?;
     wheel.provide(settings, progress)

@@ -9,34 +9,12 @@ use anyhow::{Context, Result, ensure};
 use zip::ZipArchive;
 
 use super::hashes;
-use super::installer::{self, Download};
+use super::installer::{self, Download, Platform};
 use super::settings::Settings;
 use crate::files;
 use crate::progress::Progress;
 
-pub struct Platform {
-    os: &'static str,
-    arch: &'static str,
-    /// As pip's `--platform` takes it.
-    pub tag: &'static str,
-    /// As uv's `--python-platform` takes it.
-    pub target: &'static str,
-}
-
-impl Platform {
-    pub const LINUX_X64: Self = Self::new("linux", "x86_64", "manylinux_2_28_x86_64", "x86_64-manylinux_2_28");
-    pub const LINUX_ARM64: Self = Self::new("linux", "aarch64", "manylinux_2_28_aarch64", "aarch64-manylinux_2_28");
-    pub const MACOS_X64: Self = Self::new("macos", "x86_64", "macosx_13_0_x86_64", "x86_64-apple-darwin");
-    pub const MACOS_ARM64: Self = Self::new("macos", "aarch64", "macosx_14_0_arm64", "aarch64-apple-darwin");
-    pub const WINDOWS_X64: Self = Self::new("windows", "x86_64", "win_amd64", "x86_64-pc-windows-msvc");
-    pub const WINDOWS_ARM64: Self = Self::new("windows", "aarch64", "win_arm64", "aarch64-pc-windows-msvc");
-
-    const fn new(os: &'static str, arch: &'static str, tag: &'static str, target: &'static str) -> Self {
-        Self { os, arch, tag, target }
-    }
-}
-
-pub struct Wheel {
+pub(crate) struct Wheel {
     pub package: &'static str,
     pub version: &'static str,
     pub platform: Platform,
@@ -49,7 +27,7 @@ pub struct Wheel {
 }
 
 impl Wheel {
-    pub fn for_this_machine(table: &[Self]) -> Option<&Self> {
+    pub(crate) fn for_this_machine(table: &[Self]) -> Option<&Self> {
         // The Linux wheels need glibc.
         table.iter().find(|wheel| (wheel.platform.os, wheel.platform.arch) == (OS, ARCH) && !cfg!(target_env = "musl"))
     }
@@ -58,14 +36,14 @@ impl Wheel {
         settings.cache.join("runtimes").join(format!("{}-{}-{}", self.package, self.version, self.platform.tag))
     }
 
-    pub fn installed(&self, settings: &Settings) -> Option<PathBuf> {
+    pub(crate) fn installed(&self, settings: &Settings) -> Option<PathBuf> {
         let home = self.home(settings);
         self.files.iter().all(|name| home.join(name).is_file()).then_some(home.join(self.files.first()?))
     }
 
     /// The library's path. Each file appears by a rename, and the wheel counts as installed only
     /// with all of them, so neither Ctrl-C nor a second run can leave half a library in use.
-    pub fn provide(&self, settings: &Settings, progress: &Progress) -> Result<PathBuf> {
+    pub(crate) fn provide(&self, settings: &Settings, progress: &Progress) -> Result<PathBuf> {
         if let Some(library) = self.installed(settings) {
             return Ok(library);
         }
@@ -74,7 +52,8 @@ impl Wheel {
         let scratch = (tempfile::Builder::new().prefix(".fetch-").tempdir_in(&settings.cache))
             .map_err(|error| files::write_error(&settings.cache, error))?;
         let home = self.home(settings);
-        match installer::download(self, scratch.path(), settings, progress)? {
+        let requirement = format!("{}=={}", self.package, self.version);
+        match installer::download(&requirement, &self.platform, self.sha256, scratch.path(), settings, progress)? {
             Download::Archive(path) => self.unpack(&path, &home, progress)?,
             Download::Verified(root) => {
                 for name in self.files {

@@ -5,20 +5,20 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use super::console::wrap;
 use super::context::Context;
-use super::{request, result};
-use crate::device::Opened;
+use super::request;
+use crate::device::{App, Opened};
 use crate::measure;
 use crate::plan::Plan;
-use crate::report::phrase;
+use crate::report::{json, phrase};
 use crate::run::Status;
 use crate::scrape::Scraped;
 use crate::text::escape::plain;
+use crate::text::layout::wrap;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl check bench-plans/minilm.toml")]
-pub struct Args {
+pub(crate) struct Args {
     /// The plan, a TOML file
     plan: PathBuf,
     /// Run the arms here [default: the plan's first device]
@@ -26,7 +26,7 @@ pub struct Args {
     device: Option<String>,
 }
 
-pub fn run(args: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     let plan = Plan::load(&args.plan)?;
     let host = context.host()?;
     let targets = request::targets(args.device.as_slice(), &plan, &host, context)?;
@@ -72,11 +72,11 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
             arms.push(json!({ "name": arm.name(), "runs": runs, "error": error, "caveats": caveats }));
         }
         let mut shown = json!({ "model": model.name, "task": model.task.name, "guessed_task": prepared.guessed.map(|guess| guess.task), "inputs": inputs, "defaults": prepared.defaults, "arms": arms });
-        result::add_point(&mut shown, &model.point);
+        json::add_point(&mut shown, &model.point);
         models.push(shown);
     }
     for model in &plan.logged {
-        let (Some(app), mut scraped) = (device.as_app(), Scraped::new(&model.pattern)) else { continue };
+        let (Some(app), mut scraped) = (App::of(&mut *device), Scraped::new(&model.pattern)) else { continue };
         let timings = app
             .scrape(&model.done, plan.protocol.step_timeout, 0, &mut scraped)
             .map_err(|error| targets[0].blame(error))?;

@@ -15,7 +15,7 @@ use crate::runtime::wgsl::keys::refuse_shader;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl compare model.onnx model_int8.onnx --dim batch_size=8\n  \
                         benchctl compare model.onnx model_int8.onnx --task embedding --inputs sentences.txt")]
-pub struct Args {
+pub(crate) struct Args {
     /// Model files or hf:OWNER/REPO/FILE names. The first is the baseline
     #[arg(required = true, value_name = "MODEL")]
     models: Vec<String>,
@@ -72,7 +72,7 @@ fn whole(text: &str) -> Result<usize, String> {
     number.ok_or_else(|| "write a whole number, as in 2, or several, as in 1,2".into())
 }
 
-pub fn run(args: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     args.models.iter().try_for_each(|model| refuse_shader(model))?;
     let variants = Draft::name_variants(&args.models);
     let draft = Draft {

@@ -9,13 +9,13 @@ use crate::run::Status;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl completions bash > ~/.local/share/bash-completion/completions/benchctl")]
-pub struct Args {
+pub(crate) struct Args {
     /// The shell to write the script for
     #[arg(value_enum, ignore_case = true)]
     shell: Shell,
 }
 
-pub fn run(args: Args, mut command: clap::Command, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: Args, mut command: clap::Command, context: &Context) -> Result<Status> {
     // Into memory first: the generator panics if its reader goes away.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "benchctl", &mut script);

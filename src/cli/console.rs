@@ -11,11 +11,8 @@ use super::meter::Meter;
 use crate::files::write_error;
 use crate::text::{printable, printable_json};
 
-/// The width that terminal results fit.
-pub const WIDTH: usize = 80;
-
 #[derive(Clone)]
-pub struct Console {
+pub(crate) struct Console {
     json: bool,
     meter: Arc<Meter>,
     /// Whether stdout has had its one JSON document.
@@ -23,30 +20,30 @@ pub struct Console {
 }
 
 impl Console {
-    pub fn new(json: bool) -> Self {
+    pub(crate) fn new(json: bool) -> Self {
         Self { json, meter: Arc::default(), answered: Arc::default() }
     }
 
-    pub fn wants_json(&self) -> bool {
+    pub(crate) fn wants_json(&self) -> bool {
         self.json
     }
 
-    pub fn meter(&self) -> Arc<Meter> {
+    pub(crate) fn meter(&self) -> Arc<Meter> {
         self.meter.clone()
     }
 
     /// Prints part of a result as soon as it is known, unless a JSON document is to come.
-    pub fn part(&self, text: &str) -> Result<()> {
+    pub(crate) fn part(&self, text: &str) -> Result<()> {
         if self.json { Ok(()) } else { self.raw(text) }
     }
 
     /// Prints the document, if one is wanted, of a command that printed its text in parts.
-    pub fn document(&self, document: serde_json::Value) -> Result<()> {
+    pub(crate) fn document(&self, document: serde_json::Value) -> Result<()> {
         if self.json { self.result(document, String::new) } else { Ok(()) }
     }
 
     /// Prints the error that ends a command, and under `--json` makes sure that stdout has a document.
-    pub fn fail(&self, message: &str) {
+    pub(crate) fn fail(&self, message: &str) {
         self.meter.say("error", message);
         if !self.answered.load(Ordering::Relaxed) {
             // The error has been told already, and there is nowhere left to tell of another.
@@ -55,7 +52,7 @@ impl Console {
     }
 
     /// Prints a command's result: under `--json` the document, with `"schema": 1` put first, else the text.
-    pub fn result(&self, document: serde_json::Value, text: impl FnOnce() -> String) -> Result<()> {
+    pub(crate) fn result(&self, document: serde_json::Value, text: impl FnOnce() -> String) -> Result<()> {
         if !self.json {
             return self.raw(&format!("{}\n", text().trim_end()));
         }
@@ -67,7 +64,7 @@ impl Console {
     }
 
     /// Prints text, less its control characters. A reader that has gone away, as `head` does, is no error.
-    pub fn raw(&self, text: &str) -> Result<()> {
+    pub(crate) fn raw(&self, text: &str) -> Result<()> {
         self.meter.clear();
         self.answered.store(true, Ordering::Relaxed);
         let mut stdout = io::stdout().lock();
@@ -78,11 +75,4 @@ impl Console {
             _ => Ok(()),
         }
     }
-}
-
-/// Folds a paragraph to the terminal's width, with `first` before its first line and as many spaces before the rest.
-pub fn wrap(first: &str, text: &str) -> String {
-    let rest = " ".repeat(textwrap::core::display_width(first));
-    let options = textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(&rest);
-    textwrap::fill(text, options.word_splitter(textwrap::WordSplitter::NoHyphenation))
 }

@@ -9,7 +9,7 @@ use crate::device::Host;
 use crate::progress::Progress;
 use crate::workspace::Workspace;
 
-pub struct Context {
+pub(crate) struct Context {
     pub workspace: Workspace,
     pub console: Console,
     pub progress: Progress,
@@ -17,7 +17,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn host(&self) -> Result<Host> {
+    pub(crate) fn host(&self) -> Result<Host> {
         Ok(Host {
             store: Store::new(self.progress.clone())?,
             progress: self.progress.clone(),
@@ -25,7 +25,7 @@ impl Context {
         })
     }
 
-    pub fn update_reports(&self) {
+    pub(crate) fn update_reports(&self) {
         crate::run::update_reports(&self.workspace, &self.progress);
     }
 }

@@ -5,7 +5,6 @@ use serde::Serialize;
 use serde_json::json;
 use toml_writer::ToTomlValue;
 
-use super::console::wrap;
 use super::context::Context;
 use crate::device::adb::{Adb, Listed, Server};
 use crate::device::android::health::Health;
@@ -15,12 +14,13 @@ use crate::device::{self, Host};
 use crate::files;
 use crate::run::Status;
 use crate::text::escape::plain;
+use crate::text::layout::wrap;
 use crate::wire::Phone;
 use crate::workspace::LOCAL;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl devices\n  benchctl devices --write pixel --serial R58M1234ABC")]
-pub struct Args {
+pub(crate) struct Args {
     /// Write devices/NAME.toml for a phone
     #[arg(long, value_name = "NAME")]
     write: Option<String>,
@@ -51,7 +51,7 @@ struct Found {
     problem: Option<String>,
 }
 
-pub fn run(args: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     let host = context.host()?;
     let reach = Reach { serial: args.serial, server: args.server, ..Reach::default() };
     if let Some(name) = &args.write {

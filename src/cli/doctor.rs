@@ -7,26 +7,26 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::context::Context;
-use super::result::labelled;
 use crate::assets::Store;
 use crate::device::Local;
 use crate::device::android::binaries::{self, ABIS, AGENT, RUNTIME};
 use crate::measure::{self, BUSY, Probe};
 use crate::progress::Interrupted;
 use crate::run::Status;
+use crate::text::layout::labelled;
 use crate::text::number::{amount, percent};
 use crate::wire::{Libraries, Surveyed};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl doctor")]
-pub struct Args {}
+pub(crate) struct Args {}
 
 const WATCH: Duration = Duration::from_secs(1);
 
 /// With timings spread wider than this, differences near the default margin need many replicates.
 const UNSTEADY: f64 = 0.1;
 
-pub fn run(_: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(_: Args, context: &Context) -> Result<Status> {
     let store = Store::new(context.progress.clone())?;
     let local =
         |runtime| Local::new(Libraries { runtime, webgpu: None }, context.progress.clone(), context.tokio.clone());

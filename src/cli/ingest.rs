@@ -16,7 +16,7 @@ use crate::scrape::{self, ArmPattern, Pattern};
 #[command(
     after_help = "Example:\n  benchctl ingest logcat.txt --tag Unity --pattern '(?<arm>\\w+) took (?<ms>[\\d.]+) ms'"
 )]
-pub struct Args {
+pub(crate) struct Args {
     /// A saved logcat or player log
     log: PathBuf,
     /// Read only the lines with this logcat tag
@@ -48,7 +48,7 @@ pub struct Args {
     record: bool,
 }
 
-pub fn run(args: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     let earlier = args.arm_pattern.as_deref().map(ArmPattern::new).transpose()?;
     let pattern = args.pattern.as_deref().map(|text| Pattern::new(text, earlier)).transpose()?;
     let usual = Protocol::default();

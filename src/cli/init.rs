@@ -17,12 +17,12 @@ use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl init models/encoder.onnx\n  benchctl init")]
-pub struct Args {
+pub(crate) struct Args {
     /// An ONNX file, or hf:OWNER/REPO[@REVISION]/FILE [default: a starter plan for MiniLM]
     model: Option<String>,
 }
 
-pub fn run(args: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     let workspace = &context.workspace;
     // The model is read first, so that a bad one leaves nothing behind.
     let scaffold = match &args.model {

@@ -11,10 +11,10 @@ use crate::text::{escape, printable};
 /// One line of progress on a terminal; elsewhere a plain line for each phase and transfer. It is
 /// drawn only when told something, so that no thread wakes to animate it during timing.
 #[derive(Default)]
-pub struct Meter(Mutex<Option<(String, ProgressBar)>>);
+pub(crate) struct Meter(Mutex<Option<(String, ProgressBar)>>);
 
 impl Meter {
-    pub fn show(&self, event: Event) {
+    pub(crate) fn show(&self, event: Event) {
         match event {
             Event::Phase(name) => self.draw(name, "{msg}…", 0, 0),
             Event::Count { done, total } => {
@@ -54,14 +54,14 @@ impl Meter {
         });
     }
 
-    pub fn clear(&self) {
+    pub(crate) fn clear(&self) {
         if let Some((_, bar)) = self.lock().take() {
             bar.finish_and_clear();
         }
     }
 
     /// Lines are kept as they are, since an error may point into a file.
-    pub fn say(&self, kind: &str, message: &str) {
+    pub(crate) fn say(&self, kind: &str, message: &str) {
         self.clear();
         write_line(&format!("{kind}: {}", printable(message.trim_end())));
     }

@@ -18,7 +18,6 @@ mod printer;
 mod quantize;
 mod report;
 mod request;
-pub mod result;
 mod run;
 mod scan;
 mod schema;

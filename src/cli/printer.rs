@@ -5,22 +5,23 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::console::wrap;
 use super::context::Context;
-use super::{result, transcripts};
+use super::transcripts;
 use crate::analysis::{Finding, Outcome, Verdict};
 use crate::files;
 use crate::ledger::{self, Measurement};
 use crate::measure::logged::Logged;
 use crate::measure::{Comparison, Measured, Provenance};
 use crate::plan::Model;
-use crate::report::summary;
-use crate::run::Status;
+use crate::report::block::Render;
+use crate::report::render::Terminal;
+use crate::report::{json, result, summary};
 use crate::run::folder::{RunFolder, new_run_name};
-use crate::run::{Recorded, Recorder};
+use crate::run::{Recorded, Recorder, Status};
 use crate::text::escape;
+use crate::text::layout::wrap;
 
-pub struct Printer<'a> {
+pub(crate) struct Printer<'a> {
     context: &'a Context,
     run: String,
     pub recorder: Recorder<'a>,
@@ -34,7 +35,7 @@ pub struct Printer<'a> {
 impl<'a> Printer<'a> {
     /// `summary_file` is emptied now, so that a bad path does not waste the wait. The caller has made sure that it
     /// may be replaced.
-    pub fn new(record: bool, summary_file: Option<&Path>, context: &'a Context) -> Result<Self> {
+    pub(crate) fn new(record: bool, summary_file: Option<&Path>, context: &'a Context) -> Result<Self> {
         let (run, workspace) = (new_run_name(jiff::Timestamp::now()), &context.workspace);
         let folder = record.then(|| RunFolder::create(workspace, &run)).transpose()?;
         let printer = Self {
@@ -66,14 +67,14 @@ impl<'a> Printer<'a> {
     }
 
     /// `command` is the words after `benchctl`.
-    pub fn provenance(&self, title: Option<String>, device: &str, mut command: Vec<String>) -> Provenance {
+    pub(crate) fn provenance(&self, title: Option<String>, device: &str, mut command: Vec<String>) -> Provenance {
         command.insert(0, "benchctl".into());
         let commit = ledger::git_commit(&self.context.workspace);
         Provenance { run: self.run.clone(), title, device: device.to_owned(), commit, command, ..Provenance::default() }
     }
 
     /// What was finished before an error is still the answer.
-    pub fn finish(mut self, ended: Result<()>) -> Result<Status> {
+    pub(crate) fn finish(mut self, ended: Result<()>) -> Result<Status> {
         let mut document = json!({ "results": self.results });
         if let Err(error) = &ended {
             document["error"] = format!("{error:#}").into();
@@ -87,20 +88,23 @@ impl<'a> Printer<'a> {
         if let Some(page) = self.recorder.folder.as_ref().and_then(RunFolder::page) {
             let here = std::env::current_dir().unwrap_or_default();
             let page = page.strip_prefix(here).unwrap_or(&page).display().to_string();
-            self.context.console.part(&format!("\nPictures: {}\n", escape::plain(&page)))?;
+            self.context.console.part(&format!("\nPlots: {}\n", escape::plain(&page)))?;
         }
         self.context.console.document(document)?;
         ended.map(|()| self.status)
     }
 
-    pub fn logged(&mut self, recorded: Recorded<Logged>) -> Result<()> {
+    pub(crate) fn logged(&mut self, recorded: Recorded<Logged>) -> Result<()> {
         let (Logged { measurement, clocks, .. }, id) = (&recorded.result, recorded.id());
-        self.print(&result::text(measurement, id, clocks), result::json(measurement, id, clocks))?;
+        self.print(
+            &Terminal.render(&result::in_terminal(measurement, id, clocks)),
+            json::result(measurement, id, clocks),
+        )?;
         self.add(measurement, &recorded)?;
         recorded.error.map_or(Ok(()), Err)
     }
 
-    pub fn measured(
+    pub(crate) fn measured(
         &mut self,
         comparison: &Comparison,
         recorded: Recorded<Measured>,
@@ -108,11 +112,15 @@ impl<'a> Printer<'a> {
     ) -> Result<Measurement> {
         let (measured, id) = (&recorded.result, recorded.id());
         let Measured { measurement, clocks, .. } = measured;
-        let mut json = result::json(measurement, id, clocks);
+        let mut json = json::result(measurement, id, clocks);
         json["clock"] = json!({ "runtime_ms": measured.in_runtime.as_secs_f64() * 1e3 });
         json["defaults"] = json!(defaults);
         transcripts::add_to_json(&mut json, measured);
-        self.print(&(result::text(measurement, id, clocks) + &transcripts::differing(comparison, measured)), json)?;
+        self.print(
+            &(Terminal.render(&result::in_terminal(measurement, id, clocks))
+                + &transcripts::differing(comparison, measured)),
+            json,
+        )?;
         self.add(measurement, &recorded)?;
         recorded.error.map_or(Ok(recorded.result.measurement), Err)
     }
@@ -132,14 +140,14 @@ impl<'a> Printer<'a> {
         self.context.console.part(&format!("{gap}{text}"))
     }
 
-    pub fn no_baseline(&mut self, model: &Model, device: &str, errors: &[Option<String>]) -> Result<()> {
+    pub(crate) fn no_baseline(&mut self, model: &Model, device: &str, errors: &[Option<String>]) -> Result<()> {
         self.status = Status::NotMeasured;
         let mut lines =
             vec![format!("{} on {device}: the baseline failed, so nothing was compared or recorded.", model.label())];
         let mut arms = Vec::new();
         for (arm, error) in model.arms.iter().zip(errors) {
             lines.extend(error.iter().map(|error| format!("{} failed: {error}", arm.name())));
-            arms.push(result::arm_json(&match error {
+            arms.push(json::arm(&match error {
                 Some(_) => {
                     Outcome { error: error.clone().map(Into::into), ..Outcome::new(&arm.name(), Verdict::Failed) }
                 }
@@ -151,7 +159,7 @@ impl<'a> Printer<'a> {
         }
         let text: String = lines.iter().map(|line| wrap("", &escape::plain(line)) + "\n").collect();
         let mut json = json!({ "model": model.name, "device": device, "baseline": model.arms[0].name(), "arms": arms });
-        result::add_point(&mut json, &model.point);
+        json::add_point(&mut json, &model.point);
         self.print(&text, json)?;
         self.failure(&lines, &lines[..1])
     }

@@ -5,18 +5,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use serde_json::json;
 
-use super::console::wrap;
 use super::context::Context;
 use crate::analysis::Ratio;
 use crate::assets::{Source, Store};
 use crate::onnx::{self, Destination, Layout, Quantization, Whole};
 use crate::run::Status;
 use crate::text::escape::plain;
+use crate::text::layout::wrap;
 use crate::text::number;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl quantize model.onnx --to weights-u8 -o model_u8.onnx")]
-pub struct Args {
+pub(crate) struct Args {
     /// A model file with fp32 weights, or hf:OWNER/REPO/FILE
     #[arg(value_name = "MODEL")]
     model: String,
@@ -31,7 +31,7 @@ pub struct Args {
     external_data: bool,
 }
 
-pub fn run(args: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     let store = Store::new(context.progress.clone())?;
     let path = crate::runtime::fetch_model(&Source::parse(&args.model, Path::new(""))?, &store)?;
     let layout = if args.external_data { Layout::External } else { Layout::Inline };

@@ -11,13 +11,13 @@ use crate::text::escape::plain;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl report\n  benchctl report --check")]
-pub struct Args {
+pub(crate) struct Args {
     /// Write nothing, and exit with 1 if the report is not what the ledger gives
     #[arg(long)]
     check: bool,
 }
 
-pub fn run(args: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     context.workspace.ensure_exists()?;
     let regenerate =
         || report::regenerate(&context.workspace).map(|()| (Freshness::Current, report::path(&context.workspace)));

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::console::wrap;
 use super::context::Context;
 use super::printer::Printer;
 use crate::assets::Store;
@@ -14,13 +13,13 @@ use crate::ledger::EntryId;
 use crate::measure::{self, Comparison, Prepared, Provenance};
 use crate::plan::Plan;
 use crate::report;
-use crate::run::Failure;
-use crate::run::Status;
+use crate::run::{Failure, Status};
 use crate::task::guess::Guess;
 use crate::text::escape;
+use crate::text::layout::wrap;
 use crate::workspace::LOCAL;
 
-pub struct Request {
+pub(crate) struct Request {
     pub plan: Plan,
     /// In place of the plan's, unless empty.
     pub devices: Vec<String>,
@@ -37,17 +36,17 @@ pub struct Request {
 }
 
 /// The seed that was asked for, else a new one short enough to type.
-pub fn choose_seed(given: Option<u64>, plan: &Plan) -> u64 {
+pub(crate) fn choose_seed(given: Option<u64>, plan: &Plan) -> u64 {
     given.or(plan.protocol.seed).unwrap_or_else(|| rand::random::<u32>().into())
 }
 
 /// All models are prepared before any is measured, so that a mistake in the last does not waste the wait.
-pub fn prepare(plan: &Plan, seed: u64, store: &Store, context: &Context) -> Result<Vec<Prepared>> {
+pub(crate) fn prepare(plan: &Plan, seed: u64, store: &Store, context: &Context) -> Result<Vec<Prepared>> {
     plan.models.iter().map(|model| measure::prepare(model, &plan.protocol, seed, store, &context.progress)).collect()
 }
 
 /// The devices that were given on the command line, else the plan's.
-pub fn targets(given: &[String], plan: &Plan, host: &Host, context: &Context) -> Result<Vec<Target>> {
+pub(crate) fn targets(given: &[String], plan: &Plan, host: &Host, context: &Context) -> Result<Vec<Target>> {
     let find = |name: &String| Target::find(name, &context.workspace, host);
     let targets: Vec<Target> = if given.is_empty() {
         let listed = plan.devices.iter().enumerate();
@@ -77,7 +76,7 @@ struct Run<'a> {
     prepared: Vec<Prepared>,
 }
 
-pub fn run(request: &Request, context: &Context) -> Result<Status> {
+pub(crate) fn run(request: &Request, context: &Context) -> Result<Status> {
     let (plan, host) = (&request.plan, context.host()?);
     if let Some(file) = &request.summary {
         files::ensure_replaceable(file, Claim::Named(&report::summary::KIND), &plan.local_files())?;

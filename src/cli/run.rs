@@ -12,7 +12,7 @@ use crate::run::Status;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl run bench-plans/minilm.toml")]
-pub struct Args {
+pub(crate) struct Args {
     /// The plan, a TOML file
     plan: PathBuf,
     /// A device file's name or a phone's serial, in place of the plan's devices; may be repeated
@@ -35,7 +35,7 @@ pub struct Args {
     nightly: bool,
 }
 
-pub fn run(args: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     let plan = Plan::load(&args.plan)?;
     let follows = args.follows.map(|part| followed(&part, context)).transpose()?;
     let command = vec!["run".to_owned(), context.workspace.relative(&args.plan)];

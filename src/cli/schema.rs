@@ -8,7 +8,7 @@ use crate::run::Status;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl schema > bench-plans/plan.schema.json")]
-pub struct Args {
+pub(crate) struct Args {
     /// The kind of file to describe
     #[arg(value_enum, default_value = "plan")]
     kind: FileKind,
@@ -20,7 +20,7 @@ enum FileKind {
     Device,
 }
 
-pub fn run(args: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     let schema = match args.kind {
         FileKind::Plan => plan::schema(),
         FileKind::Device => crate::device::file::schema(),

@@ -7,12 +7,12 @@ use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
 
 /// The shell's convention for a command that Ctrl-C ended.
-pub const INTERRUPTED: u8 = 130;
+pub(crate) const INTERRUPTED: u8 = 130;
 
 /// How long cleaning up may take before the process ends anyway. A second signal ends it at once.
 const GRACE: Duration = Duration::from_secs(15);
 
-pub fn watch(tokio: &Runtime) -> io::Result<CancellationToken> {
+pub(crate) fn watch(tokio: &Runtime) -> io::Result<CancellationToken> {
     let _inside = tokio.enter();
     // SIGHUP is left alone, so that `nohup` works; an agent ends by itself when its host is gone.
     #[cfg(unix)]

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, bail, ensure};
 use serde_json::json;
 
-use super::console::wrap;
 use super::context::Context;
 use super::{request, scan};
 use crate::assets::{Source, Store};
@@ -15,13 +14,14 @@ use crate::plan::Plan;
 use crate::run::Status;
 use crate::scan::{Candidate, Code, Found, Scanner, Verdict};
 use crate::text::escape::{plain, shell};
+use crate::text::layout::wrap;
 use crate::text::number::count;
 use crate::unity::{Project, Staged};
 use crate::wire::Hash;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl stage bench-plans/minilm-sentis.toml --project ../Probe")]
-pub struct Args {
+pub(crate) struct Args {
     /// Plans with Sentis's backends. Their models take the place of those staged before
     #[arg(required = true, value_name = "PLAN")]
     plans: Vec<PathBuf>,
@@ -33,7 +33,7 @@ pub struct Args {
     force: bool,
 }
 
-pub fn run(args: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     let (project, store) = (Project::open(&args.project)?, Store::new(context.progress.clone())?);
     let plans = args.plans.iter().map(|path| Plan::load(path)).collect::<Result<Vec<_>>>()?;
     for plan in &plans {

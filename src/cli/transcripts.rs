@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::console::wrap;
 use crate::analysis::{Cell, Row};
 use crate::measure::{Comparison, Measured};
 use crate::task::TRANSCRIPTS;
 use crate::task::words::normalise;
 use crate::text::escape::plain;
+use crate::text::layout::wrap;
 
 /// The rest are in the run's folder and the JSON.
 const MOST_SHOWN: usize = 5;
@@ -23,14 +23,14 @@ fn texts(measured: &Measured) -> Vec<Vec<&str>> {
     measured.rows.iter().map(|rows| rows.iter().filter_map(text).collect()).collect()
 }
 
-pub fn add_to_json(result: &mut Value, measured: &Measured) {
+pub(crate) fn add_to_json(result: &mut Value, measured: &Measured) {
     for (arm, transcripts) in texts(measured).iter().enumerate().filter(|(_, texts)| !texts.is_empty()) {
         result["arms"][arm]["accuracy"]["transcripts"] = json!(transcripts);
     }
 }
 
 /// The inputs on which some arm's words are not the baseline's.
-pub fn differing(comparison: &Comparison, measured: &Measured) -> String {
+pub(crate) fn differing(comparison: &Comparison, measured: &Measured) -> String {
     let texts = texts(measured);
     let Some(expected) = texts.first() else { return String::new() };
     let mut blocks = Vec::new();

@@ -25,7 +25,7 @@ pub struct InputFile {
 
 impl InputFile {
     /// Whether the file's name ends in one of these, in any letter case.
-    pub fn has_extension(&self, extensions: &[&str]) -> bool {
+    pub(crate) fn has_extension(&self, extensions: &[&str]) -> bool {
         let own = self.path.extension().unwrap_or_default();
         extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension.trim_start_matches('.')))
     }

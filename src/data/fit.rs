@@ -8,14 +8,14 @@ use crate::wire::{DType, Tensor};
 /// NumPy's own limit.
 const MAX_RANK: usize = 64;
 
-pub fn dtype(port: &Port) -> Result<DType> {
+pub(crate) fn dtype(port: &Port) -> Result<DType> {
     port.dtype.with_context(|| {
         format!("the input `{}` is of type {}; benchctl feeds only numeric and bool tensors", port.name, port.type_name)
     })
 }
 
 /// The bytes of an array whose shape a file claims. Even an empty one may not claim absurd axes.
-pub fn claimed_bytes(dtype: DType, shape: &[usize]) -> Result<usize> {
+pub(crate) fn claimed_bytes(dtype: DType, shape: &[usize]) -> Result<usize> {
     ensure!(shape.len() <= MAX_RANK, "it has {} axes, over the limit of {MAX_RANK}", shape.len());
     let filled: Vec<usize> = shape.iter().map(|&size| size.max(1)).collect();
     ensure!(Tensor::byte_len(dtype, &filled).is_ok(), "it claims to be {dtype} {shape:?}, over the limit of 2 GiB");
@@ -27,7 +27,7 @@ fn allows(dims: &[Dim], shape: &[usize]) -> bool {
     dims.len() == shape.len() && dims.iter().zip(shape).all(fits)
 }
 
-pub fn shape(port: &Port, shape: &[usize]) -> Result<()> {
+pub(crate) fn shape(port: &Port, shape: &[usize]) -> Result<()> {
     let Some(dims) = port.shape.as_deref().filter(|dims| !allows(dims, shape)) else { return Ok(()) };
     let batched = [&[1], shape].concat();
     let advice = match *shape {
@@ -44,7 +44,7 @@ pub fn shape(port: &Port, shape: &[usize]) -> Result<()> {
 }
 
 /// The array in the input's own type. For a 16-bit float it stays f32, since another arm may take more bits.
-pub fn convert(port: &Port, tensor: Tensor) -> Result<Tensor> {
+pub(crate) fn convert(port: &Port, tensor: Tensor) -> Result<Tensor> {
     let to = dtype(port)?;
     if to == tensor.dtype() {
         return Ok(tensor);
@@ -58,7 +58,7 @@ pub fn convert(port: &Port, tensor: Tensor) -> Result<Tensor> {
 }
 
 /// A model's inputs or outputs, for a message.
-pub fn listed<'a>(ports: impl IntoIterator<Item = &'a Port>) -> String {
+pub(crate) fn listed<'a>(ports: impl IntoIterator<Item = &'a Port>) -> String {
     /// A decoder has a hundred.
     const SHOWN: usize = 8;
     let mut ports: Vec<String> = ports.into_iter().map(|port| format!("`{port}`")).collect();

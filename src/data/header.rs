@@ -8,19 +8,19 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::rows::{NO_DELIMITER, Row, rows, without_spaces_before_quotes};
 
-pub const DELIMITERS: [u8; 5] = [b',', b';', b'\t', b'|', NO_DELIMITER];
+pub(crate) const DELIMITERS: [u8; 5] = [b',', b';', b'\t', b'|', NO_DELIMITER];
 /// The header is sought among this many rows: titles and notes above it take a few.
-pub const HEADER_ROWS: usize = 10;
+pub(crate) const HEADER_ROWS: usize = 10;
 /// The rows that are looked at to tell whether a delimiter splits them evenly.
-pub const SAMPLE_ROWS: usize = 50;
+pub(crate) const SAMPLE_ROWS: usize = 50;
 /// Each delimiter is tried on no more than this. A header of the most columns that are allowed fits.
 const SAMPLE_BYTES: usize = 1 << 19;
-pub const ID_COLUMNS: &[&str] = &["id", "idx", "index"];
+pub(crate) const ID_COLUMNS: &[&str] = &["id", "idx", "index"];
 /// A longer cell is no column's name.
 const MAX_NAME_BYTES: usize = 1000;
 
 /// The names by which a header is known.
-pub struct Names {
+pub(crate) struct Names {
     /// The header probably has one of these.
     expected: HashSet<String>,
     /// It may have these too.
@@ -28,13 +28,13 @@ pub struct Names {
 }
 
 impl Names {
-    pub fn new(expected: &[&str], beside: &[&str]) -> Self {
+    pub(crate) fn new(expected: &[&str], beside: &[&str]) -> Self {
         let keys = |names: &[&str]| names.iter().filter_map(|name| key(name)).collect();
         Self { expected: keys(expected), beside: keys(&[beside, ID_COLUMNS].concat()) }
     }
 
     /// How many known names these cells hold, if an expected one is among them.
-    pub fn count<'a>(&self, cells: impl Iterator<Item = &'a str>) -> usize {
+    pub(crate) fn count<'a>(&self, cells: impl Iterator<Item = &'a str>) -> usize {
         let is_known = |key: &String| self.expected.contains(key) || self.beside.contains(key);
         let known: HashSet<_> = cells.filter_map(key).filter(is_known).collect();
         if known.is_disjoint(&self.expected) { 0 } else { known.len() }
@@ -42,12 +42,12 @@ impl Names {
 }
 
 /// Names are the same whatever their letter case and whatever parts their words.
-pub fn key(name: &str) -> Option<String> {
+pub(crate) fn key(name: &str) -> Option<String> {
     let letters = name.trim_start_matches('#').nfkc().filter(|&c| !c.is_whitespace() && c != '_' && c != '-');
     (1..=MAX_NAME_BYTES).contains(&name.len()).then(|| letters.flat_map(char::to_lowercase).collect())
 }
 
-pub struct Found {
+pub(crate) struct Found {
     pub delimiter: u8,
     pub line: usize,
     /// How many rows above it are not blank.
@@ -73,7 +73,7 @@ struct Candidate {
     follows_blank: bool,
 }
 
-pub fn find(text: &str, delimiters: &[u8], names: &Names) -> Result<Found> {
+pub(crate) fn find(text: &str, delimiters: &[u8], names: &Names) -> Result<Found> {
     let blank = text.len() - text.trim_start().len();
     let text = &text[..text.floor_char_boundary(blank + SAMPLE_BYTES)];
     let (mut all, mut over_limit) = (Vec::new(), None);
@@ -164,7 +164,7 @@ fn data_above<'a>(sample: &'a [Row], header: &Candidate, names: &Names) -> Optio
 }
 
 /// Whether two cells look as if they came from one column of labels or of numbers.
-pub fn are_alike(left: &str, right: &str) -> bool {
+pub(crate) fn are_alike(left: &str, right: &str) -> bool {
     let is_number = |cell: &str| cell.parse::<i64>().is_ok();
     (left == right && !left.is_empty()) || (is_number(left) && is_number(right))
 }

@@ -10,19 +10,19 @@ use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, RgbImage};
 
 /// Admits the 108 megapixels of a phone's camera, and refuses a small file that unpacks to gigabytes.
-pub const MAX_PIXELS: usize = 120_000_000;
+pub(crate) const MAX_PIXELS: usize = 120_000_000;
 /// Room for that many pixels in any compressed photo.
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
 const CONVERT: &str = "convert it to PNG, JPEG or WebP";
 
-pub struct Header {
+pub(crate) struct Header {
     /// Width and height, once upright.
     pub size: [usize; 2],
     pub has_alpha: bool,
 }
 
-pub fn header(path: &Path) -> Result<Header> {
+pub(crate) fn header(path: &Path) -> Result<Header> {
     check_file(path)?;
     guarded(|| {
         let (decoder, orientation) = open(BufReader::new(File::open(path)?))?;
@@ -34,7 +34,7 @@ pub fn header(path: &Path) -> Result<Header> {
 }
 
 /// Alpha is dropped and colour profiles are ignored, as by Pillow's `convert("RGB")`, which most models were trained on.
-pub fn upright(path: &Path) -> Result<RgbImage> {
+pub(crate) fn upright(path: &Path) -> Result<RgbImage> {
     check_file(path)?;
     let bytes = fs::read(path)?;
     ensure!(!is_cut_jpeg(&bytes), "the JPEG is cut short; copy or download it again, or leave it out");
@@ -83,9 +83,7 @@ fn format(start: &[u8]) -> Result<ImageFormat> {
         Ok(other) => bail!("it is {}; {CONVERT}", format!("{other:?}").to_uppercase()),
         Err(_) if start.is_empty() => bail!("it is empty"),
         Err(_) if start.get(4..8) == Some(b"ftyp") => bail!("it is HEIC, AVIF or a video; {CONVERT}"),
-        Err(_) if start.starts_with(b"version https://git-lfs") => {
-            bail!("it is a Git LFS pointer, not the image; run `git lfs install` and `git lfs pull` in its repository")
-        }
+        Err(_) if crate::files::is_lfs_pointer(start) => bail!("it {}", crate::files::LFS_POINTER),
         Err(_) if start.trim_ascii_start().starts_with(b"<") => bail!("it is a web page or an SVG drawing; {CONVERT}"),
         Err(_) => bail!("it is not a PNG, JPEG or WebP image"),
     }

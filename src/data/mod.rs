@@ -1,14 +1,14 @@
 //! Finding and reading users' files: texts, tables, images, sound and arrays.
 
-pub mod audio;
+pub(crate) mod audio;
 mod columns;
 mod expand;
-pub mod fit;
+pub(crate) mod fit;
 mod header;
-pub mod image;
+pub(crate) mod image;
 mod named;
-pub mod npy;
-pub mod pb;
+pub(crate) mod npy;
+pub(crate) mod pb;
 mod rows;
 mod table;
 mod texts;

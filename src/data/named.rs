@@ -1,5 +1,9 @@
 //! A file as a plan names it.
 
+use std::path::Path;
+
+use anyhow::Result;
+
 use crate::assets::Source;
 use crate::document::Place;
 
@@ -9,4 +13,19 @@ pub struct Named {
     pub written: String,
     pub source: Source,
     pub place: Place,
+}
+
+impl Named {
+    /// `base` is the plan's folder.
+    pub fn new(written: String, place: Place, base: &Path) -> Result<Self> {
+        place.ensure(!written.trim().is_empty(), "a file's name is empty")?;
+        // "models\new.onnx" is valid TOML, and holds a line feed.
+        place.ensure(
+        !written.contains(char::is_control),
+        "this path holds a control character: a backslash between double quotes starts an escape, such as \\n or \\t; \
+         write the path with forward slashes",
+    )?;
+        let source = Source::parse(&written, base).map_err(|error| place.blame(error))?;
+        Ok(Self { written, source, place })
+    }
 }

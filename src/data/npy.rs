@@ -5,16 +5,15 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use npyz::{Endianness, NpyHeader, Order};
 use zip::ZipArchive;
 
 use crate::data::fit;
 use crate::signature::Port;
 use crate::wire::{DType, Tensor};
 
-const MAGIC: &[u8] = b"\x93NUMPY";
-
 /// NumPy's own limit.
-const MAX_HEADER: usize = 10_000;
+const MAX_HEADER: u64 = 10_000;
 
 /// Real inputs above this size do not shrink a hundredfold; an archive that was made to exhaust memory does.
 const LARGE_BYTES: u64 = 256 << 20;
@@ -29,12 +28,12 @@ struct Header {
     shape: Vec<usize>,
 }
 
-pub fn read_file(path: &Path, port: &Port) -> Result<Tensor> {
+pub(crate) fn read_file(path: &Path, port: &Port) -> Result<Tensor> {
     read(BufReader::new(crate::files::open_data(path)?), port)
 }
 
 /// The arrays' names, each with its position in the archive.
-pub fn members(path: &Path) -> Result<Vec<(String, usize)>> {
+pub(crate) fn members(path: &Path) -> Result<Vec<(String, usize)>> {
     let mut archive = archive(path)?;
     let mut members = Vec::new();
     for index in 0..archive.len() {
@@ -47,7 +46,7 @@ pub fn members(path: &Path) -> Result<Vec<(String, usize)>> {
     Ok(members)
 }
 
-pub fn read_member(path: &Path, index: usize, port: &Port) -> Result<Tensor> {
+pub(crate) fn read_member(path: &Path, index: usize, port: &Port) -> Result<Tensor> {
     let mut archive = archive(path)?;
     let member = archive.by_index(index).context("cannot unpack it")?;
     let (size, packed) = (member.size(), member.compressed_size());
@@ -64,12 +63,12 @@ fn archive(path: &Path) -> Result<ZipArchive<BufReader<File>>> {
 }
 
 pub fn read(mut reader: impl Read, port: &Port) -> Result<Tensor> {
-    let Header { dtype, big_endian, fortran_order, shape } = header(&mut reader)?;
+    let (Header { dtype, big_endian, fortran_order, shape }, ahead) = header(&mut reader)?;
     let length = fit::claimed_bytes(dtype, &shape)?;
     fit::shape(port, &shape)?;
     let mut data = Vec::new();
     // Asking for one byte more reaches the end, where an archive checks its sum.
-    reader.take(length as u64 + 1).read_to_end(&mut data).context("it is damaged")?;
+    ahead.as_slice().chain(reader).take(length as u64 + 1).read_to_end(&mut data).context("it is damaged")?;
     ensure!(data.len() >= length, "it is cut short: {dtype} {shape:?} takes {length} bytes, and it has {}", data.len());
     ensure!(data.len() == length, "more follows its array; save one array in each .npy file");
     if big_endian {
@@ -84,48 +83,31 @@ pub fn read(mut reader: impl Read, port: &Port) -> Result<Tensor> {
     Tensor::from_bytes(dtype, shape, data)
 }
 
-fn header(reader: &mut impl Read) -> Result<Header> {
-    let mut start = [0; 8];
-    let whole = reader.read_exact(&mut start).is_ok();
+/// Also gives the bytes that were read past it.
+fn header(reader: &mut impl Read) -> Result<(Header, Vec<u8>)> {
+    let mut start = Vec::new();
+    reader.take(MAX_HEADER).read_to_end(&mut start).context("it is damaged")?;
     ensure!(!start.starts_with(b"PK"), "it is a zip archive; if `numpy.savez` wrote it, end its name with .npz");
-    ensure!(whole && start.starts_with(MAGIC), "it is not a NumPy array; {TO_SAVE}");
-    let mut length = [0; 4];
-    let width = match start[MAGIC.len()] {
-        1 => 2,
-        2 | 3 => 4,
-        version => bail!("it is in version {version} of NumPy's format, which benchctl does not know"),
+    // The library's parser recurses without a limit, and a header of numbers has only two pairs of brackets.
+    let stated = start.get(8..10).map_or(0, |length| usize::from(length[0]) | usize::from(length[1]) << 8);
+    let brackets = start.iter().skip(10).take(stated).filter(|byte| b"([{".contains(byte)).count();
+    ensure!(brackets <= 3 || !start.starts_with(b"\x93NUMPY"), "it holds records with fields; {TO_SAVE}");
+    let mut rest = &start[..];
+    let read = NpyHeader::from_reader(&mut rest)
+        .map_err(|_| anyhow!("it is not a NumPy array, or its header is damaged or cut short; {TO_SAVE}"))?;
+    let npyz::DType::Plain(code) = read.dtype() else { bail!("it holds records with fields; {TO_SAVE}") };
+    let header = Header {
+        dtype: element(&code.to_string()[1..])?,
+        big_endian: code.endianness() == Endianness::Big,
+        fortran_order: read.order() == Order::Fortran,
+        shape: read.shape().iter().map(|&size| usize::try_from(size)).collect::<Result<_, _>>()?,
     };
-    reader.read_exact(&mut length[..width]).context("it is cut short")?;
-    let length = u32::from_le_bytes(length) as usize;
-    ensure!(length <= MAX_HEADER, "its header claims {length} bytes, over the limit of {MAX_HEADER}");
-    let mut text = vec![0; length];
-    reader.read_exact(&mut text).context("it is cut short")?;
-    parse(&String::from_utf8_lossy(&text))
-}
-
-/// The header is a Python dictionary: `{'descr': '<f4', 'fortran_order': False, 'shape': (1, 4), }`.
-fn parse(text: &str) -> Result<Header> {
-    let text = text.replace('"', "'").replace(char::is_whitespace, "");
-    let after = |key: &str| text.split_once(&format!("'{key}':")).map(|(_, rest)| rest);
-    let within = |key: &str, open: char, close: char| Some(after(key)?.strip_prefix(open)?.split_once(close)?.0);
-    let damaged = || format!("its header is damaged; {TO_SAVE}");
-    ensure!(after("descr").is_none_or(|rest| !rest.starts_with('[')), "it holds records with fields; {TO_SAVE}");
-    let descr = within("descr", '\'', '\'').with_context(damaged)?;
-    let order = after("fortran_order").filter(|rest| rest.starts_with("True") || rest.starts_with("False"));
-    let sizes = within("shape", '(', ')').with_context(damaged)?.split_terminator(',');
-    // Python 2 ended long integers with L.
-    let shape = sizes.map(|size| size.trim_end_matches('L').parse().ok()).collect::<Option<_>>();
-    Ok(Header {
-        dtype: element(descr.trim_start_matches(['<', '>', '|', '=']))?,
-        big_endian: descr.starts_with('>'),
-        fortran_order: order.with_context(damaged)?.starts_with("True"),
-        shape: shape.with_context(damaged)?,
-    })
+    Ok((header, rest.to_vec()))
 }
 
 fn element(code: &str) -> Result<DType> {
     Ok(match code {
-        "b1" | "?" => DType::Bool,
+        "b1" => DType::Bool,
         "u1" => DType::U8,
         "i1" => DType::I8,
         "u2" => DType::U16,
@@ -168,12 +150,12 @@ mod tests {
     }
 
     fn file(header: &str, data: &[u8]) -> Vec<u8> {
-        [MAGIC, &[1, 0], &(header.len() as u16).to_le_bytes(), header.as_bytes(), data].concat()
+        [&b"\x93NUMPY\x01\0"[..], &(header.len() as u16).to_le_bytes(), header.as_bytes(), data].concat()
     }
 
     #[test]
     fn fortran_order_is_undone_at_rank_3() {
-        let header = "{'descr': '|u1', 'fortran_order': True, 'shape': (2L, 3L, 2L), }";
+        let header = "{'descr': '|u1', 'fortran_order': True, 'shape': (2, 3, 2), }";
         let tensor = read(&file(header, &[0, 6, 2, 8, 4, 10, 1, 7, 3, 9, 5, 11])[..], &any_shape()).unwrap();
         assert_eq!((tensor.shape(), tensor.bytes()), (&[2, 3, 2][..], &Vec::from_iter(0..12)[..]));
     }

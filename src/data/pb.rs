@@ -27,11 +27,11 @@ fn decode<T: Message + Default>(path: &Path) -> Result<T> {
     T::decode(Bytes::from(bytes)).map_err(|_| anyhow!("it is cut short, or not an ONNX tensor"))
 }
 
-pub fn name(path: &Path) -> Result<Option<String>> {
+pub(crate) fn name(path: &Path) -> Result<Option<String>> {
     Ok(Some(decode::<Named>(path)?.name).filter(|name| !name.is_empty()))
 }
 
-pub fn read(path: &Path) -> Result<Tensor> {
+pub(crate) fn read(path: &Path) -> Result<Tensor> {
     let proto: TensorProto = decode(path)?;
     let dtype = element::dtype(proto.data_type())
         .with_context(|| format!("its type is {}, not a number or bool", element::name(proto.data_type())))?;

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use csv::{ReaderBuilder, StringRecord};
 
 /// The delimiter of a table with one column, whose commas are text. Decoded text never holds it.
-pub const NO_DELIMITER: u8 = 0;
+pub(crate) const NO_DELIMITER: u8 = 0;
 /// What a spreadsheet can hold.
 const MAX_COLUMNS: usize = 16_384;
 /// Each cell costs eight bytes more while its row is read, so this bounds the memory for a row of empty cells.
@@ -61,7 +61,7 @@ impl Row {
 }
 
 /// The rows that are not blank. An error, for a limit, is the last item.
-pub fn rows(text: &str, delimiter: u8, quoting: bool) -> impl Iterator<Item = Result<Row>> {
+pub(crate) fn rows(text: &str, delimiter: u8, quoting: bool) -> impl Iterator<Item = Result<Row>> {
     let mut builder = ReaderBuilder::new();
     builder.has_headers(false).flexible(true).delimiter(delimiter).quoting(quoting);
     let mut reader = builder.from_reader(text.as_bytes().take(0));
@@ -138,7 +138,7 @@ fn quoted_length(text: &str, delimiter: u8) -> Option<usize> {
 }
 
 /// People type `"a", "b"`, and to the `csv` crate a quote after a space is text.
-pub fn without_spaces_before_quotes(text: &str, delimiter: u8) -> Cow<'_, str> {
+pub(crate) fn without_spaces_before_quotes(text: &str, delimiter: u8) -> Cow<'_, str> {
     let ends = [char::from(delimiter), '\n'];
     if !text.contains('"') || !text.contains(ends[0]) || !text.contains(" \"") {
         return text.into();

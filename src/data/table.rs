@@ -8,11 +8,11 @@ use super::header::{self, DELIMITERS, Names, SAMPLE_ROWS, are_alike, key};
 use super::rows::{Quotes, Row, rows, without_spaces_before_quotes};
 
 /// About what a spreadsheet can hold. Bounds memory for a file of very short rows.
-pub const MAX_ROWS: usize = 1_000_000;
+pub(crate) const MAX_ROWS: usize = 1_000_000;
 /// Bounds the time for a file of empty cells.
 const MAX_CELLS: usize = 20_000_000;
 /// What data sets call their labels, the likeliest first.
-pub const LABEL_COLUMNS: &[&str] = &[
+pub(crate) const LABEL_COLUMNS: &[&str] = &[
     "label",
     "labels",
     "class",
@@ -87,7 +87,7 @@ impl Table {
 
     /// Calls `visit` for each row that fills all the `needed` columns, and says what else `file` holds. Blank rows
     /// and repeats of the header are no rows.
-    pub fn for_each_row(
+    pub(crate) fn for_each_row(
         &self,
         needed: &[usize],
         file: &str,
@@ -226,7 +226,7 @@ impl Table {
     }
 
     /// The column of labels: the one that the plan names, else one with a usual name that is not `taken`.
-    pub fn label_column(
+    pub(crate) fn label_column(
         &self,
         named: Option<&str>,
         taken: &[usize],
@@ -253,7 +253,7 @@ impl Table {
     }
 
     /// The header's names, for a message.
-    pub fn listed_columns(&self) -> String {
+    pub(crate) fn listed_columns(&self) -> String {
         /// Enough to recognise the table without flooding the terminal.
         const SHOWN: usize = 20;
         const NAME_CHARACTERS: usize = 40;
@@ -264,7 +264,7 @@ impl Table {
 }
 
 /// A text pasted with its Markdown fence. The opening line's end stays, so that lines keep their numbers.
-pub fn unfenced(text: &str) -> &str {
+pub(crate) fn unfenced(text: &str) -> &str {
     let inside = text.strip_prefix("```").and_then(|rest| rest.trim_end().strip_suffix("\n```"));
     inside.map_or(text, |inside| inside.trim_start_matches(|c| c != '\n'))
 }

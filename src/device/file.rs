@@ -10,7 +10,6 @@ use serde::Deserialize;
 
 use crate::assets::{Source, Store};
 use crate::document::{self, Place, TextOr};
-use crate::plan;
 use crate::text::unknown;
 use crate::workspace::LOCAL;
 
@@ -75,7 +74,7 @@ const KINDS: &[(&str, &[&[&str]])] = &[
     (LOCAL, &[]),
 ];
 
-pub const PLAYER: &str = "player";
+pub(crate) const PLAYER: &str = "player";
 
 /// An editor says nothing for a long time while it opens a project.
 const PLAYER_TIMEOUT: Duration = Duration::from_secs(120);
@@ -157,7 +156,7 @@ pub enum Cores {
 
 impl AndroidFile {
     /// For a phone that was named by its serial alone.
-    pub fn for_serial(serial: &str) -> Self {
+    pub(crate) fn for_serial(serial: &str) -> Self {
         let reach = Reach { serial: Some(serial.to_owned()), ..Reach::default() };
         let cache_bytes = u64::from(CACHE_MB) * 1_000_000;
         Self { reach, agent: None, runtime: None, webgpu: None, cores: None, env: BTreeMap::new(), cache_bytes }
@@ -165,7 +164,7 @@ impl AndroidFile {
 }
 
 pub fn schema() -> serde_json::Value {
-    plan::schema_for::<Written>()
+    document::schema_for::<Written>()
 }
 
 impl DeviceFile {
@@ -264,7 +263,7 @@ fn player(written: Written, timeout: Duration, place: &Place, path: &Path) -> Re
 
 fn reach(written: &Written, top: &Place) -> Result<Reach> {
     let duration = |key, value: &Option<toml::Value>| {
-        value.as_ref().map(|value| plan::duration(value, key, &top.key(key))).transpose()
+        value.as_ref().map(|value| document::duration(value, key, &top.key(key))).transpose()
     };
     let usual = Reach::default();
     let timeout = duration("timeout", &written.timeout)?.unwrap_or(usual.timeout);

@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use crate::files::{create_folder, write_error};
+use crate::files::{self, create_folder, write_error};
 use crate::wire::{Hash, Job, Tensors};
 
 const PREFIX: &str = "benchctl-job-";
@@ -17,9 +17,9 @@ const IN_USE: &str = "benchctl.lock";
 
 /// It holds the user's inputs, so nobody else may read it. It is deleted when dropped, or by the
 /// next run if this process is killed.
-pub struct JobFolder {
+pub(crate) struct JobFolder {
     /// Before the folder, so that it is closed first.
-    _lock: File,
+    _lock: Option<File>,
     folder: TempDir,
 }
 
@@ -37,7 +37,7 @@ fn remove_abandoned() {
     let entries = fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten();
     for folder in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX)) {
         let lock = folder.path().join(IN_USE);
-        if lock.is_file() && File::open(lock).is_ok_and(|lock| lock.try_lock().is_ok()) {
+        if lock.is_file() && matches!(files::try_lock(&lock), Ok(Some(_))) {
             fs::remove_dir_all(folder.path()).ok();
         }
     }
@@ -50,7 +50,7 @@ impl Drop for JobFolder {
 }
 
 impl JobFolder {
-    pub fn new() -> Result<Self> {
+    pub(crate) fn new() -> Result<Self> {
         static FIRST: Once = Once::new();
         FIRST.call_once(remove_abandoned);
         Self::create().map_err(|error| write_error(&std::env::temp_dir(), error))
@@ -63,15 +63,15 @@ impl JobFolder {
         let folder = builder.prefix(PREFIX).tempdir()?;
         // It gets its name once it is locked, or another run could take the folder for abandoned.
         let unnamed = folder.path().join("lock.new");
-        let lock = File::create(&unnamed)?;
-        if lock.try_lock().is_ok() {
+        let lock = files::try_lock(&unnamed).ok().flatten();
+        if lock.is_some() {
             fs::rename(unnamed, folder.path().join(IN_USE))?;
         }
         live().push(folder.path().to_owned());
         Ok(Self { _lock: lock, folder })
     }
 
-    pub fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         self.folder.path()
     }
 
@@ -81,18 +81,18 @@ impl JobFolder {
         fs::write(&path, bytes).map_err(|error| write_error(&path, error))
     }
 
-    pub fn write_job(&self, job: &Job) -> Result<()> {
+    pub(crate) fn write_job(&self, job: &Job) -> Result<()> {
         self.write(Job::FILE, &serde_json::to_vec(job).context("a path in the job is not valid Unicode")?)
     }
 
-    pub fn write_input(&self, input: &Tensors) -> Result<Hash> {
+    pub(crate) fn write_input(&self, input: &Tensors) -> Result<Hash> {
         let bytes = input.encode()?;
         let hash = Hash::of(&bytes);
         self.write(PathBuf::from(Job::INPUTS).join(hash.as_str()), &bytes)?;
         Ok(hash)
     }
 
-    pub fn read_output(&self, file: &Hash) -> Result<Vec<u8>> {
+    pub(crate) fn read_output(&self, file: &Hash) -> Result<Vec<u8>> {
         let path = self.path().join(Job::OUTPUTS).join(file.as_str());
         let bytes = fs::read(&path).with_context(|| format!("cannot read the agent's file {}", path.display()))?;
         ensure!(Hash::of(&bytes) == *file, "the agent's file {} does not match its hash", path.display());

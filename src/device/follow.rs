@@ -10,12 +10,12 @@ use crate::scrape::Gathered;
 use crate::wire::{Hash, Line, Record};
 
 /// In the job's folder: the probe's own copy of its records.
-pub const COPY: &str = "records.log";
+pub(crate) const COPY: &str = "records.log";
 
 /// Four heartbeats.
 const DOUBT: Duration = Duration::from_secs(2);
 
-pub struct Follow {
+pub(crate) struct Follow {
     job: String,
     step_timeout: Duration,
     gathered: Gathered,
@@ -23,32 +23,32 @@ pub struct Follow {
 }
 
 impl Follow {
-    pub fn new(job: &str, step_timeout: Duration) -> Self {
+    pub(crate) fn new(job: &str, step_timeout: Duration) -> Self {
         Self { job: job.into(), step_timeout, gathered: Gathered::default(), heard: Instant::now() }
     }
 
-    pub fn add(&mut self, text: &str) {
+    pub(crate) fn add(&mut self, text: &str) {
         if self.gathered.add_text(&self.job, text) {
             self.heard = Instant::now();
         }
     }
 
-    pub fn has_begun(&self) -> bool {
+    pub(crate) fn has_begun(&self) -> bool {
         self.gathered.last().is_some()
     }
 
     /// Since the last new record.
-    pub fn silence(&self) -> Duration {
+    pub(crate) fn silence(&self) -> Duration {
         self.heard.elapsed()
     }
 
     /// Whether heartbeats have stopped coming, so that the log may be losing everything.
-    pub fn doubts_the_log(&self) -> bool {
+    pub(crate) fn doubts_the_log(&self) -> bool {
         self.silence() > DOUBT
     }
 
     /// `gone` says how the process ended, if it has.
-    pub fn ending(&self, gone: Option<String>) -> Option<Ending> {
+    pub(crate) fn ending(&self, gone: Option<String>) -> Option<Ending> {
         match (self.gathered.last(), gone) {
             (Some(Record::End { .. }), _) => Some(Ending::Finished),
             (_, Some(how)) => Some(Ending::Crashed(how)),
@@ -59,14 +59,19 @@ impl Follow {
         }
     }
 
-    pub fn fill_gaps(&mut self, copy: impl FnOnce() -> Result<String>) -> Result<()> {
+    pub(crate) fn fill_gaps(&mut self, copy: impl FnOnce() -> Result<String>) -> Result<()> {
         if self.gathered.without_gaps().is_err() {
             self.add(&copy()?);
         }
         Ok(())
     }
 
-    pub fn finish(self, ending: Ending, log: String, fetch: impl FnMut(&Hash) -> Result<Vec<u8>>) -> Result<Launch> {
+    pub(crate) fn finish(
+        self,
+        ending: Ending,
+        log: String,
+        fetch: impl FnMut(&Hash) -> Result<Vec<u8>>,
+    ) -> Result<Launch> {
         let mut reader = Reader::new(&self.job, Duration::MAX);
         for line in self
             .gathered

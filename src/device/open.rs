@@ -3,28 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use tokio::runtime::Handle;
 
 use super::adb::Server;
 use super::android::{Android, session};
 use super::file::{AndroidFile, DeviceFile, Kind};
 use super::player::Player;
-use super::{App, Device, Local};
-use crate::assets::Store;
-use crate::progress::Progress;
+use super::{App, Device, Host, Local};
 use crate::runtime;
 use crate::text::closest;
 use crate::wire::Backend;
 use crate::wire::backend::RuntimeId;
 use crate::workspace::{LOCAL, Workspace};
-
-/// What devices need from the machine that drives them.
-#[derive(Clone)]
-pub struct Host {
-    pub store: Store,
-    pub progress: Progress,
-    pub tokio: Handle,
-}
 
 /// A device as it was named, before anything has been started on it.
 #[derive(Debug, Clone)]
@@ -60,7 +49,7 @@ fn stem(path: &Path) -> String {
 }
 
 /// A phone's model as the name of a device, such as `google-pixel-8`.
-pub fn slug(model: &str) -> String {
+fn slug(model: &str) -> String {
     let words: Vec<_> = model.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     if words.is_empty() { "phone".into() } else { words.join("-").to_lowercase() }
 }
@@ -118,7 +107,7 @@ impl Target {
         if matches!(self, Self::Local) { error } else { error.context(format!("device {}", self.label())) }
     }
 
-    pub fn is_app(&self) -> bool {
+    pub(crate) fn is_app(&self) -> bool {
         matches!(self, Self::File { file, .. } if matches!(file.kind, Kind::App(_)))
     }
 

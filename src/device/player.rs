@@ -27,7 +27,7 @@ const FAREWELL: Duration = Duration::from_secs(30);
 /// How many lines that are not records are kept. The last are what explain a crash.
 const KEPT_LINES: usize = 200;
 
-pub struct Player {
+pub(crate) struct Player {
     file: PlayerFile,
     folder: JobFolder,
     host: Host,
@@ -57,7 +57,7 @@ impl Tail {
 }
 
 impl Player {
-    pub fn new(file: &PlayerFile, host: &Host) -> Result<Self> {
+    pub(crate) fn new(file: &PlayerFile, host: &Host) -> Result<Self> {
         Ok(Self { file: file.clone(), folder: JobFolder::new()?, host: host.clone() })
     }
 

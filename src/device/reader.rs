@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::{Ending, Launch};
 use crate::wire::{Hash, Line, Record};
 
-pub struct Reader {
+pub(crate) struct Reader {
     job: String,
     step_timeout: Duration,
     next: u64,
@@ -15,13 +15,13 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(job: &str, step_timeout: Duration) -> Self {
+    pub(crate) fn new(job: &str, step_timeout: Duration) -> Self {
         Self { job: job.to_owned(), step_timeout, next: 0, records: Vec::new() }
     }
 
     /// Takes one line of output, and gives the launch's ending once that is known. Lines that are
     /// not this job's records are passed over.
-    pub fn take(&mut self, text: &str) -> Result<Option<Ending>> {
+    pub(crate) fn take(&mut self, text: &str) -> Result<Option<Ending>> {
         let Some(line) = Line::parse(text).transpose()?.filter(|line| line.job == self.job) else { return Ok(None) };
         ensure!(line.seq == self.next, "records were lost: number {} came where {} was due", line.seq, self.next);
         self.next += 1;
@@ -40,7 +40,7 @@ impl Reader {
     }
 
     /// Reads in the long records through `fetch`.
-    pub fn finish(
+    pub(crate) fn finish(
         mut self,
         ending: Ending,
         log: String,

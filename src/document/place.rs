@@ -1,12 +1,15 @@
 //! Places in a document, found by the path of keys that leads to them.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Error, Result, anyhow};
+use indexmap::IndexMap;
+use toml::de::{DeTable, DeValue};
 use toml_writer::ToTomlKey;
 
-use super::{Blamed, Document, Node};
+use super::listing::{Blamed, Listing};
 use crate::progress::Interrupted;
 
 /// Where in a file something was written, so that a later mistake can be shown at its line.
@@ -14,14 +17,17 @@ use crate::progress::Interrupted;
 #[derive(Clone, Default)]
 pub struct Place {
     document: Option<Arc<Document>>,
-    path: Vec<String>,
+    pub(super) path: Vec<String>,
     /// Whether the key is meant, and not its value.
     on_key: bool,
 }
 
 impl Place {
-    pub(super) fn top(document: Arc<Document>) -> Self {
-        Self { document: Some(document), ..Self::default() }
+    pub(super) fn top(listing: Arc<Listing>, table: &DeTable<'_>) -> Result<Self> {
+        let too_deep =
+            |span| listing.error(Some(span), format!("tables and lists are nested more than {MAX_DEPTH} deep"));
+        let top = Node { children: outline(table, 1).map_err(too_deep)?, ..Node::default() };
+        Ok(Self { document: Some(Arc::new(Document { listing, top })), ..Self::default() })
     }
 
     /// The place of one key's value in this table, or of the table where the key is absent.
@@ -47,7 +53,7 @@ impl Place {
     }
 
     /// The full dotted name, quoted as TOML needs.
-    pub fn dotted(&self) -> String {
+    pub(crate) fn dotted(&self) -> String {
         self.path.iter().map(|key| key.to_toml_key()).collect::<Vec<_>>().join(".")
     }
 
@@ -87,4 +93,40 @@ impl fmt::Debug for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Place({})", self.dotted())
     }
+}
+
+/// Twice the depth that any key needs.
+const MAX_DEPTH: usize = 16;
+
+struct Document {
+    listing: Arc<Listing>,
+    top: Node,
+}
+
+/// Where one value stands. The items of a list are its children, named by their positions.
+#[derive(Default)]
+struct Node {
+    key: Option<Range<usize>>,
+    /// Absent for a table, which may be spread over the whole file.
+    value: Option<Range<usize>>,
+    children: IndexMap<String, Node>,
+}
+
+/// The nodes of a table's keys, or the span of a value that is nested too deeply.
+fn outline(table: &DeTable<'_>, depth: usize) -> Result<IndexMap<String, Node>, Range<usize>> {
+    table.iter().map(|(key, value)| Ok((key.get_ref().to_string(), node(key.span(), value, depth)?))).collect()
+}
+
+fn node(key: Range<usize>, value: &toml::Spanned<DeValue<'_>>, depth: usize) -> Result<Node, Range<usize>> {
+    if depth > MAX_DEPTH {
+        return Err(key);
+    }
+    let children = match value.get_ref() {
+        DeValue::Table(table) => outline(table, depth + 1)?,
+        DeValue::Array(items) => (items.iter().enumerate())
+            .map(|(index, item)| Ok((index.to_string(), node(item.span(), item, depth + 1)?)))
+            .collect::<Result<_, Range<usize>>>()?,
+        _ => IndexMap::new(),
+    };
+    Ok(Node { key: Some(key), value: (!value.get_ref().is_table()).then(|| value.span()), children })
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::{Result, anyhow};
 
-use super::{Cause, Gap, Member, Unit};
+use super::Member;
 use crate::analysis::Clock;
 use crate::assets::Source;
 use crate::device::Host;
@@ -14,6 +14,7 @@ use crate::ledger::{self, Entry, EntryId};
 use crate::measure::{self, Comparison, Prepared, Provenance};
 use crate::plan::{Arm, Model, Plan, Point, Protocol};
 use crate::progress::{Event, Progress};
+use crate::report::morning::{Cause, Gap, Unit};
 use crate::run::folder::RunFolder;
 use crate::run::{Failure, Recorded, Recorder};
 use crate::workspace::Workspace;
@@ -96,7 +97,7 @@ impl Executor {
     }
 
     /// Why a plan cannot be read, if it cannot.
-    pub fn mistake_in(&self, plan: &str) -> Option<Gap> {
+    pub(crate) fn mistake_in(&self, plan: &str) -> Option<Gap> {
         self.plan(&self.name_plan(plan)).err()
     }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Cause, Gap};
 use crate::device::{self, Device, Host, Target};
+use crate::report::morning::{Cause, Gap};
 use crate::text::unknown;
 use crate::wire::{Backend, Hash};
 use crate::workspace::{LOCAL, Workspace};
@@ -92,7 +92,7 @@ pub struct Fleet(pub Vec<Member>);
 
 impl Fleet {
     /// The devices with one of these names or labels. With neither, every device file, and where there is none, `local`.
-    pub fn choose(names: &[String], labels: &[String], workspace: &Workspace, host: &Host) -> Result<Self> {
+    pub(crate) fn choose(names: &[String], labels: &[String], workspace: &Workspace, host: &Host) -> Result<Self> {
         let mut known: Vec<String> = device::files(workspace).into_iter().map(|(name, _)| name).collect();
         known.retain(|name| name != LOCAL);
         let wants_all = names.is_empty() && labels.is_empty();

@@ -9,8 +9,9 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use tokio::task::{JoinSet, spawn_blocking};
 
-use super::{Cause, Executor, Gap, Member, Unit, wait_until_quiet};
+use super::{Executor, Member, wait_until_quiet};
 use crate::progress::Progress;
+use crate::report::morning::{Cause, Gap, Unit};
 
 /// A phone that has not come back after this long will not be hurried by a longer wait.
 pub(super) const LONGEST_BACKOFF: Duration = Duration::from_secs(600);

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use serde_json::Value;
 
-use super::{Cause, Gap, Night, Unit};
+use super::Night;
 use crate::ledger::gate::{self, Judged};
-use crate::ledger::{Catalog, Entry, EntryId, Ledger, Measurement, series};
+use crate::ledger::{Catalog, Entry, Ledger, series};
 use crate::report;
+use crate::report::morning::{Cause, Gap, Line, Morning, Regressed, Unit};
 use crate::workspace::Workspace;
 
 /// The entries that a ledger holds of a night. Damage elsewhere in the ledger is no obstacle.
@@ -25,63 +25,17 @@ pub fn recorded(workspace: &Workspace, night: &str) -> Result<HashMap<Unit, Entr
         .collect())
 }
 
-pub struct Line {
-    pub unit: Unit,
-    pub result: Result<Entry, Gap>,
-}
-
-impl Line {
-    pub fn measured(&self) -> Option<(&EntryId, &Measurement)> {
-        let entry = self.result.as_ref().ok()?;
-        Some((&entry.id, entry.measurement()?))
-    }
-}
-
-pub struct Regressed {
-    pub id: EntryId,
-    pub arm: String,
-    /// Names the series.
-    pub heading: String,
-    pub message: String,
-    /// As `ledger gate --json` gives it.
-    pub json: Value,
-}
-
-pub struct Morning {
-    pub night: String,
-    pub devices: Vec<String>,
-    pub lines: Vec<Line>,
-    pub regressions: Vec<Regressed>,
-    /// How many of the night's series had history enough to be judged, and how many there are; or why none was.
-    pub gate: Result<(usize, usize), String>,
-}
-
-impl Morning {
-    /// An entry outranks a gap. A unit with neither is a gap that says so.
-    pub fn gather(
-        workspace: &Workspace,
-        night: &Night,
-        units: Vec<Unit>,
-        mut gaps: HashMap<Unit, Gap>,
-    ) -> Result<Self> {
-        let mut regressions = Vec::new();
-        let gate = judge(workspace, &night.name, &mut regressions).map_err(|error| format!("{error:#}"));
-        let mut entries = recorded(workspace, &night.name)?;
-        let line = |unit: Unit| {
-            let gap = || gaps.remove(&unit).unwrap_or_else(|| Gap::new(Cause::Host, "the ledger has no entry for it"));
-            Line { result: entries.remove(&unit).ok_or_else(gap), unit }
-        };
-        let lines = units.into_iter().map(line).collect();
-        Ok(Self { night: night.name.clone(), devices: night.devices.clone(), lines, regressions, gate })
-    }
-
-    pub fn gaps(&self) -> impl Iterator<Item = (&Unit, &Gap)> {
-        self.lines.iter().filter_map(|line| Some((&line.unit, line.result.as_ref().err()?)))
-    }
-
-    pub fn regressions_of(&self, id: &EntryId) -> impl Iterator<Item = &Regressed> {
-        self.regressions.iter().filter(move |regressed| regressed.id == *id)
-    }
+/// An entry outranks a gap. A unit with neither is a gap that says so.
+pub fn gather(workspace: &Workspace, night: &Night, units: Vec<Unit>, mut gaps: HashMap<Unit, Gap>) -> Result<Morning> {
+    let mut regressions = Vec::new();
+    let gate = judge(workspace, &night.name, &mut regressions).map_err(|error| format!("{error:#}"));
+    let mut entries = recorded(workspace, &night.name)?;
+    let line = |unit: Unit| {
+        let gap = || gaps.remove(&unit).unwrap_or_else(|| Gap::new(Cause::Host, "the ledger has no entry for it"));
+        Line { result: entries.remove(&unit).ok_or_else(gap), unit }
+    };
+    let lines = units.into_iter().map(line).collect();
+    Ok(Morning { night: night.name.clone(), devices: night.devices.clone(), lines, regressions, gate })
 }
 
 /// As `ledger gate` would have when the night's last entry was recorded, less what it says of other entries.

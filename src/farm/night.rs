@@ -1,15 +1,16 @@
 //! A night's folder, `reports/runs/<night>/`: what the night was asked to do, and the lock of whoever is doing it.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Unit;
 use crate::files::{self, Claim};
-use crate::run::folder::{PAGE, RunFolder, new_run_name};
+use crate::report::morning::Unit;
+use crate::report::result::PAGE;
+use crate::run::folder::{RunFolder, new_run_name};
 use crate::workspace::Workspace;
 
 const FILE: &str = "night.json";
@@ -87,12 +88,9 @@ impl Night {
 
     fn locked(self) -> Result<Self> {
         let path = self.folder.join(LOCK);
-        let file = File::create(&path).map_err(|error| files::write_error(&path, error))?;
-        match file.try_lock() {
-            Ok(()) => Ok(Self { lock: Some(file), ..self }),
-            Err(TryLockError::WouldBlock) => bail!("the night {} is still running in another process", self.name),
-            Err(TryLockError::Error(error)) => Err(files::write_error(&path, error)),
-        }
+        let lock = files::try_lock(&path).map_err(|error| files::write_error(&path, error))?;
+        ensure!(lock.is_some(), "the night {} is still running in another process", self.name);
+        Ok(Self { lock, ..self })
     }
 }
 

@@ -9,11 +9,12 @@ use serde_json::json;
 
 use super::fleet::alias;
 use super::night::BASIS_FILE;
-use super::{Executor, Night, Unit};
+use super::{Executor, Night};
 use crate::assets::{Source, Store};
 use crate::ledger::{Entry, Measurement};
 use crate::measure::Comparison;
-use crate::plan::{Arm, Model, Protocol};
+use crate::plan::{Model, Protocol};
+use crate::report::morning::Unit;
 use crate::task::speech;
 use crate::wire::Hash;
 use crate::workspace::Workspace;
@@ -93,10 +94,8 @@ impl Reader<'_> {
     fn of_model(&self, model: &Model) -> Basis {
         let on_disk =
             |source: &Source| if let Source::Path(path) = source { Some(self.hash_files(path)) } else { None };
-        let named = model.arms.iter().flat_map(Arm::files).chain(&model.inputs);
-        let named = named.chain(&model.keys.tokenizer).chain(&model.keys.preprocessor);
         let mut hashes: BTreeMap<_, _> =
-            named.filter_map(|named| Some((named.written.clone(), on_disk(&named.source)?))).collect();
+            model.files().filter_map(|named| Some((named.written.clone(), on_disk(&named.source)?))).collect();
         for name in SETTINGS {
             let places = [name.to_owned(), format!("../{name}")].map(|place| model.arms[0].file.source.sibling(&place));
             let found: Vec<_> = places.iter().filter_map(on_disk).collect();

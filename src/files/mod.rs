@@ -10,11 +10,11 @@ use std::path::Path;
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use tempfile::NamedTempFile;
 
-pub use decode::{decode, read_text};
+pub use decode::{LFS_POINTER, decode, is_lfs_pointer, read_text};
 pub use guard::{Claim, Kind, ensure_replaceable, opening};
 
 /// Opens a file that must hold something. The caller names it in the error.
-pub fn open_data(path: &Path) -> Result<fs::File> {
+pub(crate) fn open_data(path: &Path) -> Result<fs::File> {
     let kind = fs::metadata(path).context("cannot read it")?;
     // Opening a named pipe would wait for ever.
     ensure!(kind.is_file(), "it is not an ordinary file");
@@ -23,7 +23,7 @@ pub fn open_data(path: &Path) -> Result<fs::File> {
 }
 
 /// Explains a failed write to `path`, with what to do about the common causes.
-pub fn write_error(path: &Path, error: io::Error) -> Error {
+pub(crate) fn write_error(path: &Path, error: io::Error) -> Error {
     let path = path.display();
     match error.kind() {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
@@ -36,12 +36,12 @@ pub fn write_error(path: &Path, error: io::Error) -> Error {
     }
 }
 
-pub fn create_folder(path: &Path) -> Result<()> {
+pub(crate) fn create_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).map_err(|error| write_error(path, error))
 }
 
 /// A hidden file beside `path`, deleted when dropped unless it is renamed into place.
-pub fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
+pub(crate) fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
     let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     let mut builder = tempfile::Builder::new();
@@ -65,11 +65,33 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 /// Writes `path` whole or not at all. Returns `false`, and changes nothing, if it exists.
-pub fn create_new(path: &Path, bytes: &[u8]) -> Result<bool> {
+pub(crate) fn create_new(path: &Path, bytes: &[u8]) -> Result<bool> {
     match staged(path, bytes).map_err(|error| write_error(path, error))?.persist_noclobber(path) {
         Ok(_) => Ok(true),
         Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
         Err(failure) => Err(write_error(path, failure.error)),
+    }
+}
+
+/// Locks `path`, which is made if need be. `None` while another process holds it. The system lets go when the file is
+/// dropped or the process dies.
+pub(crate) fn try_lock(path: &Path) -> io::Result<Option<fs::File>> {
+    let file = fs::File::options().write(true).create(true).truncate(false).open(path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(fs::TryLockError::WouldBlock) => Ok(None),
+        Err(fs::TryLockError::Error(error)) => Err(error),
+    }
+}
+
+/// The same, waiting for the holder. `go_on` is asked now and then, and may end the wait with an error.
+pub fn lock(path: &Path, go_on: impl Fn() -> Result<()>) -> Result<fs::File> {
+    loop {
+        if let Some(file) = try_lock(path).map_err(|error| write_error(path, error))? {
+            return Ok(file);
+        }
+        go_on()?;
+        std::thread::sleep(std::time::Duration::from_millis(20));
     }
 }
 

@@ -9,7 +9,7 @@ use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
 /// A JSON value that borrows its text and keeps its keys sorted. Checking a ledger of years is mostly
 /// building these, which takes a fraction of what a `serde_json::Value` does.
-pub enum Node<'a> {
+pub(crate) enum Node<'a> {
     Object(Vec<(Cow<'a, str>, Node<'a>)>),
     Array(Vec<Node<'a>>),
     Text(Cow<'a, str>),
@@ -19,23 +19,23 @@ pub enum Node<'a> {
 }
 
 impl<'a> Node<'a> {
-    pub fn get(&self, key: &str) -> Option<&Self> {
+    pub(crate) fn get(&self, key: &str) -> Option<&Self> {
         let Self::Object(fields) = self else { return None };
         fields.iter().find(|(own, _)| own == key).map(|(_, field)| field)
     }
 
-    pub fn remove(&mut self, key: &str) -> Option<Self> {
+    pub(crate) fn remove(&mut self, key: &str) -> Option<Self> {
         let Self::Object(fields) = self else { return None };
         Some(fields.remove(fields.iter().position(|(own, _)| own == key)?).1)
     }
 
-    pub fn as_str(&self) -> Option<&str> {
+    pub(crate) fn as_str(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
 
     /// With sorted keys and no white space: the same text as Python's
     /// `json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)`.
-    pub fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         let mut out = String::with_capacity(4 << 10);
         self.write(&mut out);
         out

@@ -4,65 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::store::stem;
-use super::{Body, Damage, Damaged, Entry, EntryId, Index, Ledger};
+use super::{Card, Damage, Damaged, Entry, EntryId, Index, Kind, Ledger, Measurement};
 use crate::files::Stamp;
-use crate::plan::Point;
 
 /// How many ids an ambiguous search lists.
 const MOST_LISTED: usize = 5;
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Card {
-    pub id: EntryId,
-    pub recorded: Timestamp,
-    pub kind: Kind,
-    /// Of its file, when the card was made.
-    pub stamp: Stamp,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Kind {
-    Measurement { subject: (String, String, Point, Option<String>), nightly: bool, follows: Option<EntryId> },
-    Note(EntryId),
-    Retraction(EntryId),
-    Acceptance(EntryId),
-    Imported { section: Option<String> },
-}
-
-impl Card {
-    fn new(entry: &Entry, stamp: Stamp) -> Self {
-        let kind = match &entry.body {
-            Body::Measurement(one) => Kind::Measurement {
-                subject: (one.model.clone(), one.device.clone(), one.point.clone(), one.folder()),
-                nightly: one.nightly,
-                follows: one.follows.clone(),
-            },
-            Body::Note(remark) => Kind::Note(remark.about.clone()),
-            Body::Retraction(remark) => Kind::Retraction(remark.about.clone()),
-            Body::Acceptance(remark) => Kind::Acceptance(remark.about.clone()),
-            Body::Imported(imported) => Kind::Imported { section: imported.section.clone() },
-        };
-        Self { id: entry.id.clone(), recorded: entry.recorded, kind, stamp }
-    }
-
-    /// The earlier entry that it speaks of.
-    pub fn about(&self) -> Option<&EntryId> {
-        match &self.kind {
-            Kind::Measurement { follows, .. } => follows.as_ref(),
-            Kind::Note(about) | Kind::Retraction(about) | Kind::Acceptance(about) => Some(about),
-            Kind::Imported { .. } => None,
-        }
-    }
-
-    /// The id that it had in a hand-kept report, such as `9b`.
-    pub fn section(&self) -> Option<&str> {
-        if let Kind::Imported { section } = &self.kind { section.as_deref() } else { None }
-    }
-}
 
 pub struct Catalog {
     /// Of the sound entries, oldest first.
@@ -146,11 +94,11 @@ impl Catalog {
     }
 
     /// The notes on an entry, its retraction, and the measurements that follow it, oldest first.
-    pub fn mentions(&self, id: &EntryId) -> impl Iterator<Item = &Card> {
+    pub(crate) fn mentions(&self, id: &EntryId) -> impl Iterator<Item = &Card> {
         self.mentions.get(id).into_iter().flatten().map(|&at| &self.cards[at])
     }
 
-    pub fn retraction(&self, id: &EntryId) -> Option<&Card> {
+    pub(crate) fn retraction(&self, id: &EntryId) -> Option<&Card> {
         self.mentions(id).find(|card| matches!(card.kind, Kind::Retraction(_)))
     }
 
@@ -189,4 +137,15 @@ impl Catalog {
 fn is_at_home(card: &Card, path: &Path) -> bool {
     let ending = Path::new("entries").join(super::month(card.recorded)).join(format!("{}.json", card.id));
     path.ends_with(ending)
+}
+
+impl Ledger {
+    /// What `keep` makes of each measurement that is not retracted, oldest first. Entries are read on
+    /// all cores and dropped at once, so only what is kept takes memory.
+    pub fn standing<T: Send>(&self, keep: impl Fn(&Entry, &Measurement) -> Option<T> + Sync) -> Result<Vec<T>> {
+        let (catalog, kept) = Catalog::scan(self, None, |entry| keep(entry, entry.measurement()?))?;
+        let catalog = catalog.whole()?;
+        let stands = catalog.cards.iter().map(|card| catalog.retraction(&card.id).is_none());
+        Ok(kept.into_iter().zip(stands).filter_map(|(kept, stands)| kept.filter(|_| stands)).collect())
+    }
 }

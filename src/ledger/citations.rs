@@ -17,7 +17,7 @@ static CITATION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Debug, Serialize)]
-pub struct Cited {
+pub(crate) struct Cited {
     pub line: usize,
     pub id: String,
     /// Why it does not stand.
@@ -25,7 +25,7 @@ pub struct Cited {
 }
 
 /// Where nothing was imported, a short number such as §3 cites something else, and is passed over.
-pub fn check(text: &str, catalog: &Catalog) -> Vec<Cited> {
+pub(crate) fn check(text: &str, catalog: &Catalog) -> Vec<Cited> {
     let has_sections = catalog.cards.iter().any(|card| card.section().is_some());
     let mut cited = Vec::new();
     for (line, found) in (1..)

@@ -52,12 +52,12 @@ impl Damage {
 pub struct Damaged(pub Vec<Damage>);
 
 impl Damaged {
-    pub fn unless_none(damage: Vec<Damage>) -> Result<(), Self> {
+    pub(crate) fn unless_none(damage: Vec<Damage>) -> Result<(), Self> {
         if damage.is_empty() { Ok(()) } else { Err(Self(damage)) }
     }
 
     /// Whether it is known to have been tampered with, and not just too new to be judged.
-    pub fn is_certain(&self) -> bool {
+    pub(crate) fn is_certain(&self) -> bool {
         self.0.iter().all(|damage| damage.kind != Harm::Newer)
     }
 }

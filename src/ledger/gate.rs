@@ -16,7 +16,7 @@ const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
 const BORROWED: usize = 200;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Fault {
+pub(crate) enum Fault {
     Failed,
     Broken,
     /// The figure is null, and once was not.
@@ -30,7 +30,7 @@ pub enum Fault {
 
 /// Places are among the readings of the series that was judged.
 #[derive(Debug)]
-pub struct Regression {
+pub(crate) struct Regression {
     pub fault: Fault,
     /// The latest reading that shows it. No later one could clear it.
     pub at: usize,
@@ -38,7 +38,7 @@ pub struct Regression {
 }
 
 /// One series on one device, as the gate sees it.
-pub struct Judged {
+pub(crate) struct Judged {
     /// It ends with the reading that was judged, and may begin with those of other devices or of series that it took over.
     pub series: Series,
     /// Whether any measure had the history to be judged.
@@ -47,7 +47,7 @@ pub struct Judged {
 }
 
 /// Fails if an entry is dated ahead of `now`: it would pass for the newest, and hide all that is measured until then.
-pub fn ensure_none_is_ahead(all: &[Series], now: Timestamp) -> Result<()> {
+pub(crate) fn ensure_none_is_ahead(all: &[Series], now: Timestamp) -> Result<()> {
     let latest = all.iter().map(Series::newest).max_by_key(|reading| reading.recorded);
     if let Some(Reading { id, recorded, .. }) = latest.filter(|reading| reading.recorded > now + CLOCK_SKEW) {
         let [then, now] = [*recorded, now].map(|time| time.strftime("%Y-%m-%d %H:%M UTC").to_string());
@@ -101,7 +101,7 @@ impl Lane<'_> {
 
 /// What there is to judge: each series on each device that still measures it. One that took over an arm's name from
 /// another, as after a change of options or inputs, begins with that one's history.
-pub fn cases(all: &[Series]) -> Vec<Series> {
+pub(crate) fn cases(all: &[Series]) -> Vec<Series> {
     let mut namesakes = IndexMap::<_, Vec<Lane>>::new();
     for series in all {
         let mut devices = IndexMap::<&str, Vec<Arc<Reading>>>::new();
@@ -178,7 +178,7 @@ fn unknown(series: &Series, measure: Measure) -> Option<Regression> {
 }
 
 /// Judges [`cases`] together.
-pub fn judge(cases: Vec<Series>) -> Vec<Judged> {
+pub(crate) fn judge(cases: Vec<Series>) -> Vec<Judged> {
     let tracks = |series: &Series| series.measures().into_iter().map(|measure| track(series, measure)).unzip();
     let (places, tracks): (Vec<Vec<Vec<usize>>>, Vec<Vec<Track>>) = cases.iter().map(tracks).unzip();
     let rulings = gate::judge(&tracks);

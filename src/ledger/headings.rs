@@ -15,7 +15,7 @@ static IN_HTML: LazyLock<Regex> = LazyLock::new(|| {
 
 /// An earlier one is more like a heading.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Form {
+pub(crate) enum Form {
     Level(usize),
     /// A line that is all bold.
     BoldLine,
@@ -23,7 +23,7 @@ pub enum Form {
     BoldStart,
 }
 
-pub struct Heading {
+pub(crate) struct Heading {
     /// Of the start of its line.
     pub offset: usize,
     pub form: Form,
@@ -38,7 +38,7 @@ fn line_start(page: &str, at: usize) -> usize {
 }
 
 /// Those in code, quotes, lists and comments head nothing. It fails where a fence that is never closed swallows some.
-pub fn find(page: &str) -> Result<Vec<Heading>> {
+pub(crate) fn find(page: &str) -> Result<Vec<Heading>> {
     let (mut found, mut open) = (Vec::new(), None::<Heading>);
     let (mut depth, mut in_comment) = (0, false);
     for (event, range) in Parser::new_ext(page, Options::ENABLE_STRIKETHROUGH).into_offset_iter() {

@@ -29,7 +29,7 @@ impl EntryId {
     }
 
     /// Whether `text` has the form of an id.
-    pub fn is_well_formed(text: &str) -> bool {
+    pub(crate) fn is_well_formed(text: &str) -> bool {
         text.split_once('-').is_some_and(|(date, hash)| {
             (date.len(), hash.len()) == (6, HASH_LENGTH)
                 && date.bytes().all(|byte| byte.is_ascii_digit())

@@ -10,7 +10,7 @@ use super::Imported;
 use super::headings::{self, Form, Heading};
 
 /// A section's id, such as `3`, `9b`, `4½` or `2.1`.
-pub const SECTION_ID: &str = r"\p{N}[\p{N}\p{L}]*(?:\.\p{N}+\p{L}*)*";
+pub(crate) const SECTION_ID: &str = r"\p{N}[\p{N}\p{L}]*(?:\.\p{N}+\p{L}*)*";
 
 static MARKED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"^[^\p{{L}}\p{{N}}]*§\s*(?<id>{SECTION_ID})[\s.:)]*(?<title>.*)")).expect("a constant")

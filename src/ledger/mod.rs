@@ -1,12 +1,13 @@
 //! The append-only record of results.
 
 mod canonical;
+mod card;
 mod catalog;
-pub mod citations;
+pub(crate) mod citations;
 mod damage;
 mod durations;
 mod entry;
-pub mod gate;
+pub(crate) mod gate;
 mod git;
 mod headings;
 mod id;
@@ -14,13 +15,14 @@ mod import;
 mod index;
 mod lever;
 mod measurement;
-pub mod series;
+pub(crate) mod series;
 mod store;
 mod traits;
 #[cfg(feature = "temporal")]
 mod transfer;
 
-pub use catalog::{Card, Catalog, Kind};
+pub use card::{Card, Kind};
+pub use catalog::Catalog;
 pub use damage::{Damage, Damaged, Harm};
 pub use durations::durations;
 pub use entry::{Body, Entry, Imported, Remark};

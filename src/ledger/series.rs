@@ -34,7 +34,7 @@ const COMMIT_DIGITS: usize = 12;
 
 /// What the entries of a series have in common.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Identity {
+pub(crate) struct Identity {
     /// Of everything that makes a series, but for the adapter and the folder.
     key: String,
     adapter: Option<String>,
@@ -67,7 +67,7 @@ impl Identity {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Health {
+pub(crate) enum Health {
     Sound,
     Failed,
     /// It ran, but its figures or its baseline's mean nothing.
@@ -76,7 +76,7 @@ pub enum Health {
 
 /// What one entry says of one arm.
 #[derive(Debug)]
-pub struct Reading {
+pub(crate) struct Reading {
     pub id: EntryId,
     pub recorded: Timestamp,
     pub run: Arc<str>,
@@ -97,13 +97,13 @@ pub struct Reading {
 
 impl Reading {
     /// `None` where the entry lacks the measure, and `Some(None)` where it is null.
-    pub fn value(&self, measure: Measure) -> Option<Option<f64>> {
+    pub(crate) fn value(&self, measure: Measure) -> Option<Option<f64>> {
         self.values.iter().find(|value| value.0 == measure).map(|value| value.1)
     }
 }
 
 #[derive(Debug)]
-pub struct Series {
+pub(crate) struct Series {
     pub identity: Arc<Identity>,
     /// What tells it from the series that have the same names and setting, if there are any.
     pub distinction: String,
@@ -112,7 +112,7 @@ pub struct Series {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Change {
+pub(crate) struct Change {
     pub what: &'static str,
     pub from: String,
     pub to: String,
@@ -120,7 +120,7 @@ pub struct Change {
 
 /// A lasting change in one measure.
 #[derive(Debug)]
-pub struct Step {
+pub(crate) struct Step {
     pub measure: Measure,
     /// The place of the first reading after it.
     pub at: usize,
@@ -232,7 +232,7 @@ fn distorts(finding: &Finding) -> bool {
 }
 
 /// Every series, by model, arm and the time of its first entry. Retracted entries are in none.
-pub fn all(ledger: &Ledger) -> Result<Vec<Series>> {
+pub(crate) fn all(ledger: &Ledger) -> Result<Vec<Series>> {
     let (identities, words) = (Pool::<Identity>(Mutex::default()), Pool::<str>(Mutex::default()));
     let read = |entry: &Entry, measurement: &Measurement| {
         let baseline = measurement.arms.iter().find(|arm| arm.outcome.name == measurement.baseline)?;
@@ -312,19 +312,19 @@ fn distinguish(all: &mut [Series]) {
 
 impl Series {
     /// A short name that stays the same as the series grows.
-    pub fn id(&self) -> String {
+    pub(crate) fn id(&self) -> String {
         let Identity { key, adapter, .. } = &*self.identity;
         let parts =
             [json!(key), json!(adapter)].into_iter().chain(self.identity.recorded_folder().map(|folder| json!(folder)));
         Hash::of(Value::from_iter(parts).to_string().as_bytes()).short().to_owned()
     }
 
-    pub fn newest(&self) -> &Reading {
+    pub(crate) fn newest(&self) -> &Reading {
         &self.readings[self.readings.len() - 1]
     }
 
     /// Enough of the hardware, threads and whatever else differs for a reader to tell it from every other series.
-    pub fn setting(&self) -> String {
+    pub(crate) fn setting(&self) -> String {
         let parts = [&self.identity.setting, &self.distinction].into_iter().filter(|part| !part.is_empty());
         parts.map(String::as_str).collect::<Vec<_>>().join(", ")
     }
@@ -334,7 +334,7 @@ impl Series {
     }
 
     /// The series up to its last entry of a night, or where it has none, as it stood at the night's `end`.
-    pub fn ending_with(mut self, night: &str, end: Timestamp) -> Option<Self> {
+    pub(crate) fn ending_with(mut self, night: &str, end: Timestamp) -> Option<Self> {
         let own = self.readings.iter().rposition(|reading| *reading.run == *night);
         let last = own.or_else(|| self.readings.iter().rposition(|reading| reading.recorded <= end))?;
         self.readings.truncate(last + 1);
@@ -342,7 +342,7 @@ impl Series {
     }
 
     /// How the conditions of two readings differ, and their set-up if one is of a series that this took over.
-    pub fn changes(&self, from: usize, to: usize) -> Vec<Change> {
+    pub(crate) fn changes(&self, from: usize, to: usize) -> Vec<Change> {
         let [from, to] = [from, to].map(|at| &self.readings[at]);
         let conditions = from.conditions.iter().zip(&to.conditions).map(|(from, to)| (&**from, &**to));
         let traits = from.identity.traits.iter().zip(&to.identity.traits).map(|(from, to)| (&**from, &**to));
@@ -367,7 +367,7 @@ impl Series {
     }
 
     /// The steps in every measure, oldest first.
-    pub fn steps(&self) -> Vec<Step> {
+    pub(crate) fn steps(&self) -> Vec<Step> {
         let mut steps = Vec::new();
         for measure in self.measures() {
             let (places, values) = self.known(measure);
@@ -382,7 +382,7 @@ impl Series {
     }
 
     /// The relative standard deviation of the time ratio since its last step, where there are entries enough.
-    pub fn spread(&self) -> Option<f64> {
+    pub(crate) fn spread(&self) -> Option<f64> {
         let (_, values) = self.known(Measure::Time);
         let level = gate::levels(Measure::Time, &values).pop().filter(|level| level.len() >= gate::FEWEST)?;
         Some(values[level].iter().map(|value| value.ln()).std_dev())

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use jiff::Timestamp;
 
-use super::{Body, Catalog, Damage, Damaged, Entry, EntryId, Harm, Measurement};
+use super::{Body, Damage, Damaged, Entry, EntryId, Harm};
 use crate::files;
 use crate::workspace::Workspace;
 
@@ -46,7 +46,7 @@ impl Ledger {
     }
 
     /// Copies one of another ledger's entries, byte for byte.
-    pub fn adopt(&self, from: &Ledger, id: &EntryId, recorded: Timestamp) -> Result<()> {
+    pub(crate) fn adopt(&self, from: &Ledger, id: &EntryId, recorded: Timestamp) -> Result<()> {
         let path = from.path_of(id, recorded);
         let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
         files::create_new(&self.path_of(id, recorded), &bytes).map(drop)
@@ -54,15 +54,6 @@ impl Ledger {
 
     pub fn get(&self, id: &EntryId, recorded: Timestamp) -> Result<Entry> {
         Ok(self.read(&self.path_of(id, recorded)).map_err(|damage| Damaged(vec![damage]))?)
-    }
-
-    /// What `keep` makes of each measurement that is not retracted, oldest first. Entries are read on
-    /// all cores and dropped at once, so only what is kept takes memory.
-    pub fn standing<T: Send>(&self, keep: impl Fn(&Entry, &Measurement) -> Option<T> + Sync) -> Result<Vec<T>> {
-        let (catalog, kept) = Catalog::scan(self, None, |entry| keep(entry, entry.measurement()?))?;
-        let catalog = catalog.whole()?;
-        let stands = catalog.cards.iter().map(|card| catalog.retraction(&card.id).is_none());
-        Ok(kept.into_iter().zip(stands).filter_map(|(kept, stands)| kept.filter(|_| stands)).collect())
     }
 
     pub(super) fn path_of(&self, id: &EntryId, recorded: Timestamp) -> PathBuf {

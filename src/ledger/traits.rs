@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{InputShape, MeasuredArm, Measurement};
 use crate::analysis::Finding;
 
-pub const NAMES: [&str; 14] = [
+pub(crate) const NAMES: [&str; 14] = [
     "input shapes",
     "folder",
     "options",
@@ -22,10 +22,10 @@ pub const NAMES: [&str; 14] = [
     "player",
 ];
 /// The place of the input shapes.
-pub const INPUTS: usize = 0;
+pub(crate) const INPUTS: usize = 0;
 
 /// In the order of [`NAMES`]. One that does not apply is empty.
-pub type Traits = [String; NAMES.len()];
+pub(crate) type Traits = [String; NAMES.len()];
 
 fn words(words: impl IntoIterator<Item = String>) -> String {
     words.into_iter().collect::<Vec<_>>().join(" ")
@@ -42,7 +42,7 @@ fn options(arm: &MeasuredArm) -> String {
     words(tables.iter().filter_map(Value::as_object).flatten().map(word))
 }
 
-pub fn of(measurement: &Measurement, [arm, baseline]: [&MeasuredArm; 2], adapter: Option<&str>) -> Traits {
+pub(crate) fn of(measurement: &Measurement, [arm, baseline]: [&MeasuredArm; 2], adapter: Option<&str>) -> Traits {
     let environment = &measurement.environment;
     let (machine, phone) = (environment.machine.as_ref(), environment.phone.as_ref());
     let stand_in = if arm.outcome.findings.contains(&Finding::StandIn) { " with a test engine" } else { "" };
@@ -66,7 +66,7 @@ pub fn of(measurement: &Measurement, [arm, baseline]: [&MeasuredArm; 2], adapter
 }
 
 /// For each of a group, the traits that are not the same in all of it.
-pub fn distinctions(group: &[&Traits]) -> Vec<String> {
+pub(crate) fn distinctions(group: &[&Traits]) -> Vec<String> {
     let differs = |at: &usize| group.iter().any(|traits| traits[*at] != group[0][*at]);
     let differing: Vec<usize> = (0..NAMES.len()).filter(differs).collect();
     let name = |traits: &&Traits| {

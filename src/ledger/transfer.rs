@@ -13,7 +13,7 @@ impl Ledger {
 
     /// Writes another ledger's entry byte for byte, unless it is here already. The inner error says why it is
     /// refused: it does not match its id, or is not what was expected.
-    pub fn receive(&self, text: &str, is_expected: impl Fn(&Entry) -> bool) -> Result<Result<Entry, String>> {
+    pub(crate) fn receive(&self, text: &str, is_expected: impl Fn(&Entry) -> bool) -> Result<Result<Entry, String>> {
         let entry = match Entry::decode(text.as_bytes()) {
             Ok(entry) if is_expected(&entry) => entry,
             Ok(entry) => return Ok(Err(format!("§{} is not what was asked for", entry.id))),

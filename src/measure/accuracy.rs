@@ -25,7 +25,7 @@ fn dump_steps(arm: usize, inputs: &[Hash]) -> Vec<Step> {
 }
 
 /// Runs each arm on one input, so that each that cannot run gets its error.
-pub fn try_arms(runner: &mut Runner) -> Result<()> {
+pub(crate) fn try_arms(runner: &mut Runner) -> Result<()> {
     runner.phase("running each arm once");
     let input = [runner.stage_as(0, None)?];
     for arm in runner.live() {
@@ -39,7 +39,7 @@ pub fn try_arms(runner: &mut Runner) -> Result<()> {
 }
 
 /// The baseline is scored against itself, for the figures that rest on the truth.
-pub fn score(runner: &mut Runner) -> Result<()> {
+pub(crate) fn score(runner: &mut Runner) -> Result<()> {
     runner.phase("scoring accuracy");
     let comparison = runner.comparison;
     let total = comparison.inputs.count;

@@ -9,7 +9,7 @@ use crate::text::Redactable;
 use crate::wire::{Adapter, Described, Hash, Hello, PacedPass, Phases, Profile, Record, Step, Surveyed};
 
 /// What the agent reported for each step of a job.
-pub struct Answers {
+pub(crate) struct Answers {
     records: Vec<Option<Record>>,
     /// How many steps were completed: all of them, unless an arm failed.
     pub done: usize,
@@ -18,12 +18,12 @@ pub struct Answers {
 }
 
 impl Answers {
-    pub fn is_whole(&self) -> bool {
+    pub(crate) fn is_whole(&self) -> bool {
         self.done == self.records.len()
     }
 
     /// The loads and passes that were timed.
-    pub fn in_runtime(&self) -> Duration {
+    pub(crate) fn in_runtime(&self) -> Duration {
         let spent = self.records.iter().flatten().flat_map(|record| match record {
             Record::Loaded { ns, .. } => std::slice::from_ref(ns),
             Record::Samples { ns, burst: Some(_), .. } => ns,
@@ -38,66 +38,66 @@ impl Answers {
         record.and_then(pick).with_context(|| format!("the agent gave no answer to step {step} of its job"))
     }
 
-    pub fn samples(&self, step: usize) -> Result<&[u64]> {
+    pub(crate) fn samples(&self, step: usize) -> Result<&[u64]> {
         self.pick(step, |record| if let Record::Samples { ns, .. } = record { Some(&ns[..]) } else { None })
     }
 
     /// For a decode loop, each sample's time to the first token and after it; else empty.
-    pub fn splits(&self, step: usize) -> Result<&[[u64; 2]]> {
+    pub(crate) fn splits(&self, step: usize) -> Result<&[[u64; 2]]> {
         self.pick(step, |record| if let Record::Samples { splits, .. } = record { Some(&splits[..]) } else { None })
     }
 
-    pub fn phases(&self, step: usize) -> Result<&[(u64, Phases)]> {
+    pub(crate) fn phases(&self, step: usize) -> Result<&[(u64, Phases)]> {
         self.pick(step, |record| if let Record::Phases { passes, .. } = record { Some(&passes[..]) } else { None })
     }
 
-    pub fn frames(&self, step: usize) -> Result<&[PacedPass]> {
+    pub(crate) fn frames(&self, step: usize) -> Result<&[PacedPass]> {
         self.pick(step, |record| if let Record::Frames { passes, .. } = record { Some(&passes[..]) } else { None })
     }
 
-    pub fn values(&self, step: usize) -> Result<&[Described]> {
+    pub(crate) fn values(&self, step: usize) -> Result<&[Described]> {
         self.pick(step, |record| if let Record::Values { values, .. } = record { Some(&values[..]) } else { None })
     }
 
     /// With the files of the rewritten graphs. `None` where the backend has no profiler.
-    pub fn profile(&self, step: usize) -> Result<Option<(&Profile, &[Hash])>> {
+    pub(crate) fn profile(&self, step: usize) -> Result<Option<(&Profile, &[Hash])>> {
         self.pick(step, |record| match record {
             Record::Profile { profile, graphs, .. } => Some(profile.as_ref().map(|profile| (profile, &graphs[..]))),
             _ => None,
         })
     }
 
-    pub fn adapter(&self) -> Option<Adapter> {
+    pub(crate) fn adapter(&self) -> Option<Adapter> {
         self.records
             .iter()
             .find_map(|record| if let Some(Record::Loaded { adapter, .. }) = record { adapter.clone() } else { None })
     }
 
-    pub fn surveyed(&self, step: usize) -> Result<&[Surveyed]> {
+    pub(crate) fn surveyed(&self, step: usize) -> Result<&[Surveyed]> {
         self.pick(
             step,
             |record| if let Record::Adapters { adapters, .. } = record { Some(&adapters[..]) } else { None },
         )
     }
 
-    pub fn load_time(&self, step: usize) -> Result<Duration> {
+    pub(crate) fn load_time(&self, step: usize) -> Result<Duration> {
         self.pick(
             step,
             |record| if let Record::Loaded { ns, .. } = record { Some(Duration::from_nanos(*ns)) } else { None },
         )
     }
 
-    pub fn file(&self, step: usize) -> Result<&Hash> {
+    pub(crate) fn file(&self, step: usize) -> Result<&Hash> {
         self.pick(step, |record| if let Record::Outputs { file, .. } = record { Some(file) } else { None })
     }
 
     /// How long the pass of a dump took, or 0 if the agent did not say.
-    pub fn dump_ns(&self, step: usize) -> u64 {
+    pub(crate) fn dump_ns(&self, step: usize) -> u64 {
         self.pick(step, |record| if let Record::Outputs { ns, .. } = record { *ns } else { None }).unwrap_or(0)
     }
 
     /// Resident bytes, now and at the peak.
-    pub fn memory(&self, step: usize) -> Result<(u64, u64)> {
+    pub(crate) fn memory(&self, step: usize) -> Result<(u64, u64)> {
         self.pick(step, |record| {
             if let Record::Memory { resident, peak, .. } = record { Some((*resident, *peak)) } else { None }
         })
@@ -105,7 +105,11 @@ impl Answers {
 }
 
 /// Sorts a launch's records by step. The message, if any, says why step `done` failed.
-pub fn sort(launch: Launch, steps: &[Step], step_timeout: Duration) -> Result<(Answers, Hello, Option<Redactable>)> {
+pub(crate) fn sort(
+    launch: Launch,
+    steps: &[Step],
+    step_timeout: Duration,
+) -> Result<(Answers, Hello, Option<Redactable>)> {
     let too_slow =
         || format!("a load or pass took longer than step_timeout ({})", humantime::format_duration(step_timeout));
     let mut answers = Answers { records: vec![None; steps.len()], done: steps.len(), others: None };

@@ -10,7 +10,7 @@ use crate::runtime::{self, GraphTools};
 use crate::text::Redactable;
 use crate::wire::{JobArm, Tensors};
 
-pub struct Arm<'a> {
+pub(crate) struct Arm<'a> {
     pub planned: &'a plan::Arm,
     pub prepared: &'a PreparedArm,
     /// An arm with an error takes no further part.
@@ -30,7 +30,7 @@ pub struct Arm<'a> {
 }
 
 impl<'a> Arm<'a> {
-    pub fn new(prepared: &'a PreparedArm) -> Self {
+    pub(crate) fn new(prepared: &'a PreparedArm) -> Self {
         Self {
             planned: &prepared.planned,
             prepared,
@@ -46,7 +46,7 @@ impl<'a> Arm<'a> {
         }
     }
 
-    pub fn for_job(&self) -> JobArm {
+    pub(crate) fn for_job(&self) -> JobArm {
         JobArm {
             name: self.planned.name(),
             backend: self.planned.backend.name.into(),
@@ -56,16 +56,16 @@ impl<'a> Arm<'a> {
         }
     }
 
-    pub fn graph_tools(&self) -> Option<&'static dyn GraphTools> {
+    pub(crate) fn graph_tools(&self) -> Option<&'static dyn GraphTools> {
         runtime::of(self.planned.backend).graph_tools()
     }
 
-    pub fn not_measured(&mut self, what: &str, error: impl Into<Redactable>) {
+    pub(crate) fn not_measured(&mut self, what: &str, error: impl Into<Redactable>) {
         self.diagnosed.push(Finding::NotMeasured { what: what.into(), error: error.into() });
     }
 
     /// Whether its figures leave out an output, and so say nothing of the whole model.
-    pub fn leaves_unscored(&self) -> bool {
+    pub(crate) fn leaves_unscored(&self) -> bool {
         let mut findings = self.accuracy.findings.iter().chain(&self.prepared.caveats);
         findings.any(|finding| matches!(finding, Finding::RandomOutput { .. } | Finding::OutputNotScored { .. }))
     }
@@ -73,7 +73,7 @@ impl<'a> Arm<'a> {
 
 /// What an arm took when it ran alone, in a new process.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Solo {
+pub(crate) struct Solo {
     /// Peak resident bytes, less those before the load.
     pub memory: u64,
     pub load: Duration,
@@ -85,7 +85,7 @@ pub struct Solo {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Accuracy {
+pub(crate) struct Accuracy {
     pub tally: Tally,
     /// Why no figure can be trusted: the first NaN, infinity or mismatched shape.
     pub spoiled: Option<Finding>,
@@ -98,12 +98,12 @@ pub struct Accuracy {
 }
 
 impl Accuracy {
-    pub fn note_pass(&mut self, outputs: &Tensors, ns: u64) {
+    pub(crate) fn note_pass(&mut self, outputs: &Tensors, ns: u64) {
         self.gave_values |= outputs.byte_len() > 0;
         self.pass_ns.push(ns);
     }
 
-    pub fn note(&mut self, finding: Finding) {
+    pub(crate) fn note(&mut self, finding: Finding) {
         if !self.findings.contains(&finding) {
             self.findings.push(finding);
         }

@@ -14,7 +14,7 @@ use crate::wire::Origin;
 pub const BUSY: f64 = 0.2;
 
 /// The last step for every result, whether benchctl timed it or an app did. `arms` begin with the baseline.
-pub fn measurement(
+pub(crate) fn measurement(
     provenance: &Provenance,
     (model, task): (&str, &str),
     mut arms: Vec<MeasuredArm>,
@@ -46,7 +46,7 @@ pub fn measurement(
     }
 }
 
-pub fn measured(runner: &Runner, timing: Timing, provenance: &Provenance) -> Measured {
+pub(crate) fn measured(runner: &Runner, timing: Timing, provenance: &Provenance) -> Measured {
     let Runner { comparison, hello, device, .. } = runner;
     let (model, conditions) = (&comparison.model, conditions(runner, &timing));
     let arm = |(arm, &dropped)| measured_arm(arm, dropped, hello.machine.cores, &conditions);

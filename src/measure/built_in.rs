@@ -8,7 +8,7 @@ use crate::wire::{BuiltIn, Hello};
 
 const CURE: &str = "run `benchctl stage` on the plan, and build the player again";
 
-pub fn name(model: &Model, arm: &Arm) -> String {
+pub(crate) fn name(model: &Model, arm: &Arm) -> String {
     format!("{}/{}", model.name, arm.variant)
 }
 

@@ -51,7 +51,7 @@ impl PreparedArm {
     }
 
     /// Of the files as the plan names them, before any quantizing.
-    pub fn original_hash(&self) -> Option<&Hash> {
+    pub(crate) fn original_hash(&self) -> Option<&Hash> {
         self.source_hash.as_ref().or(self.hash.as_ref())
     }
 }
@@ -136,7 +136,7 @@ impl Comparison {
         if self.inputs.random { name.into() } else { Redactable::new(name, format!("input {}", input + 1)) }
     }
 
-    pub fn shapes_differ(&self) -> bool {
+    pub(crate) fn shapes_differ(&self) -> bool {
         self.inputs.shapes.iter().any(|shape| shape.smallest != shape.largest)
     }
 
@@ -148,7 +148,7 @@ impl Comparison {
     }
 
     /// The sizes that benchctl made up, as `name = size`.
-    pub fn made_up_sizes(&self) -> Vec<&str> {
+    pub(crate) fn made_up_sizes(&self) -> Vec<&str> {
         self.inputs.guesses.iter().filter_map(|guess| guess.strip_prefix("dims.")).collect()
     }
 
@@ -162,11 +162,11 @@ impl Comparison {
     }
 
     /// Whether replicates may take this input.
-    pub fn is_timed(&self, input: usize) -> bool {
+    pub(crate) fn is_timed(&self, input: usize) -> bool {
         self.order.contains(&input)
     }
 
-    pub fn input_of(&self, replicate: usize) -> usize {
+    pub(crate) fn input_of(&self, replicate: usize) -> usize {
         self.order[replicate % self.order.len()]
     }
 }

@@ -13,7 +13,7 @@ use crate::analysis::timing::{Judgement, Look, slow_passes};
 use crate::analysis::{Clock, Figure, Finding, Outcome, Ratio, Verdict, memory_only_win};
 use crate::wire::Hello;
 
-pub fn each_arm(runner: &mut Runner, timing: &Timing) {
+pub(crate) fn each_arm(runner: &mut Runner, timing: &Timing) {
     let (comparison, live) = (runner.comparison, runner.live());
     let look = timing.design.look(timing.replicates, comparison.protocol.margin);
     let evidence = Evidence { comparison, arms: &runner.arms, timing, hello: &runner.hello, look };

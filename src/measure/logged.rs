@@ -19,7 +19,7 @@ use crate::scrape::Scraped;
 use crate::text::unknown;
 
 /// What is asked of a log.
-pub struct Question<'a> {
+pub(crate) struct Question<'a> {
     pub model: &'a str,
     /// The arm that was logged first, if none is named.
     pub baseline: Option<&'a str>,
@@ -36,7 +36,7 @@ pub struct Logged {
     pub log: Log,
 }
 
-pub fn assemble(
+pub(crate) fn assemble(
     mut log: Log,
     question: &Question,
     provenance: &Provenance,
@@ -83,7 +83,7 @@ pub fn assemble(
 }
 
 /// Each launch is a replicate. They go on until a look resolves every arm, or can see that none will.
-pub fn measure(
+pub(crate) fn measure(
     model: &LoggedModel,
     protocol: &Protocol,
     app: &mut App,

@@ -12,7 +12,7 @@ use crate::wire::{Hash, Step};
 /// The second pass is the first in which ONNX Runtime uses its planned memory layout.
 const PASSES: u32 = 2;
 
-pub fn measure(runner: &mut Runner) -> Result<()> {
+pub(crate) fn measure(runner: &mut Runner) -> Result<()> {
     if runner.arms[0].error.is_some() {
         return Err(BaselineFailed.into());
     }

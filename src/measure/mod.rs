@@ -4,17 +4,19 @@ mod accuracy;
 mod answers;
 mod arm;
 mod assemble;
-pub mod built_in;
+pub(crate) mod built_in;
 mod comparison;
 mod diagnostics;
 mod judge;
-pub mod logged;
+pub(crate) mod logged;
 mod measured;
 mod memory;
 mod prepare;
 mod probe;
 mod requirements;
 mod runner;
+#[cfg(test)]
+mod second_runtime;
 mod timing;
 mod variant;
 
@@ -72,7 +74,11 @@ fn run_phases(mut runner: Runner, provenance: &Provenance, clock: &dyn Clock) ->
 }
 
 /// Runs each arm once, and gives the error of each that fails.
-pub fn try_arms(comparison: &Comparison, device: &mut dyn Device, progress: &Progress) -> Result<Vec<Option<String>>> {
+pub(crate) fn try_arms(
+    comparison: &Comparison,
+    device: &mut dyn Device,
+    progress: &Progress,
+) -> Result<Vec<Option<String>>> {
     let mut runner = Runner::new(comparison, device, progress, None);
     accuracy::try_arms(&mut runner)?;
     Ok(runner.errors())

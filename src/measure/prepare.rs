@@ -14,7 +14,7 @@ use crate::runtime::{self, ModelFile, Stamp};
 use crate::signature::Signature;
 use crate::task::guess::{Guess, guess};
 use crate::task::wiring::{Ports, Wiring};
-use crate::task::{KINDS, Setup};
+use crate::task::{KINDS, Keys, Setup};
 use crate::wire::{Hash, JobGraph};
 
 pub struct Prepared {
@@ -28,7 +28,7 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    pub fn ensure_unchanged(&self) -> Result<()> {
+    pub(crate) fn ensure_unchanged(&self) -> Result<()> {
         self.stamps.iter().try_for_each(Stamp::ensure_unchanged)
     }
 }
@@ -52,26 +52,22 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
     progress.phase(format!("{}: reading the inputs", model.label()));
     let baseline = &baseline.files[0].signature;
     let others = variants[1..].iter().flatten().map(|variant| &variant.files[0].signature).collect();
-    let mut setup =
-        Setup { model, baseline, others, store, seed, defaults: Vec::new(), warnings: Vec::new(), guesses: Vec::new() };
     let (guessed, rewritten) = (guess(baseline).filter(|_| !model.task.is_kernel()), as_guessed(model, baseline));
+    let (mut model, spec, respec) = (model, model.spec(), rewritten.as_ref().map(Model::spec));
+    let mut setup = Setup::new(&spec, baseline, others, store, seed);
     let mut opened = (model.task.open)(&mut setup);
-    if let (Err(_), Some(rewritten)) = (&opened, &rewritten) {
+    if let (Err(_), Some(rewritten), Some(spec)) = (&opened, &rewritten, &respec) {
         let task = rewritten.task.name;
         progress.warn(format!(
             "{}: its inputs are not tensors and it names no task, so the task is taken to be `{task}`",
             model.label()
         ));
-        setup = Setup {
-            model: rewritten,
-            defaults: vec![format!("task = \"{task}\"")],
-            warnings: Vec::new(),
-            guesses: vec![format!("task = \"{task}\"")],
-            ..setup
-        };
-        opened = (rewritten.task.open)(&mut setup);
+        (model, setup) = (rewritten, Setup::new(spec, baseline, setup.others, store, seed));
+        setup.defaults.push(format!("task = \"{task}\""));
+        setup.guesses.push(format!("task = \"{task}\""));
+        opened = (model.task.open)(&mut setup);
     }
-    let (model, task) = (setup.model, opened.map_err(|error| model.place.blame(error))?);
+    let task = opened.map_err(|error| model.place.blame(error))?;
     setup.warnings.iter().for_each(|warning| progress.warn(format!("{}: {warning}", model.label())));
     let mut comparison = Comparison::new(model.clone(), protocol.clone(), seed, task, progress)?;
 
@@ -99,12 +95,12 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
 fn as_guessed(model: &Model, baseline: &Signature) -> Option<Model> {
     let guessed = guess(baseline)?;
     let task = KINDS.iter().find(|kind| kind.name == guessed.task && !kind.graphs.contains(&"encoder"))?;
-    let says_more = model.place.keys().any(|key| key == "task" || model.task.keys.contains(&key));
+    let says_more = model.place.keys().any(|key| key == "task" || model.task.takes(key));
     let is_tensors = |written: &str| [".np", "test_data_set"].iter().any(|mark| written.to_lowercase().contains(mark));
     let has_others = model.inputs.iter().any(|input| !is_tensors(&input.written));
     let is_known = |subject| !matches!(subject, Subject::Figure(metric) if !task.metrics.contains(&metric));
     let fits = !says_more && has_others && model.require.iter().all(|requirement| is_known(requirement.subject));
-    fits.then(|| Model { task, ..model.clone() })
+    fits.then(|| Model { task, keys: Keys::unset(task.keys), ..model.clone() })
 }
 
 fn wired(model: &Model, arm: &Arm, variant: &VariantFiles, wiring: Wiring, store: &Store) -> PreparedArm {

@@ -10,7 +10,7 @@ use crate::analysis::{Check, Finding};
 /// Sentis computes in 32 bits as the host does, so an output that is off by this much is wrong.
 const MOST_PARITY_ERROR: f64 = 0.05;
 
-pub fn check(runner: &mut Runner) {
+pub(crate) fn check(runner: &mut Runner) {
     let comparison = runner.comparison;
     let mut required = Vec::from_iter(&comparison.model.require);
     required.sort_by_key(|requirement| requirement.subject == Subject::FrameWorst);

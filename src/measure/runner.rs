@@ -19,7 +19,7 @@ use crate::wire::{Adapter, Decode, Hash, Hello, Job, JobArm, Step, Tensor, Tenso
 
 /// The error that ends a comparison whose baseline has failed.
 #[derive(Debug)]
-pub struct BaselineFailed;
+pub(crate) struct BaselineFailed;
 
 impl fmt::Display for BaselineFailed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -29,7 +29,7 @@ impl fmt::Display for BaselineFailed {
 
 impl std::error::Error for BaselineFailed {}
 
-pub struct Runner<'a> {
+pub(crate) struct Runner<'a> {
     pub comparison: &'a Comparison,
     pub progress: &'a Progress,
     pub device: &'a mut dyn Device,
@@ -49,7 +49,7 @@ pub struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(
+    pub(crate) fn new(
         comparison: &'a Comparison,
         device: &'a mut dyn Device,
         progress: &'a Progress,
@@ -70,22 +70,22 @@ impl<'a> Runner<'a> {
         }
     }
 
-    pub fn phase(&self, what: &str) {
+    pub(crate) fn phase(&self, what: &str) {
         self.progress.phase(format!("{}: {what}", self.comparison.model.label()));
     }
 
     /// The arms that have not failed, the baseline first.
-    pub fn live(&self) -> Vec<usize> {
+    pub(crate) fn live(&self) -> Vec<usize> {
         (0..self.arms.len()).filter(|&arm| self.arms[arm].error.is_none()).collect()
     }
 
-    pub fn errors(&self) -> Vec<Option<String>> {
+    pub(crate) fn errors(&self) -> Vec<Option<String>> {
         self.arms.iter().map(|arm| arm.error.as_deref().map(String::from)).collect()
     }
 
     /// An input as timed passes take it. A decode loop follows the baseline's tokens, so that every
     /// arm does the same work, and one that stops early does not look fast.
-    pub fn stage(&mut self, input: usize) -> Result<Hash> {
+    pub(crate) fn stage(&mut self, input: usize) -> Result<Hash> {
         let is_forced = self.comparison.task.forcing() != Forcing::Never;
         if is_forced && !self.baseline_tokens.contains_key(&input) {
             let steps = [Step::Load { arm: 0 }, Step::Dump { arm: 0, input: self.stage_as(input, None)? }];
@@ -97,7 +97,7 @@ impl<'a> Runner<'a> {
     }
 
     /// An input, with the tokens to follow if any.
-    pub fn stage_as(&mut self, input: usize, follow: Option<Tensor>) -> Result<Hash> {
+    pub(crate) fn stage_as(&mut self, input: usize, follow: Option<Tensor>) -> Result<Hash> {
         let key = (input, follow.as_ref().map(|tokens| Hash::of(tokens.bytes())));
         if let Some(hash) = self.staged.get(&key) {
             return Ok(hash.clone());
@@ -112,7 +112,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Keeps the baseline's tokens for an input, if timed passes will need them.
-    pub fn keep_tokens(&mut self, input: usize, outputs: &Tensors) {
+    pub(crate) fn keep_tokens(&mut self, input: usize, outputs: &Tensors) {
         let Comparison { task, largest, .. } = self.comparison;
         if task.forcing() != Forcing::Never && (self.comparison.is_timed(input) || input == *largest) {
             self.baseline_tokens.extend(outputs.get(Decode::TOKENS).map(|tokens| (input, tokens.clone())));
@@ -120,7 +120,7 @@ impl<'a> Runner<'a> {
     }
 
     /// An arm's dumped outputs, under the baseline's names.
-    pub fn outputs(&mut self, arm: usize, file: &Hash) -> Result<Tensors> {
+    pub(crate) fn outputs(&mut self, arm: usize, file: &Hash) -> Result<Tensors> {
         let mut outputs = Tensors::decode(&self.device.fetch(file)?)?;
         for (name, _) in &mut outputs.0 {
             if let Some((_, theirs)) = self.arms[arm].prepared.outputs.iter().find(|(own, _)| own == name) {
@@ -130,20 +130,20 @@ impl<'a> Runner<'a> {
         Ok(outputs)
     }
 
-    pub fn tidy(&mut self) -> Result<()> {
+    pub(crate) fn tidy(&mut self) -> Result<()> {
         self.staged.clear();
         self.device.tidy()
     }
 
     /// Runs a job. An arm that fails in it gets its error, and if that is the baseline, this fails
     /// with [`BaselineFailed`].
-    pub fn run(&mut self, steps: &[Step]) -> Result<Answers> {
+    pub(crate) fn run(&mut self, steps: &[Step]) -> Result<Answers> {
         let answers = self.attempt(steps)?;
         if self.arms[0].error.is_some() { Err(BaselineFailed.into()) } else { Ok(answers) }
     }
 
     /// The same, but the baseline may fail like any arm.
-    pub fn attempt(&mut self, steps: &[Step]) -> Result<Answers> {
+    pub(crate) fn attempt(&mut self, steps: &[Step]) -> Result<Answers> {
         let (answers, failure) = self.launch(self.job_arms(), steps)?;
         if let Some(message) = failure {
             let step = &steps[answers.done];
@@ -154,7 +154,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Runs a job that only explains a result, so its failure fails no arm and is the inner error.
-    pub fn investigate(&mut self, arms: Vec<JobArm>, steps: &[Step]) -> Result<Result<Answers, Redactable>> {
+    pub(crate) fn investigate(&mut self, arms: Vec<JobArm>, steps: &[Step]) -> Result<Result<Answers, Redactable>> {
         let (answers, failure) = self.launch(arms, steps)?;
         let everyones = 0..self.arms.len();
         Ok(failure
@@ -162,7 +162,7 @@ impl<'a> Runner<'a> {
             .map_or(Ok(answers), Err))
     }
 
-    pub fn job_arms(&self) -> Vec<JobArm> {
+    pub(crate) fn job_arms(&self) -> Vec<JobArm> {
         self.arms.iter().map(Arm::for_job).collect()
     }
 
@@ -179,7 +179,7 @@ impl<'a> Runner<'a> {
         Ok((answers, failure))
     }
 
-    pub fn as_written(&self, arm: usize, message: &Redactable) -> Redactable {
+    pub(crate) fn as_written(&self, arm: usize, message: &Redactable) -> Redactable {
         let graphs = self.arms[arm].prepared.graphs.iter().zip(self.arms[arm].planned.files());
         graphs.fold(message.clone(), |message, (graph, named)| as_written(&message, &graph.path, named))
     }
@@ -198,7 +198,7 @@ impl<'a> Runner<'a> {
     }
 }
 
-pub fn new_job(arms: Vec<JobArm>, steps: Vec<Step>, pause: Duration) -> Job {
+pub(crate) fn new_job(arms: Vec<JobArm>, steps: Vec<Step>, pause: Duration) -> Job {
     let id = format!("{:08x}", rand::random::<u32>());
     Job {
         format: Job::FORMAT,

@@ -13,7 +13,7 @@ use crate::task::wiring::Signatures;
 use crate::text::Redactable;
 use crate::wire::Hash;
 
-pub struct VariantFiles {
+pub(crate) struct VariantFiles {
     /// In the order of [`Arm::files`].
     pub files: Vec<ModelFile>,
     /// Where they are quantized copies, the hash of their sources.
@@ -23,7 +23,12 @@ pub struct VariantFiles {
 impl VariantFiles {
     /// A file that cannot be had is a mistake in the plan, and the outer error. One that is damaged
     /// fails only its own arm, and is the inner one.
-    pub fn read(model: &Model, arm: &Arm, store: &Store, progress: &Progress) -> Result<Result<Self, Redactable>> {
+    pub(crate) fn read(
+        model: &Model,
+        arm: &Arm,
+        store: &Store,
+        progress: &Progress,
+    ) -> Result<Result<Self, Redactable>> {
         let (runtime, kernel) = (runtime::of(arm.backend), &model.kernel_keys(arm));
         let (mut files, mut sources) = (Vec::new(), Vec::new());
         for named @ Named { written, source, place } in arm.files() {
@@ -44,19 +49,19 @@ impl VariantFiles {
         Ok(files.into_iter().collect::<Result<_, _>>().map(|files| Self { files, source_hash }))
     }
 
-    pub fn signatures(&self, arm: &Arm) -> Signatures<'_> {
+    pub(crate) fn signatures(&self, arm: &Arm) -> Signatures<'_> {
         let mut rest = self.files[1..].iter().map(|file| &file.signature);
         let encoder = arm.encoder.as_ref().and_then(|_| rest.next());
         Signatures { main: &self.files[0].signature, encoder, with_past: rest.next() }
     }
 
-    pub fn stamps(&self) -> impl Iterator<Item = &Stamp> {
+    pub(crate) fn stamps(&self) -> impl Iterator<Item = &Stamp> {
         self.files.iter().flat_map(|file| &file.stamps)
     }
 }
 
 /// Calls the file at `path` as the plan does, and in public by its own name alone.
-pub fn as_written(message: &Redactable, path: &Path, named: &Named) -> Redactable {
+pub(crate) fn as_written(message: &Redactable, path: &Path, named: &Named) -> Redactable {
     let folder = path.parent().filter(|folder| folder.is_absolute() && folder.parent().is_some());
     let rename = |message: &str, name: &str| {
         // The plan's name may itself be the path, so the folder is taken out of the rest alone.

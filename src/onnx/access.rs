@@ -1,7 +1,8 @@
 //! Finding things in a model: attributes, subgraphs and tensors.
 
 use super::element;
-use super::proto::{AttributeProto, GraphProto, ModelProto, NodeProto, SparseTensorProto, TensorProto};
+use super::proto::{AttributeProto, GraphProto, ModelProto, NodeProto, SparseTensorProto, TensorProto, ValueInfoProto};
+use crate::signature::Dim;
 
 impl ModelProto {
     /// Every node, in subgraphs and functions too. A subgraph's nodes follow the node that holds it.
@@ -37,7 +38,7 @@ impl ModelProto {
 
 impl GraphProto {
     /// The name and shape of each initializer, dense or sparse.
-    pub fn initializer_shapes(&self) -> impl Iterator<Item = (&str, &[i64])> {
+    pub(crate) fn initializer_shapes(&self) -> impl Iterator<Item = (&str, &[i64])> {
         let dense = self.initializer.iter().map(|tensor| (tensor.name(), &tensor.dims[..]));
         let sparse = self.sparse_initializer.iter();
         dense.chain(sparse.filter_map(|sparse| Some((sparse.values.as_ref()?.name(), &sparse.dims[..]))))
@@ -51,11 +52,11 @@ impl GraphProto {
 }
 
 impl NodeProto {
-    pub fn find_attribute(&self, name: &str) -> Option<&AttributeProto> {
+    pub(crate) fn find_attribute(&self, name: &str) -> Option<&AttributeProto> {
         self.attribute.iter().find(|attribute| attribute.name() == name)
     }
 
-    pub fn subgraphs(&self) -> impl Iterator<Item = &GraphProto> {
+    pub(crate) fn subgraphs(&self) -> impl Iterator<Item = &GraphProto> {
         self.attribute.iter().flat_map(AttributeProto::subgraphs)
     }
 }
@@ -66,13 +67,13 @@ impl TensorProto {
     }
 
     /// What its shape and type come to.
-    pub fn declared_bytes(&self) -> u64 {
+    pub(crate) fn declared_bytes(&self) -> u64 {
         self.elements().saturating_mul(element::bits(self.data_type())).div_ceil(8)
     }
 }
 
 impl AttributeProto {
-    pub fn subgraphs(&self) -> impl Iterator<Item = &GraphProto> {
+    pub(crate) fn subgraphs(&self) -> impl Iterator<Item = &GraphProto> {
         self.g.as_deref().into_iter().chain(&self.graphs)
     }
 
@@ -88,4 +89,15 @@ impl SparseTensorProto {
     fn parts(&self) -> impl Iterator<Item = &TensorProto> {
         self.values.iter().chain(&self.indices)
     }
+}
+
+pub(super) fn declared_shape(value: &ValueInfoProto) -> Option<Vec<Dim>> {
+    let shape = value.r#type.as_ref()?.tensor_type.as_ref()?.shape.as_ref()?;
+    let dims = shape.dim.iter().map(|dim| match (dim.dim_value, dim.dim_param()) {
+        (Some(size), _) => Dim::sized(size),
+        // Some exporters write these in place of no name; two of them need not be equal.
+        (None, "" | "?" | "-1" | "None") => Dim::Unknown,
+        (None, name) => Dim::Named(name.to_owned()),
+    });
+    Some(dims.collect())
 }

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use anyhow::{Error, anyhow};
 
-use super::read_error;
 use super::skeleton::Fault;
+use crate::files::{LFS_POINTER, is_lfs_pointer};
 
 /// Enough for every magic number, and for the blank lines before a web page's first tag.
 const HEAD_BYTES: u64 = 1024;
 
-pub fn explain(reader: &mut (impl Read + Seek), path: &Path, fault: Fault) -> Error {
+pub(crate) fn explain(reader: &mut (impl Read + Seek), path: &Path, fault: Fault) -> Error {
     let (head, length) = match head(reader) {
         Ok(found) => found,
         Err(error) => return read_error(path, error),
@@ -38,7 +38,7 @@ pub fn explain(reader: &mut (impl Read + Seek), path: &Path, fault: Fault) -> Er
 }
 
 /// The first bytes of a file, and its length.
-pub fn head(reader: &mut (impl Read + Seek)) -> io::Result<(Vec<u8>, u64)> {
+pub(crate) fn head(reader: &mut (impl Read + Seek)) -> io::Result<(Vec<u8>, u64)> {
     let length = reader.seek(SeekFrom::End(0))?;
     reader.rewind()?;
     let mut head = Vec::new();
@@ -47,12 +47,12 @@ pub fn head(reader: &mut (impl Read + Seek)) -> io::Result<(Vec<u8>, u64)> {
 }
 
 /// What a failed download or clone leaves in a file's place, as the rest of a sentence about that file.
-pub fn placeholder(head: &[u8]) -> Option<&'static str> {
+pub(crate) fn placeholder(head: &[u8]) -> Option<&'static str> {
     let text = encoding_rs::UTF_8.decode(head).0.trim_start().to_ascii_lowercase();
     if head.is_empty() {
         Some("is empty (0 bytes); download or export it again")
-    } else if text.starts_with("version https://git-lfs") {
-        Some("is a Git LFS pointer, not the file itself; run `git lfs install` and `git lfs pull` in its repository")
+    } else if is_lfs_pointer(head) {
+        Some(LFS_POINTER)
     } else if text.starts_with('<') && ["<!doctype html", "<html", "<head", "<body"].iter().any(|t| text.contains(t)) {
         Some(
             "is an HTML page, not a model; download the raw file (on Hugging Face, a link with /resolve/ in place \
@@ -86,4 +86,11 @@ fn other_format(head: &[u8], starts_as_onnx: bool) -> Option<&'static str> {
     } else {
         return None;
     })
+}
+
+pub(crate) fn read_error(path: &Path, error: io::Error) -> Error {
+    match error.kind() {
+        io::ErrorKind::NotFound => anyhow!("{} does not exist; check the path", path.display()),
+        _ => anyhow!("cannot read {}: {error}", path.display()),
+    }
 }

@@ -6,7 +6,7 @@ use super::proto::{AttributeProto, GraphProto, ModelProto, NodeProto, SparseTens
 
 impl ModelProto {
     /// The tensors of [`ModelProto::tensors`].
-    pub fn tensors_mut(&mut self) -> Vec<&mut TensorProto> {
+    pub(crate) fn tensors_mut(&mut self) -> Vec<&mut TensorProto> {
         let mut found = Vec::new();
         self.graph.iter_mut().for_each(|graph| in_graph(graph, &mut found));
         for function in &mut self.functions {
@@ -24,24 +24,24 @@ impl ModelProto {
 
 impl NodeProto {
     /// Whether this is one of these standard operators.
-    pub fn is_one_of(&self, operators: &[&str]) -> bool {
+    pub(crate) fn is_one_of(&self, operators: &[&str]) -> bool {
         is_standard(self.domain()) && operators.contains(&self.op_type())
     }
 
-    pub fn subgraphs_mut(&mut self) -> impl Iterator<Item = &mut GraphProto> {
+    pub(crate) fn subgraphs_mut(&mut self) -> impl Iterator<Item = &mut GraphProto> {
         self.attribute.iter_mut().flat_map(|one| one.g.as_deref_mut().into_iter().chain(&mut one.graphs))
     }
 }
 
 impl GraphProto {
     /// The values that this graph itself makes or is given.
-    pub fn defined(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn defined(&self) -> impl Iterator<Item = &str> {
         let made = self.node.iter().flat_map(|node| &node.output).map(String::as_str);
         made.chain(self.input.iter().map(|input| input.name())).chain(self.initializer_shapes().map(|(name, _)| name))
     }
 }
 
-pub fn is_standard(domain: &str) -> bool {
+pub(crate) fn is_standard(domain: &str) -> bool {
     matches!(domain, "" | "ai.onnx")
 }
 
@@ -63,10 +63,10 @@ fn parts(sparse: &mut SparseTensorProto) -> impl Iterator<Item = &mut TensorProt
 }
 
 /// The names of values and nodes in a graph and all its subgraphs.
-pub struct Names(HashSet<String>);
+pub(crate) struct Names(HashSet<String>);
 
 impl Names {
-    pub fn of(graph: &GraphProto) -> Self {
+    pub(crate) fn of(graph: &GraphProto) -> Self {
         let (mut names, mut waiting) = (HashSet::new(), vec![graph]);
         while let Some(graph) = waiting.pop() {
             let described = graph.value_info.iter().map(|value| value.name());
@@ -77,7 +77,7 @@ impl Names {
     }
 
     /// `wanted`, numbered if it is taken.
-    pub fn fresh(&mut self, wanted: &str) -> String {
+    pub(crate) fn fresh(&mut self, wanted: &str) -> String {
         let (mut name, mut number) = (wanted.to_owned(), 1);
         while !self.0.insert(name.clone()) {
             number += 1;

@@ -7,11 +7,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::diagnose::{self, read_error};
+use super::element;
 use super::proto::{ModelProto, TensorProto};
-use super::{diagnose, element, read_error};
 
 /// Each external file, and how many bytes it must have.
-pub fn extents(model: &ModelProto, path: &Path) -> Result<BTreeMap<String, u64>> {
+pub(crate) fn extents(model: &ModelProto, path: &Path) -> Result<BTreeMap<String, u64>> {
     let mut extents = BTreeMap::new();
     for tensor in model.tensors().into_iter().filter(|tensor| tensor.data_location() == element::EXTERNAL) {
         let (location, Range { end, .. }) = extent(tensor)
@@ -23,7 +24,7 @@ pub fn extents(model: &ModelProto, path: &Path) -> Result<BTreeMap<String, u64>>
 }
 
 /// The file that holds a tensor's data, and which of its bytes.
-pub fn extent(tensor: &TensorProto) -> Result<(String, Range<u64>)> {
+pub(crate) fn extent(tensor: &TensorProto) -> Result<(String, Range<u64>)> {
     let value = |key: &str| tensor.external_data.iter().rfind(|entry| entry.key() == key).map(|entry| entry.value());
     let number = |key: &str| {
         let parse = |text: &str| {
@@ -48,7 +49,7 @@ fn relative(location: &str) -> Result<String> {
     Ok(parts.join("/"))
 }
 
-pub fn check(model_path: &Path, location: &str, needed: u64) -> Result<()> {
+pub(crate) fn check(model_path: &Path, location: &str, needed: u64) -> Result<()> {
     let path = model_path.parent().unwrap_or(Path::new("")).join(location);
     let (model, shown) = (model_path.display(), path.display());
     ensure!(
@@ -68,7 +69,7 @@ pub fn check(model_path: &Path, location: &str, needed: u64) -> Result<()> {
 }
 
 /// As in ONNX Runtime, the data may also lie beside the target of a model that is a link, as in the hub's cache.
-pub fn confine(model_path: &Path, location: &str) -> Result<()> {
+pub(crate) fn confine(model_path: &Path, location: &str) -> Result<()> {
     let beside = |name: &str| model_path.with_file_name(name).canonicalize().ok();
     let Some(real) = beside(location) else { return Ok(()) };
     let folders = [beside("."), model_path.canonicalize().ok().and_then(|model| Some(model.parent()?.to_owned()))];

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 
+use super::access::declared_shape;
 use super::proto::{FunctionProto, GraphProto, NodeProto};
-use super::signature::declared_shape;
 use crate::signature::Dim;
 
 /// Bounds the search in a graph with cycles or functions that call themselves. Real models need a few thousand.
@@ -15,7 +15,7 @@ const MAX_NESTING: usize = 40;
 const MAX_TABLE_CHAIN: usize = 12;
 
 /// For each input of `graph` that is used as an index, the smallest size that it indexes.
-pub fn limits<'a>(graph: &'a GraphProto, functions: &'a [FunctionProto]) -> HashMap<&'a str, usize> {
+pub(crate) fn limits<'a>(graph: &'a GraphProto, functions: &'a [FunctionProto]) -> HashMap<&'a str, usize> {
     let steps = Cell::new(MAX_STEPS);
     let functions = functions.iter().map(|function| ((function.domain(), function.name()), function)).collect();
     let mut search = Search { functions, limits: HashMap::new() };

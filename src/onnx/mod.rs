@@ -10,7 +10,7 @@ pub mod empty;
 mod external;
 mod indices;
 mod narrow;
-pub mod plain;
+pub(crate) mod plain;
 mod probabilities;
 pub mod proto;
 mod quantize;
@@ -24,14 +24,15 @@ mod whole;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek};
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Error, Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 
 use crate::signature::Signature;
 pub use denormals::denormals;
 pub use destination::Destination;
+use diagnose::read_error;
 pub use narrow::Quantization;
 pub use quantize::{Quantized, quantize};
 pub use round_trips::RoundTrips;
@@ -70,12 +71,12 @@ impl Graph {
     }
 
     /// The same, each with the length that the model needs of it.
-    pub fn external_extents(&self) -> Result<BTreeMap<String, u64>> {
+    pub(crate) fn external_extents(&self) -> Result<BTreeMap<String, u64>> {
         external::extents(&self.model, &self.path)
     }
 
     /// Checks that no link leads an external file out of the folder of `model_path`.
-    pub fn confine_external(&self, model_path: &Path) -> Result<()> {
+    pub(crate) fn confine_external(&self, model_path: &Path) -> Result<()> {
         self.external_files()?.iter().try_for_each(|location| external::confine(model_path, location))
     }
 
@@ -83,12 +84,5 @@ impl Graph {
     pub fn check_external(&self, model_path: &Path) -> Result<()> {
         let extents = external::extents(&self.model, model_path)?;
         extents.iter().try_for_each(|(location, &needed)| external::check(model_path, location, needed))
-    }
-}
-
-fn read_error(path: &Path, error: io::Error) -> Error {
-    match error.kind() {
-        io::ErrorKind::NotFound => anyhow!("{} does not exist; check the path", path.display()),
-        _ => anyhow!("cannot read {}: {error}", path.display()),
     }
 }

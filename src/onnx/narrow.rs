@@ -11,24 +11,18 @@ use crate::wire::DType;
 const MOST_HALF_ERROR: f64 = 0.01;
 
 /// How weights are stored. Arithmetic stays fp32.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema, clap::ValueEnum)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema, clap::ValueEnum, strum::Display,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Quantization {
     WeightsF16,
     WeightsU8,
 }
 
-impl fmt::Display for Quantization {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::WeightsF16 => "weights-f16",
-            Self::WeightsU8 => "weights-u8",
-        })
-    }
-}
-
 /// A tensor's values as they are stored.
-pub struct Narrow {
+pub(crate) struct Narrow {
     pub dtype: DType,
     pub bytes: Vec<u8>,
     /// The zero point and the scale, where a value is (stored − zero point) × scale.

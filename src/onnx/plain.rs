@@ -15,20 +15,20 @@ const BIAS: usize = 2;
 
 /// Moves narrow constants to `raw_data`, and gives each LayerNormalization of the main graph a bias. `model` must be
 /// [whole](super::Whole).
-pub fn rewrite(model: &mut ModelProto) -> Result<()> {
+pub(crate) fn rewrite(model: &mut ModelProto) -> Result<()> {
     model.tensors_mut().into_iter().filter(|tensor| is_unpacked(tensor)).try_for_each(pack)?;
     model.graph.iter_mut().for_each(add_biases);
     Ok(())
 }
 
 /// Whether a tensor of bool, f16, i8 or u8 has its values in `int32_data`, as `onnx.helper` writes them.
-pub fn is_unpacked(tensor: &TensorProto) -> bool {
+pub(crate) fn is_unpacked(tensor: &TensorProto) -> bool {
     matches!(element::dtype(tensor.data_type()), Some(DType::Bool | DType::F16 | DType::I8 | DType::U8))
         && tensor.raw_data.as_ref().is_none_or(|raw| raw.is_empty())
         && (!tensor.int32_data.is_empty() || tensor.skipped_int32())
 }
 
-pub fn lacks_bias(node: &NodeProto) -> bool {
+pub(crate) fn lacks_bias(node: &NodeProto) -> bool {
     node.op_type() == "LayerNormalization"
         && node.input.len() >= BIAS
         && node.input.get(BIAS).is_none_or(String::is_empty)

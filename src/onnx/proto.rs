@@ -278,27 +278,27 @@ pub struct OpaqueType {
 #[derive(Clone, PartialEq, Message)]
 pub struct NodeDeviceConfigurationProto {
     #[prost(string, optional, tag = "1")]
-    pub configuration_id: Option<String>,
+    configuration_id: Option<String>,
     #[prost(message, repeated, tag = "2")]
-    pub sharding_spec: Vec<ShardingSpecProto>,
+    sharding_spec: Vec<ShardingSpecProto>,
     #[prost(int32, optional, tag = "3")]
-    pub pipeline_stage: Option<i32>,
+    pipeline_stage: Option<i32>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct ShardingSpecProto {
+struct ShardingSpecProto {
     #[prost(string, optional, tag = "1")]
-    pub tensor_name: Option<String>,
+    tensor_name: Option<String>,
     #[prost(int64, repeated, packed = "false", tag = "2")]
     pub device: Vec<i64>,
     #[prost(message, repeated, tag = "3")]
-    pub index_to_device_group_map: Vec<IntIntListEntryProto>,
+    index_to_device_group_map: Vec<IntIntListEntryProto>,
     #[prost(message, repeated, tag = "4")]
-    pub sharded_dim: Vec<ShardedDimProto>,
+    sharded_dim: Vec<ShardedDimProto>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct IntIntListEntryProto {
+struct IntIntListEntryProto {
     #[prost(int64, optional, tag = "1")]
     pub key: Option<i64>,
     #[prost(int64, repeated, packed = "false", tag = "2")]
@@ -306,21 +306,21 @@ pub struct IntIntListEntryProto {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct ShardedDimProto {
+struct ShardedDimProto {
     #[prost(int64, optional, tag = "1")]
     pub axis: Option<i64>,
     #[prost(message, repeated, tag = "2")]
-    pub simple_sharding: Vec<SimpleShardedDimProto>,
+    simple_sharding: Vec<SimpleShardedDimProto>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct SimpleShardedDimProto {
+struct SimpleShardedDimProto {
     #[prost(int64, optional, tag = "1")]
     pub dim_value: Option<i64>,
     #[prost(string, optional, tag = "2")]
     pub dim_param: Option<String>,
     #[prost(int64, optional, tag = "3")]
-    pub num_shards: Option<i64>,
+    num_shards: Option<i64>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -338,21 +338,21 @@ pub struct ValueInfoProto {
 #[derive(Clone, PartialEq, Message)]
 pub struct TensorAnnotation {
     #[prost(string, optional, tag = "1")]
-    pub tensor_name: Option<String>,
+    tensor_name: Option<String>,
     #[prost(message, repeated, tag = "2")]
-    pub quant_parameter_tensor_names: Vec<StringStringEntryProto>,
+    quant_parameter_tensor_names: Vec<StringStringEntryProto>,
 }
 
 #[derive(Clone, PartialEq, Message)]
 pub struct TrainingInfoProto {
     #[prost(message, optional, tag = "1")]
-    pub initialization: Option<GraphProto>,
+    initialization: Option<GraphProto>,
     #[prost(message, optional, tag = "2")]
-    pub algorithm: Option<GraphProto>,
+    algorithm: Option<GraphProto>,
     #[prost(message, repeated, tag = "3")]
-    pub initialization_binding: Vec<StringStringEntryProto>,
+    initialization_binding: Vec<StringStringEntryProto>,
     #[prost(message, repeated, tag = "4")]
-    pub update_binding: Vec<StringStringEntryProto>,
+    update_binding: Vec<StringStringEntryProto>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -388,7 +388,7 @@ pub struct DeviceConfigurationProto {
     #[prost(string, optional, tag = "1")]
     pub name: Option<String>,
     #[prost(int32, optional, tag = "2")]
-    pub num_devices: Option<i32>,
+    num_devices: Option<i32>,
     #[prost(string, repeated, tag = "3")]
     pub device: Vec<String>,
 }

@@ -38,7 +38,7 @@ impl Quantized {
     }
 
     /// For an arm that Sentis quantizes, of which this copy is only the reference.
-    pub fn warnings_for_sentis(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn warnings_for_sentis(&self) -> impl Iterator<Item = String> {
         self.left.iter().map(|(name, why)| {
             format!(
                 "Sentis quantizes the weight {name:?}, though {why}; parity is held against a copy that keeps it fp32"
@@ -47,7 +47,7 @@ impl Quantized {
     }
 
     /// Fails for a copy in which no weight is small, since it would pass for a quantized model.
-    pub fn ensure_any(&self) -> Result<()> {
+    pub(crate) fn ensure_any(&self) -> Result<()> {
         ensure!(self.tensors > 0, "there is nothing to quantize: {}", Vec::from_iter(self.warnings()).join("; "));
         Ok(())
     }

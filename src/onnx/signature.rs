@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::access::declared_shape;
 use super::proto::{ModelProto, TypeProto, ValueInfoProto};
 use super::{element, indices, probabilities, random};
-use crate::signature::{Dim, Port, Signature};
+use crate::signature::{Port, Signature};
 use crate::wire::DType;
 
 pub(super) fn of(model: &ModelProto) -> Signature {
@@ -35,17 +36,6 @@ fn port(value: &ValueInfoProto) -> Port {
         shape: declared_shape(value),
         index_limit: None,
     }
-}
-
-pub(super) fn declared_shape(value: &ValueInfoProto) -> Option<Vec<Dim>> {
-    let shape = value.r#type.as_ref()?.tensor_type.as_ref()?.shape.as_ref()?;
-    let dims = shape.dim.iter().map(|dim| match (dim.dim_value, dim.dim_param()) {
-        (Some(size), _) => Dim::sized(size),
-        // Some exporters write these in place of no name; two of them need not be equal.
-        (None, "" | "?" | "-1" | "None") => Dim::Unknown,
-        (None, name) => Dim::Named(name.to_owned()),
-    });
-    Some(dims.collect())
 }
 
 pub fn type_name(kind: Option<&TypeProto>) -> String {

@@ -9,7 +9,7 @@ use prost::encoding::encode_varint;
 use super::proto::ModelProto;
 
 /// Protobuf's own limit, which is why larger models keep their weights in external files.
-pub const MAX_FILE_BYTES: u64 = i32::MAX as u64;
+pub(crate) const MAX_FILE_BYTES: u64 = i32::MAX as u64;
 /// Tensors up to this size are kept: shapes, axes and scalars, which say what a graph does.
 const KEPT_TENSOR_BYTES: u64 = 1024;
 /// Leaves room for the largest tree ensembles, whose weights are attributes and not tensors.
@@ -30,7 +30,7 @@ const DELIMITED: u64 = 2;
 const FIXED32: u64 = 5;
 
 #[derive(Debug)]
-pub enum Fault {
+pub(crate) enum Fault {
     Io(io::Error),
     /// The file ends early; a length prefix may say how long it should be at least.
     Cut {
@@ -80,7 +80,7 @@ impl Part {
     }
 }
 
-pub fn read(mut source: impl Read + Seek) -> Result<ModelProto, Fault> {
+pub(crate) fn read(mut source: impl Read + Seek) -> Result<ModelProto, Fault> {
     let length = source.seek(SeekFrom::End(0))?;
     if length > MAX_FILE_BYTES {
         return Err(Fault::TooLarge);

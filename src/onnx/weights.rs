@@ -7,9 +7,9 @@ use super::proto::{ModelProto, TensorProto};
 use crate::wire::DType;
 
 /// Sentis quantizes every float constant that feeds one of these, biases too.
-pub const CONSUMERS: &[&str] = &["Conv", "ConvTranspose", "Gather", "Gemm", "MatMul"];
+pub(crate) const CONSUMERS: &[&str] = &["Conv", "ConvTranspose", "Gather", "Gemm", "MatMul"];
 /// Exporters put these between a weight and its use. They change no value, and an importer folds them away.
-pub const CARRIERS: &[&str] = &["Identity", "Transpose"];
+pub(crate) const CARRIERS: &[&str] = &["Identity", "Transpose"];
 
 /// The float tensors, of any width, that Sentis would quantize.
 pub fn weights(model: &ModelProto) -> Vec<&TensorProto> {

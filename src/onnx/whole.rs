@@ -66,7 +66,7 @@ impl Whole {
         Ok(Self { model, sources })
     }
 
-    pub fn fits_one_file(&self) -> bool {
+    pub(crate) fn fits_one_file(&self) -> bool {
         self.model.encoded_len() as u64 <= MAX_FILE_BYTES
     }
 

@@ -6,18 +6,18 @@ use crate::document::Place;
 
 /// The defaults filled in so far, as `key = value`.
 #[derive(Default)]
-pub struct Defaults(Vec<String>);
+pub(crate) struct Defaults(Vec<String>);
 
 impl Defaults {
     /// What was written, else `default`, which is noted.
-    pub fn fill<T: Serialize>(&mut self, written: Option<T>, place: &Place, default: T) -> T {
+    pub(crate) fn fill<T: Serialize>(&mut self, written: Option<T>, place: &Place, default: T) -> T {
         written.unwrap_or_else(|| {
             self.0.extend(toml::Value::try_from(&default).map(|value| format!("{} = {value}", place.dotted())));
             default
         })
     }
 
-    pub fn into_filled(self) -> Vec<String> {
+    pub(crate) fn into_filled(self) -> Vec<String> {
         self.0
     }
 }

@@ -61,7 +61,7 @@ impl Draft {
     }
 
     /// How a plan in `plan_folder` names a file that was typed in the current folder.
-    pub fn seen_from(plan_folder: &Path, file: &str) -> Result<String> {
+    pub(crate) fn seen_from(plan_folder: &Path, file: &str) -> Result<String> {
         if file.starts_with("hf:") || (file == super::model::RANDOM && !Path::new(file).exists()) {
             return Ok(file.to_owned());
         }

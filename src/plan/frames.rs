@@ -8,16 +8,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::defaults::Defaults;
-use super::settings;
 use crate::analysis::frames::{MOST_SLICES, Mode};
-use crate::document::Place;
+use crate::document::{self, Place};
 
 /// Beyond a thousand, a sleep is too coarse to pace the loop.
 const FPS: RangeInclusive<f64> = 1.0..=1000.0;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct FrameKeys {
+pub(crate) struct FrameKeys {
     /// Frames a second. Default: 60.
     #[schemars(range(min = *FPS.start(), max = *FPS.end()))]
     fps: Option<f64>,
@@ -41,7 +40,7 @@ impl Frames {
     }
 }
 
-pub fn resolve(written: FrameKeys, place: &Place, defaults: &mut Defaults) -> Result<Frames> {
+pub(crate) fn resolve(written: FrameKeys, place: &Place, defaults: &mut Defaults) -> Result<Frames> {
     let fps = defaults.fill(written.fps, &place.key("fps"), 60.0);
     place
         .key("fps")
@@ -57,6 +56,6 @@ pub fn resolve(written: FrameKeys, place: &Place, defaults: &mut Defaults) -> Re
         written.slices.is_none() || modes.contains(&Mode::Sliced),
         "`slices` is for the mode `sliced`; add that to `modes`",
     )?;
-    let slices = written.slices.map(|count| settings::whole(count, 2..=MOST_SLICES as i64, "`slices`", &place));
+    let slices = written.slices.map(|count| document::whole(count, 2..=MOST_SLICES as i64, "`slices`", &place));
     Ok(Frames { fps, modes, slices: slices.transpose()? })
 }

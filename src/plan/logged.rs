@@ -2,31 +2,15 @@
 
 use anyhow::{Context, Result};
 use regex::Regex;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
-use super::model::check_name;
-use super::{require, settings, written};
+use super::shared::check_name;
+use super::{require, written};
 use crate::analysis::require::{Requirement, Subject};
-use crate::document::Place;
+use crate::document::{self, Place};
 use crate::scrape::{ArmPattern, Pattern};
 use crate::task::KINDS;
 
 const KEYS: [&str; 3] = ["log", "baseline", "require"];
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Written {
-    /// A regular expression for a line with one pass's time, with the groups `arm` and one of `s`, `ms`, `us`, `ns`.
-    pattern: String,
-    /// A regular expression for an earlier line that names the arm, with the group `arm`. `pattern` then has none.
-    arm_pattern: Option<String>,
-    /// A regular expression for the line that ends a launch.
-    done: String,
-    /// How many times to launch the app. Default: 10, and up to 80 while an arm is unresolved.
-    #[schemars(range(min = 1, max = 80))]
-    launches: Option<i64>,
-}
 
 #[derive(Debug, Clone)]
 pub struct LoggedModel {
@@ -39,7 +23,7 @@ pub struct LoggedModel {
     pub place: Place,
 }
 
-pub fn resolve(name: &str, log: Written, model: written::Model, place: Place) -> Result<LoggedModel> {
+pub(crate) fn resolve(name: &str, log: written::Log, model: written::Model, place: Place) -> Result<LoggedModel> {
     check_name("model", name, &place)?;
     if let Some(key) = place.keys().find(|key| !KEYS.contains(key)) {
         return Err(place
@@ -67,7 +51,7 @@ pub fn resolve(name: &str, log: Written, model: written::Model, place: Place) ->
         done,
         launches: log
             .launches
-            .map(|count| settings::whole(count, 1..=80, "`launches`", &at.key("launches")))
+            .map(|count| document::whole(count, 1..=80, "`launches`", &at.key("launches")))
             .transpose()?,
         baseline: model.baseline,
         require,

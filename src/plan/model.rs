@@ -3,35 +3,24 @@
 use std::path::Path;
 
 use anyhow::Result;
-use indexmap::IndexMap;
 
 use super::defaults::Defaults;
-use super::resolve::Shared;
-use super::sweep::{self, Values};
-use super::{Arm, ImageKeys, Model, Point, TaskKeys, require, settings, variants, written};
+use super::shared::{Shared, check_name};
+use super::{Arm, Model, Point, require, sweep, variants, written};
 use crate::analysis::require::Subject;
-use crate::assets::Source;
 use crate::data::Named;
-use crate::document::{NumberOrList, Place, Table, TextOr};
-use crate::runtime::wgsl::keys::{self, DispatchKeys};
-use crate::task::dims::default_size;
-use crate::task::{KINDS, Kind};
+use crate::document::{Place, TextOr};
+use crate::task::dims::DIMS;
+use crate::task::{KINDS, Keys, Kind, kernel};
 use crate::text::{listed, unknown};
 use crate::wire::Backend;
 use crate::wire::backend::RuntimeId;
-
-/// One larger axis alone would make a tensor of gigabytes.
-const MAX_DIM: i64 = i32::MAX as i64;
-/// A longer loop would take hours to time.
-const MAX_TOKENS: i64 = 100_000;
-/// Ten minutes at 16 kHz, which is no longer a step of a stream.
-const MAX_SAMPLES: i64 = 10_000_000;
 
 /// As `inputs`, it asks for made-up ones.
 pub(super) const RANDOM: &str = "random";
 
 /// One comparison for each point of its sweep, or else just one.
-pub fn resolve(
+pub(crate) fn resolve(
     name: &str,
     written: written::Model,
     place: Place,
@@ -57,54 +46,8 @@ pub fn resolve(
         "`require` would check nothing: it binds every arm but the baseline, and this model has no other; \
          add a variant or remove it",
     )?;
-    let image = match written.image {
-        Some(TextOr::Text(name)) => ImageKeys { preprocessor: Some(name), ..ImageKeys::default() },
-        Some(TextOr::Full(Table(keys))) => keys,
-        None => ImageKeys::default(),
-    };
-    image.check(&place.key("image"))?;
-    place.key("threshold").ensure(written.threshold.is_none_or(f64::is_finite), "`threshold` must be finite")?;
-    let dims = dims(written.dims.unwrap_or_default(), &place.key("dims"))?;
-    let (column, pair_column) = columns(written.column, &place.key("column"))?;
-    let keys = TaskKeys {
-        dims: dims.iter().map(|(name, sizes)| (name.clone(), sizes.first())).collect(),
-        feed: written.feed,
-        bindings: keys::bindings(written.bindings.unwrap_or_default(), &place.key("bindings"))?,
-        dispatch: DispatchKeys::check(
-            written.entry.as_ref(),
-            written.workgroups.as_ref(),
-            written.invocations.as_ref(),
-            &place,
-        )?,
-        chunk: written
-            .chunk
-            .map(|n| settings::whole(n, 1..=MAX_SAMPLES, "`chunk`", &place.key("chunk")))
-            .transpose()?,
-        context: (written.context)
-            .map(|count| settings::whole(count, 0..=MAX_SAMPLES, "`context`", &place.key("context")))
-            .transpose()?,
-        state: written.state,
-        rate: written.rate.map(|hz| settings::whole(hz, 1_000..=768_000, "`rate`", &place.key("rate"))).transpose()?,
-        tokenizer: written.tokenizer.map(|text| file(text, place.key("tokenizer"), shared.base)).transpose()?,
-        pooling: written.pooling,
-        output: written.output,
-        column,
-        pair_column,
-        label_offset: (written.label_offset)
-            .map(|offset| settings::whole(offset, -MAX_DIM..=MAX_DIM, "`label_offset`", &place.key("label_offset")))
-            .transpose()?,
-        label_column: written.label_column,
-        preprocessor: image.preprocessor.clone().map(|text| file(text, place.key("image"), shared.base)).transpose()?,
-        image,
-        boxes: written.boxes,
-        nms_iou: written.nms_iou,
-        threshold: written.threshold,
-        language: written.language,
-        max_tokens: written
-            .max_tokens
-            .map(|count| settings::whole(count, 1..=MAX_TOKENS, "`max_tokens`", &place.key("max_tokens")))
-            .transpose()?,
-    };
+    let keys = Keys::read(task.keys, shared.values, &place, shared.base)?;
+    let dims = keys.get(&DIMS).map_or(&[][..], Vec::as_slice);
     // A file or folder of that name is real evidence, and comes first.
     let says_random = matches!(&written.inputs, Some(TextOr::Text(text)) if text.eq_ignore_ascii_case(RANDOM) && !shared.base.join(text).exists());
     let inputs = inputs(written.inputs.filter(|_| !says_random), place.key("inputs"), shared.base)?;
@@ -116,16 +59,13 @@ pub fn resolve(
         arms,
         inputs,
         random_will_do,
-        keys,
+        dims: dims.iter().map(|(name, sizes)| (name.clone(), sizes.first())).collect(),
+        dispatch: kernel::dispatch(&keys, &place)?,
+        keys: keys.clone(),
         require,
         place,
     };
-    sweep::expand(model, &dims, &shared.threads)
-}
-
-pub fn check_name(what: &str, name: &str, place: &Place) -> Result<()> {
-    place.name().ensure(!name.trim().is_empty(), format!("a {what} needs a name"))?;
-    place.name().ensure(!name.contains(char::is_control), format!("a {what}'s name cannot hold control characters"))
+    sweep::expand(model, dims, &shared.threads)
 }
 
 /// The model's task, which must take every key that the model has.
@@ -134,8 +74,8 @@ fn task(written: Option<String>, model: &Place, defaults: &mut Defaults) -> Resu
     let name = defaults.fill(written, &model.key("task"), names[0].to_owned());
     let task = KINDS.iter().find(|kind| kind.name == name);
     let task = task.ok_or_else(|| model.key("task").error(unknown("task", &name, &names)))?;
-    if let Some(key) = model.keys().find(|key| !written::COMMON_KEYS.contains(key) && !task.keys.contains(key)) {
-        let takers: Vec<_> = KINDS.iter().filter(|kind| kind.keys.contains(&key)).map(|kind| kind.name).collect();
+    if let Some(key) = model.keys().find(|key| !written::COMMON_KEYS.contains(key) && !task.takes(key)) {
+        let takers: Vec<_> = KINDS.iter().filter(|kind| kind.takes(key)).map(|kind| kind.name).collect();
         let message = format!("the task `{name}` does not take `{key}`; it is for the task {}", listed(&takers));
         return Err(model.key(key).name().error(message));
     }
@@ -186,46 +126,13 @@ fn baseline(
     })
 }
 
-fn dims(written: IndexMap<String, NumberOrList>, place: &Place) -> Result<Vec<(String, Values)>> {
-    let checked = written.into_iter().map(|(name, size)| {
-        // An empty axis would time nothing, except that a decoder's cache starts out empty.
-        let least = i64::from(default_size(Some(&name), 0, 1) > 0);
-        let size = Values::check(size, least..=MAX_DIM, &format!("the dimension `{name}`"), &place.key(&name))?;
-        Ok((name, size))
-    });
-    checked.collect()
-}
-
-fn columns(written: Option<TextOr<Vec<String>>>, place: &Place) -> Result<(Option<String>, Option<String>)> {
-    match written {
-        None => Ok((None, None)),
-        Some(TextOr::Text(name)) => Ok((Some(name), None)),
-        Some(TextOr::Full(names)) => {
-            place.ensure((1..=2).contains(&names.len()), "`column` names one column, or two for a pair of texts")?;
-            Ok((names.first().cloned(), names.get(1).cloned()))
-        }
-    }
-}
-
 fn inputs(written: Option<TextOr<Vec<String>>>, place: Place, base: &Path) -> Result<Vec<Named>> {
     match written {
         None => Ok(Vec::new()),
-        Some(TextOr::Text(text)) => Ok(vec![file(text, place, base)?]),
+        Some(TextOr::Text(text)) => Ok(vec![Named::new(text, place, base)?]),
         Some(TextOr::Full(list)) => {
             place.ensure(!list.is_empty(), "`inputs` is an empty list; name a file, or leave the key out")?;
-            list.into_iter().enumerate().map(|(index, text)| file(text, place.item(index), base)).collect()
+            list.into_iter().enumerate().map(|(index, text)| Named::new(text, place.item(index), base)).collect()
         }
     }
-}
-
-pub fn file(written: String, place: Place, base: &Path) -> Result<Named> {
-    place.ensure(!written.trim().is_empty(), "a file's name is empty")?;
-    // "models\new.onnx" is valid TOML, and holds a line feed.
-    place.ensure(
-        !written.contains(char::is_control),
-        "this path holds a control character: a backslash between double quotes starts an escape, such as \\n or \\t; \
-         write the path with forward slashes",
-    )?;
-    let source = Source::parse(&written, base).map_err(|error| place.blame(error))?;
-    Ok(Named { written, source, place })
 }

@@ -1,18 +1,15 @@
 //! Checks the options of execution providers, which a plan gives by backend.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use indexmap::IndexMap;
 
 use super::settings;
+use super::shared::ByBackend;
 use crate::document::Place;
 use crate::runtime;
 use crate::wire::Backend;
 
-pub type ByBackend = BTreeMap<String, BTreeMap<String, String>>;
-
-pub fn resolve(
+pub(crate) fn resolve(
     written: &IndexMap<String, toml::Table>,
     backends: &[&Backend],
     place: &Place,

@@ -18,7 +18,7 @@ const RATIOS: [(&str, Subject); 4] = [
     ("frame_worst", Subject::FrameWorst),
 ];
 
-pub fn is_yes_or_no(subject: Subject) -> bool {
+pub(crate) fn is_yes_or_no(subject: Subject) -> bool {
     matches!(subject, Subject::Figure(metric) if metric.is_yes_or_no())
 }
 
@@ -36,14 +36,14 @@ fn key_for(name: &str, bound: Bound) -> String {
 }
 
 /// Every key that a model with this task may require.
-pub fn keys(task: &Kind) -> Vec<(String, Subject, Bound)> {
+pub(crate) fn keys(task: &Kind) -> Vec<(String, Subject, Bound)> {
     let figures = task.metrics.iter().flat_map(|&metric| {
         [Bound::Min, Bound::Max].map(|bound| (key_for(metric.name, bound), Subject::Figure(metric), bound))
     });
     figures.chain(RATIOS.map(|(name, subject)| (key_for(name, Bound::Max), subject, Bound::Max))).collect()
 }
 
-pub fn resolve(written: &toml::Table, task: &Kind, place: &Place) -> Result<Vec<Requirement>> {
+pub(crate) fn resolve(written: &toml::Table, task: &Kind, place: &Place) -> Result<Vec<Requirement>> {
     let known = keys(task);
     let requirement = |(key, value): (&String, &Value)| {
         let place = place.key(key);
@@ -56,7 +56,7 @@ pub fn resolve(written: &toml::Table, task: &Kind, place: &Place) -> Result<Vec<
 }
 
 /// An IoU covers the matched boxes alone, so a floor on it also forbids missed and extra ones, unless the plan bounds those.
-pub fn add_implied(require: &mut Vec<Requirement>, place: &Place, defaults: &mut Defaults) {
+pub(crate) fn add_implied(require: &mut Vec<Requirement>, place: &Place, defaults: &mut Defaults) {
     let has = |require: &[Requirement], figure, bound| {
         require.iter().any(|one| one.subject == Subject::Figure(figure) && one.bound == bound)
     };

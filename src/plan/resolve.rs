@@ -5,10 +5,9 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::defaults::Defaults;
-use super::providers::{self, ByBackend};
-use super::sweep::Values;
-use super::{Plan, frames, model, settings, written};
-use crate::document::{self, Place};
+use super::shared::Shared;
+use super::{Plan, frames, model, providers, settings, written};
+use crate::document::{self, Place, Values};
 use crate::text::unknown;
 use crate::wire::Backend;
 use crate::wire::backend::WGPU;
@@ -35,17 +34,11 @@ impl Plan {
     }
 }
 
-/// What every model takes from the rest of its plan.
-pub struct Shared<'a> {
-    pub base: &'a Path,
-    pub backends: Vec<&'static Backend>,
-    pub providers: ByBackend,
-    pub threads: Values,
-    pub has_frames: bool,
+pub(crate) fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
+    document::parse_then(text, name, |written, top, values| check(written, top, values, base))
 }
 
-pub fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
-    let (written, top): (written::Plan, _) = document::parse(text, name)?;
+fn check(written: written::Plan, top: Place, values: &Values, base: &Path) -> Result<Plan> {
     let mut defaults = Defaults::default();
     let mut tasks = written.models.iter().flatten().map(|(_, model)| model.0.task.as_deref());
     let for_kernels = tasks.any(|task| task == Some(crate::task::kernel::KIND.name));
@@ -74,7 +67,7 @@ pub fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
     if let Some((extra, _)) = models.get_index(MAX_MODELS) {
         return Err(place.key(extra).error(format!("a plan may have at most {MAX_MODELS} models; split it")));
     }
-    let shared = Shared { base, backends, providers, threads, has_frames: protocol.frames.is_some() };
+    let shared = Shared { values, base, backends, providers, threads, has_frames: protocol.frames.is_some() };
     let (written_models, mut models) = (models, Vec::new());
     let mut logged = Vec::new();
     for (name, mut model) in written_models {

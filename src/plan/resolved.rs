@@ -4,16 +4,14 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use super::{Frames, ImageKeys, Point};
+use super::{Frames, Point};
 use crate::analysis::require::{Requirement, Subject};
 use crate::assets::Source;
 use crate::data::Named;
 use crate::document::Place;
 use crate::onnx::Quantization;
-use crate::runtime::wgsl::keys::{Binding, DispatchKeys, KernelKeys};
-use crate::task::Kind;
-use crate::task::boxes::Boxes;
-use crate::task::embedding::Pooling;
+use crate::runtime::wgsl::keys::{DispatchKeys, KernelKeys};
+use crate::task::{Keys, Kind, Spec, kernel};
 use crate::wire::{Backend, Options};
 
 #[derive(Debug, Clone)]
@@ -33,18 +31,16 @@ pub struct Plan {
 
 impl Plan {
     /// The files on this machine that it names.
-    pub fn local_files(&self) -> Vec<&Path> {
-        let named = self.models.iter().flat_map(|model| {
-            let others = model.inputs.iter().chain(&model.keys.tokenizer).chain(&model.keys.preprocessor);
-            model.arms.iter().flat_map(Arm::files).chain(others)
-        });
-        named
+    pub(crate) fn local_files(&self) -> Vec<&Path> {
+        self.models
+            .iter()
+            .flat_map(Model::files)
             .filter_map(|named| if let Source::Path(path) = &named.source { Some(path.as_path()) } else { None })
             .collect()
     }
 
     /// Whether it needs the Unity probe. Its backends are all Sentis's, or none is.
-    pub fn is_for_sentis(&self) -> bool {
+    pub(crate) fn is_for_sentis(&self) -> bool {
         self.backends.iter().any(|backend| backend.is_in_player())
     }
 }
@@ -92,7 +88,12 @@ pub struct Model {
     pub inputs: Vec<Named>,
     /// Whether made-up inputs count as evidence for a requirement on accuracy.
     pub random_will_do: bool,
-    pub keys: TaskKeys,
+    /// What it says with the keys of its task.
+    pub keys: Keys,
+    /// The sizes of free dimensions, at this point of its sweep.
+    pub dims: BTreeMap<String, usize>,
+    /// What a kernel's model says of its dispatch.
+    pub dispatch: DispatchKeys,
     pub require: Vec<Requirement>,
     pub place: Place,
 }
@@ -103,49 +104,35 @@ impl Model {
         self.point.label(&self.name)
     }
 
-    pub fn kernel_keys(&self, arm: &Arm) -> KernelKeys<'_> {
-        let TaskKeys { dims, bindings, dispatch, .. } = &self.keys;
-        KernelKeys { dims, bindings, dispatch: arm.dispatch.over(dispatch), place: &self.place }
+    pub(crate) fn kernel_keys(&self, arm: &Arm) -> KernelKeys<'_> {
+        let bindings = self.keys.cloned(&kernel::BINDINGS).unwrap_or_default();
+        KernelKeys { dims: &self.dims, bindings, dispatch: arm.dispatch.over(&self.dispatch), place: &self.place }
+    }
+
+    /// Every file that it names.
+    pub fn files(&self) -> impl Iterator<Item = &Named> {
+        self.arms.iter().flat_map(Arm::files).chain(&self.inputs).chain(&self.keys.files)
+    }
+
+    /// What its task needs to know of it.
+    pub fn spec(&self) -> Spec {
+        Spec {
+            task: self.task.name,
+            files: self.arms.iter().map(|arm| arm.file.source.clone()).collect(),
+            inputs: self.inputs.clone(),
+            random_will_do: self.random_will_do,
+            keys: self.keys.clone(),
+            dims: self.dims.clone(),
+            dispatches: self.arms.iter().map(|arm| &arm.dispatch).chain([&self.dispatch]).cloned().collect(),
+            require: self.require.clone(),
+            place: self.place.clone(),
+        }
     }
 
     /// The limit of `time_max`, if that is required.
     pub fn time_max(&self) -> Option<f64> {
         self.require.iter().find(|one| one.subject == Subject::Time).map(|one| one.limit)
     }
-}
-
-/// The keys of a model that only some tasks take.
-#[derive(Debug, Clone, Default)]
-pub struct TaskKeys {
-    pub dims: BTreeMap<String, usize>,
-    pub feed: toml::Table,
-    pub chunk: Option<usize>,
-    pub context: Option<usize>,
-    /// From each output to the input that takes it at the next chunk.
-    pub state: Option<indexmap::IndexMap<String, String>>,
-    pub rate: Option<u32>,
-    pub tokenizer: Option<Named>,
-    pub pooling: Option<Pooling>,
-    /// The output to score, where the model has several.
-    pub output: Option<String>,
-    /// The CSV column that holds the text, or the images' paths.
-    pub column: Option<String>,
-    /// The column that holds the second text of each pair.
-    pub pair_column: Option<String>,
-    pub label_column: Option<String>,
-    /// What is added to a label's number to give the position of its score.
-    pub label_offset: Option<i64>,
-    pub image: ImageKeys,
-    /// The `preprocessor_config.json` that `image` names.
-    pub preprocessor: Option<Named>,
-    pub boxes: Option<Boxes>,
-    pub nms_iou: Option<f64>,
-    pub threshold: Option<f64>,
-    pub language: Option<String>,
-    pub max_tokens: Option<usize>,
-    /// A kernel's buffers, by the names of their variables.
-    pub bindings: indexmap::IndexMap<String, Binding>,
-    pub dispatch: DispatchKeys,
 }
 
 #[derive(Debug, Clone)]

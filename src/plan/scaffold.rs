@@ -61,7 +61,12 @@ impl Scaffold {
 
     /// A plan, to stand in `plan_folder`, for a model as it was typed in the current folder.
     /// It runs as it is, so the guessed task is switched on only where no files of the user's are needed.
-    pub fn for_model(file: &str, signature: &Signature, has_tokenizer: bool, plan_folder: &Path) -> Result<Self> {
+    pub(crate) fn for_model(
+        file: &str,
+        signature: &Signature,
+        has_tokenizer: bool,
+        plan_folder: &Path,
+    ) -> Result<Self> {
         let stem = draft::stem(file);
         let name = stem.to_toml_key();
         let path = Draft::seen_from(plan_folder, file)?.to_toml_value();

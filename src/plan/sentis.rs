@@ -9,7 +9,7 @@ use crate::wire::{Backend, Optimization};
 /// A pass of these is one run of one graph, which is all that the probe does.
 const TASKS: &[&str] = &["tensors", "embedding", "classification", "detection", "segmentation"];
 
-pub fn check(backends: &[&Backend], models: &[Model], top: &Place) -> Result<()> {
+pub(crate) fn check(backends: &[&Backend], models: &[Model], top: &Place) -> Result<()> {
     let Some(sentis) = backends.iter().find(|backend| backend.is_in_player()) else { return Ok(()) };
     if let Some(at) = backends.iter().position(|backend| !backend.is_in_player()) {
         let message = format!(

@@ -1,30 +1,24 @@
 //! Checks the protocol and each variant's options, and fills in their defaults.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::Result;
 use humantime::format_duration;
 use toml::Value;
 
+use super::Protocol;
 use super::defaults::Defaults;
-use super::sweep::Values;
-use super::{Protocol, written};
-use crate::document::{NumberOrList, Place};
+use super::written::{self, MAX_MARGIN, THREADS, WARMUP};
+use crate::document::{NumberOrList, Numbers, Place, duration, whole};
 use crate::wire::{FLUSH_DENORMALS, Optimization, Options};
 
-/// Beyond this, an arm that takes half the time would be called equivalent.
-pub const MAX_MARGIN: f64 = 0.5;
-/// More threads than any machine has cores is a slip, and can exhaust the system.
-pub const THREADS: RangeInclusive<i64> = 1..=1024;
-/// With fewer passes, the first timed ones still pay for allocation and cold caches.
-pub const WARMUP: RangeInclusive<i64> = 5..=10_000;
-/// Longer is a slip, such as "5M", which is five months.
-const MAX_DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
-
 /// The protocol, and the threads of a variant that sets none.
-pub fn protocol(written: written::Protocol, place: &Place, defaults: &mut Defaults) -> Result<(Protocol, Values)> {
+pub(crate) fn protocol(
+    written: written::Protocol,
+    place: &Place,
+    defaults: &mut Defaults,
+) -> Result<(Protocol, Numbers)> {
     let usual = Protocol::default();
     let margin = defaults.fill(written.margin, &place.key("margin"), usual.margin);
     place.key("margin").ensure(
@@ -32,7 +26,7 @@ pub fn protocol(written: written::Protocol, place: &Place, defaults: &mut Defaul
         format!("`margin` must be above 0 and at most {MAX_MARGIN}, not {margin}; it is a fraction, so 2% is 0.02"),
     )?;
     let threads = defaults.fill(written.threads, &place.key("threads"), NumberOrList::Number(1));
-    let threads = Values::check(threads, THREADS, "`threads`", &place.key("threads"))?;
+    let threads = Numbers::check(threads, THREADS, "`threads`", &place.key("threads"))?;
     let warmup = defaults.fill(written.warmup, &place.key("warmup"), usual.warmup.into());
     let warmup = whole(warmup, WARMUP, "`warmup`", &place.key("warmup"))?;
 
@@ -56,7 +50,7 @@ pub fn protocol(written: written::Protocol, place: &Place, defaults: &mut Defaul
 }
 
 /// What the variant does not set is `inherited` from the one that it is made from, or else the default.
-pub fn options(
+pub(crate) fn options(
     variant: &written::Variant,
     inherited: Option<&Options>,
     threads: usize,
@@ -87,31 +81,13 @@ pub fn options(
     Ok(Options { threads, optimization, config, provider: BTreeMap::new(), kv_cache })
 }
 
-/// `value`, if it is in `range`.
-pub fn whole<T: TryFrom<i64>>(value: i64, range: RangeInclusive<i64>, what: &str, place: &Place) -> Result<T> {
-    let fitting = T::try_from(value).ok().filter(|_| range.contains(&value));
-    fitting.ok_or_else(|| place.error(format!("{what} must be from {} to {}, not {value}", range.start(), range.end())))
-}
-
-pub fn duration(value: &Value, key: &str, place: &Place) -> Result<Duration> {
-    let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned());
-    let Ok(time) = humantime::parse_duration(&text) else {
-        return Err(place.error(match text.parse::<f64>() {
-            Ok(number) if number.is_finite() && number > 0.0 => {
-                format!("`{key}` needs a unit: write \"{text}ms\", \"{text}s\" or \"{text}m\"")
-            }
-            _ => format!("`{key}` must be a duration such as \"100ms\", \"30s\" or \"5m\", not {value}"),
-        }));
-    };
-    place.ensure(
-        time <= MAX_DURATION,
-        format!("`{key}` must be at most 7 days, not {}; minutes are written \"5m\"", format_duration(time)),
-    )?;
-    Ok(time)
-}
-
 /// Joins nested keys with dots, since `session.x = 1` and `"session.x" = 1` are meant alike.
-pub fn flatten(table: &toml::Table, prefix: &str, place: &Place, config: &mut BTreeMap<String, String>) -> Result<()> {
+pub(crate) fn flatten(
+    table: &toml::Table,
+    prefix: &str,
+    place: &Place,
+    config: &mut BTreeMap<String, String>,
+) -> Result<()> {
     for (key, value) in table {
         let (name, place) = (format!("{prefix}{key}"), place.key(key));
         let text = match value {

@@ -6,8 +6,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 use super::defaults::Defaults;
-use super::model::{check_name, file};
-use super::resolve::Shared;
+use super::shared::{Shared, check_name};
 use super::{Arm, providers, settings, written};
 use crate::data::Named;
 use crate::document::{Place, Table, TextOr};
@@ -25,7 +24,7 @@ const DISPATCH_KEYS: &[&str] = &["entry", "workgroups", "invocations"];
 type Written = IndexMap<String, written::Variant>;
 
 /// Variants × backends, in the order written.
-pub fn arms(
+pub(crate) fn arms(
     variants: IndexMap<String, TextOr<Table<written::Variant>>>,
     task: &Kind,
     place: &Place,
@@ -147,7 +146,7 @@ fn graphs(
     let named = |key: &str, written: &Option<String>| {
         let taken = written.is_none() || key == "path" || task.graphs.contains(&key);
         place.key(key).name().ensure(taken, format!("a variant of the task `{}` has no `{key}`", task.name))?;
-        written.clone().map(|text| file(text, place.key(key), base)).transpose()
+        written.clone().map(|text| Named::new(text, place.key(key), base)).transpose()
     };
     let (path, encoder) = (named("path", &variant.path)?, named("encoder", &variant.encoder)?);
     let (decoder, with_past) =

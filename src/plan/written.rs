@@ -1,28 +1,34 @@
 //! A plan as it is written. The comments on its fields are the descriptions in the JSON Schema.
 
+use std::ops::RangeInclusive;
+
 use indexmap::IndexMap;
-use schemars::generate::SchemaSettings;
-use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::frames::FrameKeys;
-use super::settings::{MAX_MARGIN, THREADS, WARMUP};
-use super::{ImageKeys, require};
-use crate::document::{NumberOrList, Table, TextOr};
+use super::require;
+use crate::document::{NumberOrList, Table, TextOr, schema_for};
 use crate::onnx::Quantization;
 use crate::runtime::wgsl::keys::Axes;
-use crate::task::KINDS;
-use crate::task::boxes::Boxes;
-use crate::task::embedding::Pooling;
+use crate::task::{KINDS, all_keys};
 use crate::wire::{Backend, Optimization, Residence};
+
+/// Beyond this, an arm that takes half the time would be called equivalent.
+pub const MAX_MARGIN: f64 = 0.5;
+
+/// More threads than any machine has cores is a slip, and can exhaust the system.
+pub(crate) const THREADS: RangeInclusive<i64> = 1..=1024;
+
+/// With fewer passes, the first timed ones still pay for allocation and cold caches.
+pub(crate) const WARMUP: RangeInclusive<i64> = 5..=10_000;
 
 /// Which variants of which models to compare, and what is required of them.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "benchctl plan", extend("required" = ["models"]))]
-pub struct Plan {
+pub(crate) struct Plan {
     /// The question that the plan asks, shown in results and reports.
     pub title: Option<String>,
     /// Every variant runs on each of these. Default: ["cpu"], or ["wgpu"] for kernels.
@@ -46,7 +52,7 @@ pub struct Plan {
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Protocol {
+pub(crate) struct Protocol {
     /// Ratios within this fraction of 1 are equivalent. Default: 0.02.
     #[schemars(extend("exclusiveMinimum" = 0, "maximum" = MAX_MARGIN))]
     pub margin: Option<f64>,
@@ -69,15 +75,14 @@ pub struct Protocol {
     pub seed: Option<u64>,
 }
 
-/// The keys that every model may have. Any other field of [`Model`] is only for the tasks that list it.
-pub const COMMON_KEYS: &[&str] = &["task", "baseline", "inputs", "require", "variants"];
+/// The keys that every model may have. Any other belongs to the tasks that list it.
+pub(crate) const COMMON_KEYS: &[&str] = &["task", "baseline", "inputs", "require", "variants"];
 
 #[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(extend("anyOf" = [{ "required": ["variants"] }, { "required": ["log"] }]))]
-pub struct Model {
+#[schemars(transform = add_task_keys, extend("additionalProperties" = false, "anyOf" = [{ "required": ["variants"] }, { "required": ["log"] }]))]
+pub(crate) struct Model {
     /// In place of variants, for an app that times itself: how to read its log.
-    pub log: Option<Table<super::logged::Written>>,
+    pub log: Option<Table<Log>>,
     /// How inputs are read and outputs are scored. Default: "tensors".
     #[schemars(extend("enum" = KINDS.iter().map(|kind| kind.name).collect::<Vec<_>>()))]
     pub task: Option<String>,
@@ -89,63 +94,27 @@ pub struct Model {
     #[serde(default)]
     #[schemars(schema_with = "require_schema", skip_serializing)]
     pub require: toml::Table,
-    /// Sizes of free dimensions, by name, or as "input:axis" where one has no name. A list gives one comparison for each.
-    pub dims: Option<IndexMap<String, NumberOrList>>,
-    /// Inputs that are set to a constant, by name. A single value fills the input's shape.
-    #[serde(default)]
-    #[schemars(schema_with = "feed_schema", skip_serializing)]
-    pub feed: toml::Table,
-    /// The new samples in each step of a stream.
-    #[schemars(range(min = 1))]
-    pub chunk: Option<i64>,
-    /// How many earlier samples come before each chunk.
-    #[schemars(range(min = 0))]
-    pub context: Option<i64>,
-    /// The state that a stream carries, as { OUTPUT = "INPUT" }. Default: guessed from the model's names.
-    pub state: Option<IndexMap<String, String>>,
-    /// The sample rate that the model hears, in Hz. Default: the fed `sr`, else 16000.
-    pub rate: Option<i64>,
-    /// A tokenizer.json, as a path or as hf:OWNER/REPO[@REVISION]/FILE.
-    pub tokenizer: Option<String>,
-    /// How the vectors of a text's tokens become one vector.
-    pub pooling: Option<Pooling>,
-    /// The output to score, where the model has several.
-    pub output: Option<String>,
-    /// The CSV column that holds the text, or the images' paths. Two columns are a pair of texts, as for a reranker.
-    pub column: Option<TextOr<Vec<String>>>,
-    /// The CSV column that holds the labels.
-    pub label_column: Option<String>,
-    /// Added to each label's number: 1 where the model's first score is a background class, -1 where labels count from 1.
-    pub label_offset: Option<i64>,
-    /// How images become tensors: a table, or the name of a preprocessor_config.json.
-    pub image: Option<TextOr<Table<ImageKeys>>>,
-    /// How a detector's outputs hold its boxes. Default: what the model's files, shapes and values show.
-    pub boxes: Option<Boxes>,
-    /// For "yolov5", "yolov8" and "yolox": a box is dropped if its IoU with a better one of its class is over this. Default: 0.7.
-    #[schemars(extend("exclusiveMinimum" = 0, "exclusiveMaximum" = 1))]
-    pub nms_iou: Option<f64>,
-    /// A box, a mask's pixel or an output of one score means yes above this. Default: 0.25 for YOLO, else 0.5.
-    pub threshold: Option<f64>,
-    /// The language that is spoken, as a code. Default: the one in generation_config.json, else what the baseline detects.
-    pub language: Option<String>,
-    /// The most tokens to decode. Default: 32 for generation, and the model's limit for speech.
-    #[schemars(range(min = 1))]
-    pub max_tokens: Option<i64>,
-    /// A kernel's buffers by their variables' names, each like "f32[3, height, width]" or "inout u32[n]".
-    pub bindings: Option<IndexMap<String, String>>,
-    /// A kernel's invocations along x, y and z. Each shader gets enough workgroups to cover them.
-    pub invocations: Option<Axes>,
-    /// In place of `invocations`: a kernel's workgroups along x, y and z.
-    pub workgroups: Option<Axes>,
-    /// The @compute function to run, where a shader has several.
-    pub entry: Option<String>,
     /// The variants, by name: each a path or hf:OWNER/REPO[@REVISION]/FILE, or a table with options.
     pub variants: Option<IndexMap<String, TextOr<Table<Variant>>>>,
 }
 
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Log {
+    /// A regular expression for a line with one pass's time, with the groups `arm` and one of `s`, `ms`, `us`, `ns`.
+    pub pattern: String,
+    /// A regular expression for an earlier line that names the arm, with the group `arm`. `pattern` then has none.
+    pub arm_pattern: Option<String>,
+    /// A regular expression for the line that ends a launch.
+    pub done: String,
+    /// How many times to launch the app. Default: 10, and up to 80 while an arm is unresolved.
+    #[schemars(range(min = 1, max = 80))]
+    pub launches: Option<i64>,
+}
+
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Variant {
+pub(crate) struct Variant {
     /// The ONNX or WGSL file: a path relative to the plan, or hf:OWNER/REPO[@REVISION]/FILE.
     pub path: Option<String>,
     /// For speech: the encoder's ONNX file.
@@ -188,11 +157,7 @@ fn require_schema(_: &mut SchemaGenerator) -> Schema {
     let types = |subject| if require::is_yes_or_no(subject) { json!(["number", "boolean"]) } else { json!("number") };
     let properties: serde_json::Map<_, _> =
         keys.map(|(key, subject, _)| (key, json!({ "type": types(subject) }))).collect();
-    json_schema!({ "type": "object", "properties": properties, "additionalProperties": false })
-}
-
-fn feed_schema(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({ "type": "object", "additionalProperties": { "type": ["number", "boolean", "array"] } })
+    json_schema!({ "type": "object", "propertyNames": { "enum": properties.keys().collect::<Vec<_>>() }, "properties": properties })
 }
 
 fn providers_schema(generator: &mut SchemaGenerator) -> Schema {
@@ -207,17 +172,8 @@ pub fn schema() -> serde_json::Value {
     schema_for::<Plan>()
 }
 
-/// A JSON Schema in the draft that TOML editors read.
-pub fn schema_for<T: JsonSchema>() -> serde_json::Value {
-    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-    settings.with_transform(RecursiveTransform(drop_null)).into_generator().into_root_schema_for::<T>().to_value()
-}
-
-/// TOML has no null, so an editor should not offer one.
-fn drop_null(schema: &mut Schema) {
-    for (keyword, null) in [("type", json!("null")), ("enum", json!(null)), ("anyOf", json!({ "type": "null" }))] {
-        if let Some(choices) = schema.get_mut(keyword).and_then(|value| value.as_array_mut()) {
-            choices.retain(|choice| *choice != null);
-        }
+fn add_task_keys(model: &mut Schema) {
+    if let Some(properties) = model.get_mut("properties").and_then(|properties| properties.as_object_mut()) {
+        properties.extend(all_keys().map(|key| (key.name().to_owned(), key.schema())));
     }
 }

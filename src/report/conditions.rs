@@ -5,7 +5,7 @@ use crate::text::number::{count, exact_percent, percent};
 use crate::wire::{Backend, Origin, Phone};
 
 /// Labels and raw texts, for whoever shows them to escape.
-pub fn describe(measurement: &Measurement) -> Vec<(&'static str, String)> {
+pub(crate) fn describe(measurement: &Measurement) -> Vec<(&'static str, String)> {
     let Measurement { environment, protocol, .. } = measurement;
     let commit = environment.commit.as_ref().map(|commit| format!("; workspace at commit {commit:.12}"));
     let mut rows = vec![
@@ -134,7 +134,7 @@ fn arm(arm: &MeasuredArm) -> String {
     } else if let Some(options) = &arm.options {
         parts.push(count(options.threads, "thread", "threads"));
         parts.push(format!("optimization {:?}", options.optimization).to_lowercase());
-        parts.extend(options.kv_cache.map(|place| format!("cache on the {place:?}").to_lowercase()));
+        parts.extend(options.kv_cache.map(|place| format!("cache on the {place}")));
         parts.extend(options.config.iter().chain(&options.provider).map(|(key, value)| format!("{key}={value}")));
     }
     parts.push(count(arm.outcome.passes, "pass", "passes"));

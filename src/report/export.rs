@@ -11,13 +11,13 @@ use crate::ledger::{Entry, Ledger, MeasuredArm, Measurement};
 use crate::text::escape;
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Format {
+pub(crate) enum Format {
     Csv,
     Json,
 }
 
 /// An earlier export in either format. One to which the user added a column is theirs.
-pub const KIND: files::Kind = files::Kind {
+pub(crate) const KIND: files::Kind = files::Kind {
     name: "an export of the ledger as benchctl wrote it",
     recognise: |_, opening| {
         let (opening, names) = (String::from_utf8_lossy(opening), names());
@@ -83,13 +83,13 @@ fn names() -> Vec<&'static str> {
 }
 
 /// The rows, oldest first. Each is held as a compact JSON array, a small part of the size of its entry.
-pub struct Table {
+pub(crate) struct Table {
     names: Vec<&'static str>,
     rows: Vec<Box<str>>,
 }
 
 impl Table {
-    pub fn read(ledger: &Ledger) -> Result<Self> {
+    pub(crate) fn read(ledger: &Ledger) -> Result<Self> {
         let names = names();
         let figures = &names[COLUMNS.len()..];
         let rows = |entry: &Entry, measurement: &Measurement| {
@@ -105,12 +105,12 @@ impl Table {
         Ok(Self { names, rows })
     }
 
-    pub fn row_count(&self) -> usize {
+    pub(crate) fn row_count(&self) -> usize {
         self.rows.len()
     }
 
     /// Gives the text to `out` a row at a time.
-    pub fn write(&self, format: Format, mut out: impl FnMut(&str) -> Result<()>) -> Result<()> {
+    pub(crate) fn write(&self, format: Format, mut out: impl FnMut(&str) -> Result<()>) -> Result<()> {
         match format {
             Format::Csv => out(&format!("{}\n", self.names.join(",")))?,
             Format::Json => out(JSON_START)?,

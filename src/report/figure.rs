@@ -5,7 +5,7 @@ use crate::analysis::{Figure, Metric};
 use crate::text::number::amount;
 
 /// Where a figure stands among those that could speak for an arm: the lowest does.
-pub fn rank(name: &str, figure: Figure) -> usize {
+pub(crate) fn rank(name: &str, figure: Figure) -> usize {
     match figure {
         Figure::Flag(true) if name == IDENTICAL.name => 0,
         // Any number says more than a cosine that does not apply.
@@ -15,7 +15,7 @@ pub fn rank(name: &str, figure: Figure) -> usize {
 }
 
 /// Such as `lowest cosine 0.983`. A figure of a later release goes by its name.
-pub fn words(name: &str, figure: Figure) -> String {
+pub(crate) fn words(name: &str, figure: Figure) -> String {
     let (words, print) = Metric::named(name).map_or((name, amount as fn(f64) -> String), |one| (one.words, one.print));
     match (name == IDENTICAL.name, figure) {
         (true, Figure::Flag(true)) => words.into(),

@@ -230,11 +230,7 @@ fn compare(path: &Path, text: &str) -> Result<Freshness> {
 /// Waits for other writers. The system lets go when the file is dropped or the process dies.
 fn lock(folder: &Path) -> Result<File> {
     files::create_folder(folder)?;
-    let hold = |file: File| file.lock().map(|()| file);
     // Locking the folder leaves nothing for git to see, but Windows and NFS lock only files.
-    File::open(folder).and_then(hold).or_else(|_| {
-        let path = folder.join(".lock");
-        let file = File::options().write(true).create(true).truncate(false).open(&path);
-        file.and_then(hold).map_err(|error| files::write_error(&path, error))
-    })
+    let held = File::open(folder).and_then(|file| file.lock().map(|()| file));
+    held.or_else(|_| files::lock(&folder.join(".lock"), || Ok(())))
 }

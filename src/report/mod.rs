@@ -1,18 +1,21 @@
-//! Reports, made from the ledger alone, and the wording that they share with the terminal.
+//! Results and entries as blocks; blocks as text, Markdown and HTML; plots; and the pages in `reports/`.
 
-pub mod conditions;
-pub mod export;
+pub mod block;
+pub(crate) mod conditions;
+pub(crate) mod export;
 mod figure;
 mod file;
-pub mod html;
+pub mod json;
 pub mod morning;
 mod pages;
 pub mod phrase;
 pub mod plot;
 mod profile;
+pub mod render;
+pub mod result;
 mod section;
-pub mod series;
+pub(crate) mod series;
 pub mod summary;
-pub mod sweep;
+pub(crate) mod sweep;
 
 pub use file::{Freshness, check, find_deleted, is_generated, path, regenerate, update};

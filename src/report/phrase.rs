@@ -1,6 +1,7 @@
-//! The wording of a result, shared by the terminal and Markdown. All of it is raw text that holds
+//! The wording of a result, for every markup. All of it is raw text that holds
 //! users' own, so whoever shows it escapes it.
 
+use super::block::Fact;
 use super::figure;
 use crate::analysis::frames::FrameCost;
 use crate::analysis::{Check, Estimate, Finding, Outcome, Ratio, Shares, Verdict};
@@ -121,7 +122,7 @@ fn cost(outcome: &Outcome, margin: f64) -> String {
 }
 
 /// The cells of an arm's row in a table. One that does not apply is empty.
-pub struct Cells {
+pub(crate) struct Cells {
     pub time: String,
     pub best: String,
     pub size: String,
@@ -129,7 +130,7 @@ pub struct Cells {
 }
 
 impl Cells {
-    pub fn new(measurement: &Measurement, outcome: &Outcome) -> Self {
+    pub(crate) fn new(measurement: &Measurement, outcome: &Outcome) -> Self {
         let rounded = |estimate: Estimate| estimate.rounded(measurement.protocol.margin);
         let times = |ratio: Option<Ratio>| ratio.map(number::times).unwrap_or_default();
         Self {
@@ -142,7 +143,7 @@ impl Cells {
 }
 
 /// What stands under an arm's sentence, as labels and texts: accuracy, cold ratio, requirements and its own findings.
-pub fn details(outcome: &Outcome) -> Vec<(&'static str, String)> {
+pub fn details(outcome: &Outcome) -> Vec<Fact> {
     let mut details = Vec::new();
     if !outcome.accuracy.is_empty() {
         let figures: Vec<_> = outcome.accuracy.iter().map(|(name, &value)| figure::words(name, value)).collect();
@@ -168,11 +169,28 @@ pub fn details(outcome: &Outcome) -> Vec<(&'static str, String)> {
         let (cold, new_shape) = (number::times(cold), new_shape.unwrap_or_default());
         details.push(("cold", format!("the first pass takes {cold} as long as a warm one{new_shape}")));
     }
-    let label = |check: &Check| if check.holds { "holds" } else { "FAILS" };
-    details.extend(outcome.requirements.iter().map(|check| (label(check), requirement(check, outcome))));
-    let own = outcome.findings.iter().filter(|finding| !finding.is_condition());
-    details.extend(own.map(|finding| ("finding", self::finding(finding))));
+    details.extend(outcome.requirements.iter().map(|check| judged(check, outcome)));
+    details.extend(own_findings(outcome));
     details
+}
+
+/// Those of the details that a reader in a hurry must not miss.
+pub(crate) fn concerns(outcome: &Outcome) -> Vec<Fact> {
+    outcome
+        .requirements
+        .iter()
+        .filter(|check| !check.holds)
+        .map(|check| judged(check, outcome))
+        .chain(own_findings(outcome))
+        .collect()
+}
+
+fn judged(check: &Check, outcome: &Outcome) -> Fact {
+    (if check.holds { "holds" } else { "FAILS" }, requirement(check, outcome))
+}
+
+fn own_findings(outcome: &Outcome) -> impl Iterator<Item = Fact> {
+    outcome.findings.iter().filter(|one| !one.is_condition()).map(|one| ("finding", finding(one)))
 }
 
 fn shares(shares: &Shares) -> String {
@@ -212,7 +230,7 @@ fn frames(cost: &FrameCost) -> String {
     )
 }
 
-fn requirement(check: &Check, outcome: &Outcome) -> String {
+pub fn requirement(check: &Check, outcome: &Outcome) -> String {
     let high = outcome.time.and_then(|time| time.high).map(Ratio::get);
     let found = match (check.key.as_str(), check.value.map(|value| number::against(value, check.limit))) {
         (_, None) if outcome.is_broken() => "nothing holds for a broken arm".into(),
@@ -254,7 +272,7 @@ pub fn follows(measurement: &Measurement) -> Option<String> {
 }
 
 /// Such as `imported: §3 Backends`.
-pub fn imported(imported: &Imported) -> String {
+pub(crate) fn imported(imported: &Imported) -> String {
     let first = imported.text.lines().map(|line| line.trim_matches(['#', '*', ' '])).find(|line| !line.is_empty());
     format!("imported: {}", first.unwrap_or_default().chars().take(100).collect::<String>())
 }

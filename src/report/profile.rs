@@ -6,7 +6,7 @@ use crate::text::number::count;
 /// A line names at most this many operator types.
 const NAMED: usize = 4;
 
-pub fn details(outcome: &Outcome) -> Vec<(&'static str, String)> {
+pub(crate) fn details(outcome: &Outcome) -> Vec<(&'static str, String)> {
     let mut details = Vec::new();
     if let Some(operators) = &outcome.operators {
         details.push(("time in", shares(operators)));

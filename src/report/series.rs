@@ -18,15 +18,15 @@ fn with(names: String, setting: &str) -> String {
     if setting.is_empty() { names } else { format!("{names} ({})", plain(setting)) }
 }
 
-pub fn title(series: &Series) -> String {
+pub(crate) fn title(series: &Series) -> String {
     with(names(series), &series.distinction)
 }
 
-pub fn heading(series: &Series) -> String {
+pub(crate) fn heading(series: &Series) -> String {
     with(names(series), &series.setting())
 }
 
-pub fn summary(series: &Series) -> Value {
+pub(crate) fn summary(series: &Series) -> Value {
     let (identity, newest) = (&series.identity, series.newest());
     json!({
         "series": series.id(),
@@ -42,7 +42,7 @@ pub fn summary(series: &Series) -> Value {
 }
 
 /// Such as `time went from 0.42× to 0.47× (+11.9%)`.
-pub fn movement(measure: Measure, from: f64, to: f64) -> String {
+pub(crate) fn movement(measure: Measure, from: f64, to: f64) -> String {
     let name = measure.name();
     if let Measure::Accuracy(..) = measure {
         return format!("{name} went from {} to {}", number::against(from, to), number::against(to, from));
@@ -51,7 +51,7 @@ pub fn movement(measure: Measure, from: f64, to: f64) -> String {
     format!("{name} went from {before} to {after} ({:+.1}%)", (to / from - 1.0) * 100.0)
 }
 
-pub fn changed(changes: &[Change]) -> String {
+pub(crate) fn changed(changes: &[Change]) -> String {
     if changes.is_empty() {
         return "Nothing recorded changed.".into();
     }
@@ -64,7 +64,7 @@ fn changes(series: &Series, regression: &Regression) -> Vec<Change> {
     regression.last_good.map(|last_good| series.changes(last_good, regression.at)).unwrap_or_default()
 }
 
-pub fn regression(series: &Series, regression: &Regression) -> String {
+pub(crate) fn regression(series: &Series, regression: &Regression) -> String {
     let what = match regression.fault {
         Fault::Failed => "the arm now fails".into(),
         Fault::Broken => "the arm or its baseline is broken".into(),
@@ -85,7 +85,7 @@ pub fn regression(series: &Series, regression: &Regression) -> String {
     text
 }
 
-pub fn describe(series: &Series, found: &Regression) -> Value {
+pub(crate) fn describe(series: &Series, found: &Regression) -> Value {
     let earlier = |measure| series.readings[found.last_good?].value(measure)?;
     let (figure, value, usual) = match found.fault {
         Fault::Failed => ("failed", None, earlier(Measure::Time)),

@@ -8,7 +8,7 @@ use crate::ledger::Measurement;
 use crate::plan::{Model, Point};
 
 /// A line for each of `models` that has several points and several arms. `measured` are from one device.
-pub fn summaries(models: &[Model], measured: &[Measurement]) -> Vec<String> {
+pub(crate) fn summaries(models: &[Model], measured: &[Measurement]) -> Vec<String> {
     let winner_at = |model: &Model| {
         let measurement = measured.iter().find(|one| one.model == model.name && one.point == model.point)?;
         let outcomes: Vec<_> = measurement.arms.iter().map(|arm| &arm.outcome).collect();

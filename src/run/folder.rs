@@ -11,17 +11,19 @@ use crate::files;
 use crate::ledger::{EntryId, Measurement};
 use crate::measure::logged::Logged;
 use crate::measure::{Comparison, Measured, Phase};
+use crate::report::block::{Block, Render};
+use crate::report::phrase;
 use crate::report::plot::Pass;
-use crate::report::{html, phrase};
+use crate::report::render::Html;
+use crate::report::result::{self, PAGE};
 use crate::text::escape;
 use crate::workspace::Workspace;
 
-pub const PAGE: &str = "report.html";
 /// Names the inputs, which entries give by number.
 const INPUTS: &str = "inputs.csv";
 
 /// The UTC time and some random characters, so that runs sort by time and never collide.
-pub fn new_run_name(now: jiff::Timestamp) -> String {
+pub(crate) fn new_run_name(now: jiff::Timestamp) -> String {
     format!("{}-{:04x}", now.strftime("%y%m%d-%H%M%S"), rand::random::<u16>())
 }
 
@@ -52,9 +54,8 @@ pub struct RunFolder {
     /// By the name of their file.
     listings: BTreeMap<&'static str, Vec<u8>>,
     log: String,
-    run: String,
     /// Of `report.html`.
-    sections: String,
+    blocks: Vec<Block>,
     has_page: bool,
 }
 
@@ -74,8 +75,8 @@ impl RunFolder {
     }
 
     fn at(path: PathBuf, run: &str) -> Self {
-        let (samples, listings, log, sections) = Default::default();
-        Self { path, samples, listings, log, run: run.to_owned(), sections, has_page: false }
+        let (samples, listings, log) = Default::default();
+        Self { path, samples, listings, log, blocks: vec![result::run_title(run)], has_page: false }
     }
 
     pub fn path(&self) -> &Path {
@@ -94,18 +95,18 @@ impl RunFolder {
         arms: &[&str],
         passes: &[Pass],
     ) -> Result<()> {
-        self.sections += &html::section(measurement, id, arms, passes)?;
+        self.blocks.push(result::in_run(measurement, id, arms, passes)?);
         self.write_page()
     }
 
     fn write_page(&mut self) -> Result<()> {
-        files::replace(&self.path.join(PAGE), html::page(&self.run, &self.sections).as_bytes())?;
+        files::replace(&self.path.join(PAGE), Html.render(&self.blocks)?.as_bytes())?;
         self.has_page = true;
         Ok(())
     }
 
     /// Adds a comparison to `report.html`.
-    pub fn show_measured(
+    pub(crate) fn show_measured(
         &mut self,
         Measured { measurement, samples, .. }: &Measured,
         id: Option<&EntryId>,
@@ -120,25 +121,25 @@ impl RunFolder {
     }
 
     /// The same for one that an app timed.
-    pub fn show_logged(&mut self, Logged { measurement, log, .. }: &Logged, id: Option<&EntryId>) -> Result<()> {
+    pub(crate) fn show_logged(&mut self, Logged { measurement, log, .. }: &Logged, id: Option<&EntryId>) -> Result<()> {
         let arms: Vec<_> = log.arms.iter().map(String::as_str).collect();
         let passes = log.passes.iter().map(|pass| Pass { arm: pass.arm, ns: pass.ns, timed: !pass.warm_up });
         self.add_section(measurement, id, &arms, &passes.collect::<Vec<_>>())
     }
 
     /// Says in `report.html` what was not measured. A run with no result at all has no page.
-    pub fn show_failure(&mut self, lines: &[String]) -> Result<()> {
-        self.sections += &html::failure(lines);
+    pub(crate) fn show_failure(&mut self, lines: &[String]) -> Result<()> {
+        self.blocks.push(result::failure(lines));
         if self.has_page { self.write_page() } else { Ok(()) }
     }
 
     /// Writes `summary.md` beside the page, where there is one.
-    pub fn set_summary(&self, text: &str) -> Result<()> {
+    pub(crate) fn set_summary(&self, text: &str) -> Result<()> {
         if self.has_page { files::replace(&self.path.join("summary.md"), text.as_bytes()) } else { Ok(()) }
     }
 
     /// Adds a comparison's passes to `samples.csv`, in the order in which they ran.
-    pub fn add_samples(&mut self, comparison: &Comparison, measured: &Measured) -> Result<()> {
+    pub(crate) fn add_samples(&mut self, comparison: &Comparison, measured: &Measured) -> Result<()> {
         let measurement = &measured.measurement;
         let (model, device) = (escape::cell(&measurement.model), escape::cell(&measurement.device));
         let point = escape::cell(&measurement.point.to_string());
@@ -162,7 +163,7 @@ impl RunFolder {
     }
 
     /// The same for passes that an app timed, whose replicate is their launch.
-    pub fn add_logged(&mut self, Logged { measurement, log, .. }: &Logged) -> Result<()> {
+    pub(crate) fn add_logged(&mut self, Logged { measurement, log, .. }: &Logged) -> Result<()> {
         let (model, device) = (&escape::cell(&measurement.model), &escape::cell(&measurement.device));
         let mut writer = csv::WriterBuilder::new().has_headers(self.samples.is_empty()).from_writer(&mut self.samples);
         for pass in &log.passes {
@@ -185,7 +186,7 @@ impl RunFolder {
     }
 
     /// Lists the inputs, and adds what each arm made of each to its task's file, such as `transcripts.csv`.
-    pub fn add_rows(&mut self, comparison: &Comparison, measured: &Measured) -> Result<()> {
+    pub(crate) fn add_rows(&mut self, comparison: &Comparison, measured: &Measured) -> Result<()> {
         let measurement = &measured.measurement;
         let point = escape::cell(&measurement.point.to_string());
         let mut changed = BTreeSet::from([INPUTS]);
@@ -228,7 +229,7 @@ impl RunFolder {
     }
 
     /// Adds what the runtime printed to `agent.log`.
-    pub fn add_log(&mut self, log: &str) -> Result<()> {
+    pub(crate) fn add_log(&mut self, log: &str) -> Result<()> {
         if log.is_empty() {
             return Ok(());
         }

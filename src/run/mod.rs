@@ -1,6 +1,6 @@
 //! The one place where a comparison is measured, recorded and reported, and its folder written.
 
-pub mod folder;
+pub(crate) mod folder;
 mod recorder;
 mod status;
 

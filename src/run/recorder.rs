@@ -3,7 +3,7 @@
 use anyhow::{Error, Result};
 
 use super::folder::RunFolder;
-use crate::device::{Device, Host};
+use crate::device::{App, Device, Host};
 use crate::ledger::{Body, Entry, EntryId, Ledger, Measurement};
 use crate::measure::logged::{self, Logged};
 use crate::measure::{self, Measured, Prepared, Provenance};
@@ -44,7 +44,7 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub fn into_error(self) -> Error {
+    pub(crate) fn into_error(self) -> Error {
         match self {
             Self::Baseline(errors) => Error::msg(errors.into_iter().next().flatten().unwrap_or_default()),
             Self::FileChanged(error) | Self::Device(error) | Self::App(error) => error,
@@ -86,7 +86,7 @@ impl Recorder<'_> {
         provenance: &Provenance,
         progress: &Progress,
     ) -> Result<Recorded<Logged>, Failure> {
-        let app = device.as_app().ok_or_else(|| Failure::App(Error::msg("the device is not an app")))?;
+        let app = App::of(device).ok_or_else(|| Failure::App(Error::msg("the device is not an app")))?;
         match logged::measure(model, protocol, app, provenance, progress) {
             Ok(logged) => Ok(self.add_logged(logged)),
             Err(error) if device.after_batch().is_ok() => Err(Failure::App(error)),
@@ -94,7 +94,7 @@ impl Recorder<'_> {
         }
     }
 
-    pub fn add_logged(&mut self, result: Logged) -> Recorded<Logged> {
+    pub(crate) fn add_logged(&mut self, result: Logged) -> Recorded<Logged> {
         let (entry, error) = self.store(&result.measurement, |folder, id| {
             folder.add_logged(&result)?;
             folder.show_logged(&result, id)

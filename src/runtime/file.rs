@@ -24,7 +24,7 @@ impl Stamp {
 
     /// Arms are loaded by path again and again, so a file that was exported anew meanwhile would
     /// put two models' figures under one hash.
-    pub fn ensure_unchanged(&self) -> Result<()> {
+    pub(crate) fn ensure_unchanged(&self) -> Result<()> {
         let same = Self::of(&self.path).is_ok_and(|now| now == *self);
         ensure!(same, "{} changed during the run, so its figures were thrown away; run again", self.path.display());
         Ok(())

@@ -85,7 +85,7 @@ pub struct EmptyGraph {
 }
 
 /// Runs an arm once, and gives the types and shapes of its outputs.
-pub type Describe<'a> = &'a mut dyn FnMut(JobArm) -> Result<Vec<Described>>;
+pub(crate) type Describe<'a> = &'a mut dyn FnMut(JobArm) -> Result<Vec<Described>>;
 
 /// Looking into a runtime's graphs, and cutting them. The diagnostics that need these pass over a runtime without.
 pub trait GraphTools: Sync {

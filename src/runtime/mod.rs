@@ -4,7 +4,9 @@ mod file;
 mod interface;
 mod onnx;
 mod sentis;
-pub mod wgsl;
+#[cfg(test)]
+mod toy;
+pub(crate) mod wgsl;
 
 use anyhow::Result;
 
@@ -21,11 +23,13 @@ pub fn of(backend: &Backend) -> &'static dyn Runtime {
         RuntimeId::OnnxRuntime => &onnx::OnnxRuntime,
         RuntimeId::Wgsl => &wgsl::Wgsl,
         RuntimeId::Sentis => &sentis::Sentis,
+        #[cfg(test)]
+        RuntimeId::Toy => &toy::Toy,
     }
 }
 
 /// The libraries that this machine needs for these backends, fetched if need be.
-pub fn libraries(backends: &[&Backend], store: &Store, progress: &Progress) -> Result<Libraries> {
+pub(crate) fn libraries(backends: &[&Backend], store: &Store, progress: &Progress) -> Result<Libraries> {
     let mut libraries = Libraries::default();
     for backend in backends {
         of(backend).add_libraries(backend, &mut libraries, store, progress)?;

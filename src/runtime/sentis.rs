@@ -11,7 +11,7 @@ use crate::progress::Progress;
 use crate::wire::backend::{CPU, SENTIS_PIXEL};
 use crate::wire::{Backend, Program};
 
-pub struct Sentis;
+pub(crate) struct Sentis;
 
 impl Runtime for Sentis {
     fn read(&self, file: &FileRequest, store: &Store) -> Result<Result<ModelFile>> {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::assets::About;
 
 #[derive(Debug, Clone, Default)]
-pub struct Card {
+pub(crate) struct Card {
     pub licences: Vec<String>,
     pub bases: Vec<String>,
     pub languages: Vec<String>,
@@ -14,7 +14,7 @@ pub struct Card {
 }
 
 impl Card {
-    pub fn of_hub(about: &About) -> Self {
+    pub(crate) fn of_hub(about: &About) -> Self {
         let mut card = Self::of_data(&about.card);
         if card.licences.is_empty() {
             card.licences.extend(about.tags.iter().filter_map(|tag| tag.strip_prefix("license:").map(String::from)));
@@ -24,7 +24,7 @@ impl Card {
     }
 
     /// `None` for a README that has no front matter, and so is no card.
-    pub fn of_readme(text: &str) -> Result<Option<Self>> {
+    pub(crate) fn of_readme(text: &str) -> Result<Option<Self>> {
         let mut lines = text.trim_start().lines();
         if lines.next().map(str::trim_end) != Some("---") {
             return Ok(None);

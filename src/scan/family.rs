@@ -35,7 +35,7 @@ pub struct Family {
     pub name: String,
     pub model_type: Option<String>,
     /// `None` for an unknown family.
-    pub exportable: Option<bool>,
+    exportable: Option<bool>,
 }
 
 impl Row {
@@ -52,7 +52,7 @@ fn model_type(config: &Value) -> Option<&str> {
 }
 
 /// `weights` is the length of its safetensors or PyTorch files, if it has any.
-pub fn judge(
+pub(crate) fn judge(
     config: &Value,
     weights: Option<u64>,
     rules: &Rules,

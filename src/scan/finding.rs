@@ -1,13 +1,12 @@
 //! What a scan finds, and the verdict that each finding gives.
 
-use std::fmt;
-
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 /// A later one is worse.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Verdict {
     AsIs,
     Fixable,
@@ -15,8 +14,9 @@ pub enum Verdict {
     NotFixable,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Code {
     Recurrence,
     StringTensor,
@@ -46,7 +46,7 @@ pub enum Code {
 
 impl Code {
     /// Whether `stage` and `scan --inline` repair it.
-    pub fn is_rewritten(self) -> bool {
+    pub(crate) fn is_rewritten(self) -> bool {
         matches!(self, Self::ExternalData | Self::ConstantStorage | Self::MissingBias)
     }
 
@@ -102,17 +102,5 @@ impl Serialize for Finding {
         )?;
         command.iter().try_for_each(|command| map.serialize_entry("command", command))?;
         map.end()
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl fmt::Display for Code {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }

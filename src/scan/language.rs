@@ -35,14 +35,14 @@ fn primary(code: &str) -> String {
 }
 
 /// For `--language`.
-pub fn code(text: &str) -> Result<String, String> {
+pub(crate) fn code(text: &str) -> Result<String, String> {
     let code = primary(text);
     let usable = (2..=3).contains(&code.len()) && code.bytes().all(|byte| byte.is_ascii_lowercase());
     usable.then_some(code).ok_or_else(|| "write the language's code as model cards do, such as de or yue".into())
 }
 
 /// `task` is what the model seems to be for.
-pub fn judge(wanted: &str, papers: &Papers, task: Option<&str>, source: &str) -> Language {
+pub(crate) fn judge(wanted: &str, papers: &Papers, task: Option<&str>, source: &str) -> Language {
     let cards = papers.card().into_iter().chain(papers.bases.iter().filter_map(|(_, card)| card.as_ref().ok()));
     let card = cards.map(|card| card.languages.clone()).find(|codes| !codes.is_empty()).unwrap_or_default();
     let claim = if card.iter().any(|code| primary(code) == wanted) {

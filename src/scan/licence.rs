@@ -1,13 +1,12 @@
 //! What is said of a model's licence, by whom, and what in it needs a closer look.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use serde::Serialize;
 
 use super::card::Card;
 
-pub const CAVEAT: &str = "The licence of the code that made or runs a model cannot be seen from here, unless a LICENSE \
+pub(crate) const CAVEAT: &str = "The licence of the code that made or runs a model cannot be seen from here, unless a LICENSE \
                           file above is its. This is a pointer, not legal advice.";
 
 /// The hub's identifiers, up to any version, of licences that ask for little more than credit.
@@ -91,8 +90,9 @@ const CONDITIONS: &[&str] = &[
 /// A licence names itself within this many characters. Later on, the GPL speaks of the Affero licence too.
 const OPENING: usize = 1500;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Flag {
     NonCommercial,
     ResearchOnly,
@@ -128,7 +128,7 @@ pub struct Claim {
 
 /// All that was found which bears on a licence. Each `Err` says why something could not be read.
 #[derive(Debug, Clone, Default)]
-pub struct Papers {
+pub(crate) struct Papers {
     pub card: Option<Result<Card, String>>,
     pub bases: Vec<(String, Result<Card, String>)>,
     /// LICENSE files, by name.
@@ -136,7 +136,7 @@ pub struct Papers {
 }
 
 impl Papers {
-    pub fn card(&self) -> Option<&Card> {
+    pub(crate) fn card(&self) -> Option<&Card> {
         self.card.as_ref()?.as_ref().ok()
     }
 }
@@ -165,7 +165,7 @@ impl Claim {
 }
 
 /// `embedded` is what the ONNX file's own metadata says.
-pub fn judge(papers: &Papers, embedded: Option<&str>) -> Licence {
+pub(crate) fn judge(papers: &Papers, embedded: Option<&str>) -> Licence {
     let mut claims: Vec<_> = papers.card.iter().map(|card| Claim::of_card("card", card)).collect();
     let embedded = embedded.map(|text| Claim::new("the file's metadata", text));
     let weights = claims.iter().chain(&embedded).find_map(|claim| claim.licence.clone());
@@ -225,12 +225,6 @@ fn identify(text: &str) -> &'static str {
     let is_amended =
         |name: &str| ["apache", "bsd", "mit"].contains(&name) && CONDITIONS.iter().any(|words| whole.contains(words));
     known.map(|(name, _)| *name).filter(|name| !is_amended(name)).unwrap_or("terms of its own")
-}
-
-impl fmt::Display for Flag {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }
 
 #[cfg(test)]

@@ -5,8 +5,8 @@ mod choice;
 mod family;
 mod finding;
 mod graph;
-pub mod language;
-pub mod licence;
+pub(crate) mod language;
+pub(crate) mod licence;
 mod repair;
 mod rules;
 mod site;
@@ -57,7 +57,7 @@ pub struct Candidate {
     /// How much of a file on the hub was read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fetched_bytes: Option<u64>,
-    pub last_gate: &'static str,
+    last_gate: &'static str,
     /// The names of its inputs, if it is an ONNX file.
     #[serde(skip)]
     inputs: Option<BTreeSet<String>>,
@@ -66,7 +66,7 @@ pub struct Candidate {
     folder: Option<String>,
 }
 
-pub struct Scanner<'a> {
+pub(crate) struct Scanner<'a> {
     pub rules: Rules,
     pub budget: Option<u64>,
     pub language: Option<String>,
@@ -84,12 +84,12 @@ pub fn findings(graph: &Graph, file_bytes: u64, rules: &Rules) -> Result<Vec<Fin
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(browser: &'a Browser<'a>, progress: &'a Progress) -> Result<Self> {
+    pub(crate) fn new(browser: &'a Browser<'a>, progress: &'a Progress) -> Result<Self> {
         Ok(Self { rules: Rules::newest()?, budget: None, language: None, browser, progress, bases: Bases::default() })
     }
 
     /// Each candidate's name, and its verdict or why it has none.
-    pub fn scan(&self, found: &Found) -> Result<Vec<(String, Result<Candidate>)>> {
+    pub(crate) fn scan(&self, found: &Found) -> Result<Vec<(String, Result<Candidate>)>> {
         let Found { site, models, .. } = found;
         let gather = |folder| Surroundings::gather(site, folder, &self.bases, self.browser);
         if models.is_empty() {

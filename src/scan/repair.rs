@@ -11,12 +11,12 @@ const GOOD_OPSET: &str = "17";
 pub const LAST_GATE: &str = "Check parity with ONNX Runtime: `benchctl stage` builds a plan into a Unity player, and \
                              `benchctl run` on that compares their outputs.";
 
-pub const WITHOUT_STEP: &str = "Export it without the decoding, tokenizing or other processing step, so that it takes \
+pub(crate) const WITHOUT_STEP: &str = "Export it without the decoding, tokenizing or other processing step, so that it takes \
                                 and gives tensors of numbers, and do that step in C#.";
 
 /// What is known of a file's surroundings.
 #[derive(Default)]
-pub struct Repairs<'a> {
+pub(crate) struct Repairs<'a> {
     /// The file, as the user would type it.
     pub source: String,
     pub on_hub: bool,
@@ -27,18 +27,18 @@ pub struct Repairs<'a> {
 }
 
 impl Repairs<'_> {
-    pub fn export(&self, advice: &str, flags: &[&str]) -> Repair {
+    pub(crate) fn export(&self, advice: &str, flags: &[&str]) -> Repair {
         let original = shell(self.original.as_deref().unwrap_or(UNKNOWN_ORIGINAL));
         let words = [&["optimum-cli", "export", "onnx", "--model", &original], flags, &["exported"]].concat();
         Repair { advice: advice.into(), command: Some(words.join(" ")) }
     }
 
-    pub fn unfuse(&self, convertible: bool) -> Repair {
+    pub(crate) fn unfuse(&self, convertible: bool) -> Repair {
         let fork = if convertible { " Or add a custom converter for it to a fork of the Sentis package." } else { "" };
         self.export(&format!("Export it unfused, with optimum-cli (no --optimize) or torch.onnx.export.{fork}"), &[])
     }
 
-    pub fn unmerge(&self) -> Repair {
+    pub(crate) fn unmerge(&self) -> Repair {
         let unmerged = |name: &&str| name.contains("decoder") && !name.contains("merged") && !is_quantized(name);
         match self.others().filter(unmerged).collect::<Vec<_>>()[..] {
             [] => {
@@ -48,7 +48,7 @@ impl Repairs<'_> {
         }
     }
 
-    pub fn dequantize(&self) -> Repair {
+    pub(crate) fn dequantize(&self) -> Repair {
         let advice = "Import an fp32 or f16 export, then quantize its weights in Sentis with \
                       ModelQuantizer.QuantizeWeights.";
         let stem = |name: &str| std::path::Path::new(name).file_stem().map(|stem| stem.to_string_lossy().into_owned());
@@ -61,11 +61,11 @@ impl Repairs<'_> {
         }
     }
 
-    pub fn opset(&self) -> Repair {
+    pub(crate) fn opset(&self) -> Repair {
         self.export("Export it again at an opset that Sentis takes.", &["--opset", GOOD_OPSET])
     }
 
-    pub fn halve(&self) -> Repair {
+    pub(crate) fn halve(&self) -> Repair {
         let advice = "Convert it to f16 and save it as one file. Use only Olive's size passes, never its fusion \
                       passes, which write operators that Sentis lacks.";
         let command = format!("olive run-pass --pass-name OnnxFloatToFloat16 -m {} -o f16", self.local());
@@ -73,12 +73,12 @@ impl Repairs<'_> {
     }
 
     /// For what `scan --inline` repairs.
-    pub fn rewrite(&self, advice: &str) -> Repair {
+    pub(crate) fn rewrite(&self, advice: &str) -> Repair {
         let command = format!("benchctl scan {} --inline inlined.onnx", shell(&self.source));
         Repair { advice: advice.into(), command: Some(command) }
     }
 
-    pub fn inline_functions(&self) -> Repair {
+    pub(crate) fn inline_functions(&self) -> Repair {
         let script = "import sys, onnx, onnx.inliner as i; onnx.save(i.inline_local_functions(onnx.load(sys.argv[1])), sys.argv[2])";
         let command = format!("python -c {} {} flat.onnx", shell(script), self.local());
         Repair { advice: "Inline the model's functions.".into(), command: Some(command) }
@@ -96,7 +96,7 @@ impl Repairs<'_> {
 }
 
 /// Whether a file's name says so.
-pub fn is_quantized(name: &str) -> bool {
+pub(crate) fn is_quantized(name: &str) -> bool {
     let name = name.to_lowercase();
     ["quant", "int8", "int4", "_q4", "_q8", "bnb4"].iter().any(|mark| name.contains(mark))
 }

@@ -35,20 +35,20 @@ pub struct Found {
     pub is_folder: bool,
 }
 
-pub fn is_model(name: &str) -> bool {
+pub(crate) fn is_model(name: &str) -> bool {
     Path::new(name).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
 }
 
-pub fn folder_of(file: &str) -> &str {
+pub(crate) fn folder_of(file: &str) -> &str {
     file.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
-pub fn join(folder: &str, name: &str) -> String {
+pub(crate) fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.into() } else { format!("{folder}/{name}") }
 }
 
 impl Found {
-    pub fn locate(text: &str, browser: &Browser) -> Result<Self> {
+    pub(crate) fn locate(text: &str, browser: &Browser) -> Result<Self> {
         match browser.place(text)? {
             Some(place) if browser.is_offline() => match browser.cached(&place.file(&place.path), None) {
                 Some(path) => Self::on_disk(&path),
@@ -72,7 +72,7 @@ impl Found {
     }
 
     /// A repository that a search found, and how many of its files were left out. Unquantized files are kept first.
-    pub fn searched(repo: &str, browser: &Browser) -> Result<(Self, usize)> {
+    pub(crate) fn searched(repo: &str, browser: &Browser) -> Result<(Self, usize)> {
         let place = browser.place(&format!("hf:{repo}"))?.with_context(|| format!("{repo} is not a repository"))?;
         let mut found = Self::on_hub(place, browser)?;
         found.models.sort_by_key(|name| (is_quantized(name), name.contains("fp16")));
@@ -157,7 +157,7 @@ impl Site {
     }
 
     /// The names of the files in a folder, sorted.
-    pub fn names_in(&self, folder: &str) -> Vec<String> {
+    pub(crate) fn names_in(&self, folder: &str) -> Vec<String> {
         let mut names: Vec<_> = match self {
             Self::Disk(top) => (fs::read_dir(top.join(folder).join(".")).into_iter().flatten().flatten())
                 .take(MAX_ENTRIES)

@@ -41,7 +41,7 @@ pub struct Size {
 
 impl Size {
     /// What it adds to a build as it is.
-    pub fn imported_bytes(&self) -> u64 {
+    pub(crate) fn imported_bytes(&self) -> u64 {
         self.widened_bytes.unwrap_or(self.bytes)
     }
 
@@ -56,7 +56,7 @@ fn is_zero(bytes: &u64) -> bool {
 }
 
 /// An external file: the length that the model needs of it, and the length that it has.
-pub type Externals = BTreeMap<String, (u64, Option<u64>)>;
+type Externals = BTreeMap<String, (u64, Option<u64>)>;
 
 fn total(sizes: impl Iterator<Item = u64>) -> u64 {
     sizes.fold(0, u64::saturating_add)
@@ -68,7 +68,7 @@ fn with_width(whole: u64, tensors: &[&TensorProto], width: u64) -> u64 {
     whole.saturating_sub(total(before)).saturating_add(total(elements).saturating_mul(width))
 }
 
-pub fn weigh(
+pub(crate) fn weigh(
     model: &ModelProto,
     file_bytes: u64,
     externals: &Externals,
@@ -127,7 +127,7 @@ pub fn weigh(
 }
 
 /// For a model over the cap, which takes `half` as f16.
-pub fn over_cap(bytes: u64, half: u64, rules: &Rules, repairs: &Repairs) -> Finding {
+pub(crate) fn over_cap(bytes: u64, half: u64, rules: &Rules, repairs: &Repairs) -> Finding {
     let [bytes, shown] = [bytes, half].map(|bytes| bytes_against(bytes, Some(rules.max_bytes)));
     let message =
         format!("it takes {bytes}, over the cap of 2 GiB (2.147 GB) for one file; as f16 it would take {shown}");

@@ -16,7 +16,7 @@ const MAX_BASES: usize = 8;
 /// Each costs a request on the hub. Any beyond these are reported as unseen.
 const MAX_LICENCE_FILES: usize = 64;
 
-pub struct Surroundings {
+pub(crate) struct Surroundings {
     pub papers: Papers,
     /// The nearest `config.json`, or null.
     pub config: Result<Value, String>,
@@ -28,7 +28,7 @@ pub struct Surroundings {
 
 /// The cards of base models, each of which is asked for once.
 #[derive(Default)]
-pub struct Bases(Mutex<HashMap<String, Result<Card, String>>>);
+pub(crate) struct Bases(Mutex<HashMap<String, Result<Card, String>>>);
 
 impl Bases {
     /// The card's bases, and theirs.
@@ -73,7 +73,7 @@ fn told<T>(result: Result<T>) -> Result<T, String> {
 }
 
 impl Surroundings {
-    pub fn gather(site: &Site, folder: &str, bases: &Bases, browser: &Browser) -> Self {
+    pub(crate) fn gather(site: &Site, folder: &str, bases: &Bases, browser: &Browser) -> Self {
         let folders = std::iter::successors(Some(folder), |folder| (!folder.is_empty()).then(|| folder_of(folder)));
         let listed: Vec<_> = folders.map(|folder| (folder, site.names_in(folder))).collect();
         // The nearest first.
@@ -120,7 +120,7 @@ impl Surroundings {
     }
 
     /// The folder's safetensors files, or else its PyTorch files.
-    pub fn weights_files(&self) -> Vec<&String> {
+    pub(crate) fn weights_files(&self) -> Vec<&String> {
         let kinds = [("model", ".safetensors"), ("pytorch_model", ".bin")];
         let of_kind = |(start, end): (&str, &str)| {
             // A name such as model.fp16.safetensors is a second copy.
@@ -133,7 +133,7 @@ impl Surroundings {
     }
 
     /// The model from which an export can be made again.
-    pub fn original(&self, site: &Site, folder: &str, has_onnx: bool) -> Option<String> {
+    pub(crate) fn original(&self, site: &Site, folder: &str, has_onnx: bool) -> Option<String> {
         let has_weights = |folder: &str| {
             ["model.safetensors", "pytorch_model.bin"].iter().any(|name| site.length(&join(folder, name)).is_some())
         };

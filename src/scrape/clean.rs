@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 /// What a space between a number's groups of digits becomes, unless it is an ordinary one.
-pub const GROUP_SPACE: char = '\u{202f}';
+pub(crate) const GROUP_SPACE: char = '\u{202f}';
 
 /// A terminal's escape sequences, and the invisible marks of direction and byte order.
 static UNSEEN: LazyLock<Regex> = LazyLock::new(|| {
@@ -18,7 +18,7 @@ static UNSEEN: LazyLock<Regex> = LazyLock::new(|| {
 static OTHER_DIGIT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[\d--0-9]").expect("a constant"));
 
 /// Has no control character but the tab, and only ASCII digits.
-pub fn clean(text: &str) -> Cow<'_, str> {
+pub(crate) fn clean(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\t')) {
         return text.into();
     }
@@ -49,12 +49,12 @@ fn ascii_digit(digit: char) -> char {
 }
 
 /// The start of a line, to quote in a message.
-pub fn excerpt(text: &str) -> String {
+pub(crate) fn excerpt(text: &str) -> String {
     clean(&text.trim().chars().take(160).collect::<String>()).into_owned()
 }
 
 /// The same for any two texts that differ only in their digits, spaces and punctuation.
-pub fn wording(text: &str) -> u32 {
+pub(crate) fn wording(text: &str) -> u32 {
     let letters = text.bytes().filter(|byte| byte.is_ascii_alphabetic() || *byte > 127);
     letters.fold(0, |hash: u32, byte| hash.wrapping_mul(0x0100_0193).wrapping_add(byte.into()))
 }

@@ -9,13 +9,13 @@ use super::nearest::holds_a_time;
 use super::quantity::{Doubt, Hint, Quantity};
 
 /// More are a sign that the group `arm` catches something else, such as a frame's number.
-pub const MOST_ARMS: usize = 64;
+pub(crate) const MOST_ARMS: usize = 64;
 
 /// This many numbers around one name count its passes or launches. Fewer may be models' sizes or versions.
 const COUNTER: usize = 10;
 
 #[derive(Default)]
-pub struct Harvest {
+pub(crate) struct Harvest {
     pub names: IndexMap<String, Named>,
     pub found: Vec<Found>,
     /// The first line with each arm, wording and doubt.
@@ -26,7 +26,7 @@ pub struct Harvest {
 
 /// A timing, or a line that looks like one.
 #[derive(Clone, Copy)]
-pub struct Found {
+pub(crate) struct Found {
     pub line: u32,
     pub launch: u32,
     pub arm: u16,
@@ -44,7 +44,7 @@ pub struct Found {
 }
 
 /// What the group `arm` held.
-pub struct Named {
+pub(crate) struct Named {
     /// The first few words that it was part of, each with its first line, and the first of another wording.
     pub wholes: Vec<(usize, String)>,
     /// How many lines hold this name and a time, but no timing of the pattern's; and the last one's number and text.
@@ -53,7 +53,7 @@ pub struct Named {
 
 impl Harvest {
     /// Takes a line in which the pattern finds nothing.
-    pub fn note_missed(&mut self, number: usize, line: &str) {
+    pub(crate) fn note_missed(&mut self, number: usize, line: &str) {
         if self.names.is_empty() || !holds_a_time(line) {
             return;
         }
@@ -68,7 +68,7 @@ impl Harvest {
 }
 
 impl Named {
-    pub fn add(&mut self, line: usize, whole: &str) {
+    pub(crate) fn add(&mut self, line: usize, whole: &str) {
         if self.wholes.iter().any(|(_, known)| known == whole) {
             return;
         }
@@ -81,7 +81,7 @@ impl Named {
     }
 
     /// A second name that the group was part of. Many that differ only in digits, as `run7-fp32` does, hold a counter.
-    pub fn second_name(&self) -> Option<&(usize, String)> {
+    pub(crate) fn second_name(&self) -> Option<&(usize, String)> {
         self.wholes[1..].iter().find(|(_, whole)| self.wholes.len() < COUNTER || self.is_reworded(whole))
     }
 }

@@ -16,13 +16,13 @@ const MOST_BYTES: usize = 32 << 20;
 const MOST_JOBS: usize = 50_000;
 
 #[derive(Default)]
-pub struct Jobs {
+pub(crate) struct Jobs {
     jobs: IndexMap<String, Gathered>,
     bytes: usize,
 }
 
 impl Jobs {
-    pub fn add(&mut self, message: &str) -> Result<()> {
+    pub(crate) fn add(&mut self, message: &str) -> Result<()> {
         let Some(parsed) = Line::parse(message) else { return Ok(()) };
         self.bytes += message.len();
         ensure!(self.bytes <= MOST_BYTES, "its records are over the limit of 32 MiB; use a part of it");
@@ -34,7 +34,7 @@ impl Jobs {
     }
 
     /// Each set of loads counts as a launch.
-    pub fn log(&self) -> Result<Log> {
+    pub(crate) fn log(&self) -> Result<Log> {
         ensure!(
             self.bytes > 0,
             "it holds none of benchctl's records; to read an app's own timings, give --pattern, as in '{EXAMPLE}'"

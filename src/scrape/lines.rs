@@ -11,7 +11,7 @@ const LARGEST: u64 = 512 << 20;
 const LONGEST_LINE: usize = 16 << 20;
 
 /// A pipe is first copied to a file with no name, so that one over the limit is refused as quickly as a file.
-pub fn open(path: &Path) -> Result<File> {
+pub(crate) fn open(path: &Path) -> Result<File> {
     let mut file = File::open(path)?;
     ensure!(!file.metadata()?.is_dir(), "it is a folder; name a log in it");
     if !file.metadata()?.is_file() {
@@ -27,14 +27,14 @@ pub fn open(path: &Path) -> Result<File> {
 }
 
 /// The file from its start: UTF-8 as it is, or decoded as its byte-order mark says.
-pub fn text(mut file: &File) -> Result<impl BufRead> {
+pub(crate) fn text(mut file: &File) -> Result<impl BufRead> {
     file.rewind()?;
     let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(file.take(LARGEST));
     Ok(BufReader::with_capacity(1 << 16, decoded))
 }
 
 /// Gives `take` each line that is not blank, its number, and whether the file ends inside it.
-pub fn each(mut text: impl BufRead, mut take: impl FnMut(usize, &str, bool) -> Result<()>) -> Result<()> {
+pub(crate) fn each(mut text: impl BufRead, mut take: impl FnMut(usize, &str, bool) -> Result<()>) -> Result<()> {
     let (mut bytes, mut number) = (Vec::new(), 0);
     while text.by_ref().take(LONGEST_LINE as u64 + 1).read_until(b'\n', &mut bytes)? > 0 {
         ensure!(bytes.len() <= LONGEST_LINE, "a line is over the limit of 16 MiB; is it the right file?");

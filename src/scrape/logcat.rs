@@ -85,7 +85,7 @@ impl Parser {
 
 impl Line {
     /// Whether the lines that were `lost` here are copies of the one before.
-    pub fn stands_for_copies(&self) -> bool {
+    pub(crate) fn stands_for_copies(&self) -> bool {
         self.tag.as_deref() == Some("chatty") && self.message.contains("identical ")
     }
 

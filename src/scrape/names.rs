@@ -27,7 +27,7 @@ fn shorten(name: &str, kept: usize) -> String {
 }
 
 /// An absolute path is cut to its file's name, or to its last folders where only those tell the arms apart.
-pub fn fit_to_publish<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Result<Vec<String>> {
+pub(crate) fn fit_to_publish<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Result<Vec<String>> {
     let mut shortened = (0..3).map(|kept| names.clone().map(|name| shorten(name, kept)).collect::<Vec<_>>());
     let Some(names) = shortened.find(|names| names.iter().collect::<HashSet<_>>().len() == names.len()) else {
         bail!("the arms' names differ only in the first folders of their paths; let the group `arm` take a short name");

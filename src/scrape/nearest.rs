@@ -10,7 +10,7 @@ use super::clean::{excerpt, wording};
 const KEPT: usize = 20_000;
 const SHOWN: usize = 3;
 
-pub fn holds_a_time(line: &str) -> bool {
+pub(crate) fn holds_a_time(line: &str) -> bool {
     static TIME: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?i)[0-9] ?(?:[mnuµ]?s|sec[a-z]*)(?-u:\b)").expect("a constant"));
     TIME.is_match(line)
@@ -18,13 +18,13 @@ pub fn holds_a_time(line: &str) -> bool {
 
 /// One line of each wording that holds a number.
 #[derive(Default)]
-pub struct Unmatched {
+pub(crate) struct Unmatched {
     wordings: HashSet<u32>,
     lines: Vec<String>,
 }
 
 impl Unmatched {
-    pub fn add(&mut self, line: &str) {
+    pub(crate) fn add(&mut self, line: &str) {
         let has_room = self.lines.len() < KEPT;
         if has_room && line.bytes().any(|byte| byte.is_ascii_digit()) && self.wordings.insert(wording(line)) {
             self.lines.push(excerpt(line));
@@ -32,7 +32,7 @@ impl Unmatched {
     }
 
     /// Those that share most with the pattern's words and look most like timings.
-    pub fn nearest(&self, pattern: &str) -> Vec<&str> {
+    pub(crate) fn nearest(&self, pattern: &str) -> Vec<&str> {
         static SYNTAX: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"\(\?P?<\w+>|\\.|\[[^\]]*\]|[^\w :=]").expect("a constant"));
         let words = SYNTAX.replace_all(pattern, "").to_lowercase();

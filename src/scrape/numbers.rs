@@ -14,7 +14,7 @@ const NEAR_ITS_OWN: f64 = 3.0;
 const NEAR_OTHERS: f64 = 10.0;
 
 /// Each line's time and the step of its last digit, in nanoseconds. Every line must hold a time.
-pub fn resolve(lines: &[&Found]) -> Result<Vec<(f64, f64)>> {
+pub(crate) fn resolve(lines: &[&Found]) -> Result<Vec<(f64, f64)>> {
     let (points, commas) = (marks_thousands(lines, b'.')?, marks_thousands(lines, b',')?);
     let read = |(_, time): (&Found, Quantity)| {
         let is_thousands = time.marks.either.is_some_and(|mark| if mark == b'.' { points } else { commas });

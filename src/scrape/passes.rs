@@ -24,7 +24,7 @@ const APART: f64 = 1.5;
 /// Durations in turns do not rise this often without falling once.
 const RISES_OF_A_CLOCK: usize = 10;
 
-pub fn too_many_arms(name: &str) -> Error {
+pub(crate) fn too_many_arms(name: &str) -> Error {
     anyhow!(
         "the group `arm` has matched over {MOST_ARMS} names, and should match only an arm's; it reads: {}",
         excerpt(name)
@@ -51,7 +51,7 @@ impl Kept<'_> {
     }
 }
 
-pub fn of(harvest: &Harvest) -> Result<Log> {
+pub(crate) fn of(harvest: &Harvest) -> Result<Log> {
     let mut kept = Kept { lines: harvest.found.iter().collect(), left_out: harvest.unnamed };
     // Under a wildcard, a line that the pattern only just misses may have other words, and time something else.
     let wordings: HashSet<_> = kept.lines.iter().filter(|found| found.exact).map(|found| found.between).collect();

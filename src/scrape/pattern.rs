@@ -11,7 +11,7 @@ use super::shape::{Loosen, Shape};
 
 const UNITS: [(&str, f64); 4] = [("s", 1e9), ("ms", 1e6), ("us", 1e3), ("ns", 1.0)];
 
-pub const EXAMPLE: &str = r"(?<arm>\w+) took (?<ms>[\d.]+) ms";
+pub(crate) const EXAMPLE: &str = r"(?<arm>\w+) took (?<ms>[\d.]+) ms";
 
 /// Finds timings. A line that differs from it only in padding, or in the form of its number or unit, is found too.
 #[derive(Debug, Clone)]
@@ -35,12 +35,12 @@ pub struct ArmPattern {
 }
 
 /// An arm's name as the group holds it, and the whole word that the group is in.
-pub struct Name<'a> {
+pub(crate) struct Name<'a> {
     pub held: &'a str,
     pub whole: &'a str,
 }
 
-pub struct Timing<'a> {
+pub(crate) struct Timing<'a> {
     /// `None` where an earlier line names the arm.
     pub arm: Option<Name<'a>>,
     pub time: Result<Quantity, Doubt>,
@@ -178,7 +178,7 @@ impl Pattern {
 }
 
 /// Far more than a line of timings has, and few enough that one long line cannot fill the memory.
-pub const MOST_ON_A_LINE: usize = 10_000;
+pub(crate) const MOST_ON_A_LINE: usize = 10_000;
 
 impl ArmPattern {
     pub fn new(text: &str) -> Result<Self> {

@@ -20,14 +20,14 @@ const UNITS: [(f64, &[&str]); 6] = [
 /// Whether the pattern spells out what is on each side of a group, spaces aside. Where it does not, the group may
 /// hold only part of a name or a number.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Pinned {
+pub(crate) struct Pinned {
     pub before: bool,
     pub after: bool,
 }
 
 /// What a number shows of its writer's marks, each a point or a comma.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Marks {
+pub(crate) struct Marks {
     pub decimal: Option<u8>,
     pub thousands: Option<u8>,
     /// As in `1.247`. The number is read with it as a decimal mark, until its log shows otherwise.
@@ -35,7 +35,7 @@ pub struct Marks {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Quantity {
+pub(crate) struct Quantity {
     pub ns: f64,
     /// Of its last digit.
     pub step_ns: f32,
@@ -48,7 +48,7 @@ pub struct Quantity {
 
 /// A number one space before a time, which the pattern passes over.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Neighbour {
+pub(crate) enum Neighbour {
     /// As in `1 247`.
     MayBeThousands,
     /// As in `1 24.7`.
@@ -57,7 +57,7 @@ pub enum Neighbour {
 
 /// Why a line that looks like a timing gives none.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Doubt {
+pub(crate) enum Doubt {
     NotANumber,
     Negative,
     InsideAWord,
@@ -70,7 +70,7 @@ pub enum Doubt {
 }
 
 impl Doubt {
-    pub fn cause(self) -> &'static str {
+    pub(crate) fn cause(self) -> &'static str {
         match self {
             Self::NotANumber => "its time is not a number; correct the app's logging, or remove the line",
             Self::Negative => "its time is negative, so it cannot be a duration; time with a clock that never jumps",
@@ -93,7 +93,7 @@ impl Doubt {
 }
 
 /// A group's place in its line.
-pub struct Group<'a> {
+pub(crate) struct Group<'a> {
     /// The line, without the arm's name and all on the far side of it.
     pub text: &'a str,
     pub range: Range<usize>,
@@ -120,7 +120,7 @@ fn ends_with_letter(text: &str) -> bool {
     text.ends_with(|last: char| last.is_ascii_alphabetic())
 }
 
-pub fn unit_named(word: &str) -> Option<f64> {
+pub(crate) fn unit_named(word: &str) -> Option<f64> {
     UNITS.iter().find(|(_, names)| names.iter().any(|name| name.eq_ignore_ascii_case(word))).map(|&(ns, _)| ns)
 }
 
@@ -134,7 +134,7 @@ fn word(text: &str) -> (&str, usize) {
 }
 
 /// The unit at the start of `text`, and where it ends.
-pub fn unit(text: &str) -> Option<(f64, usize)> {
+pub(crate) fn unit(text: &str) -> Option<(f64, usize)> {
     let (word, end) = word(text);
     let (ns, rest) = (unit_named(word)?, &text[end..]);
     // In `avg 12.5 min 11.0`, the word names the next number.
@@ -144,14 +144,14 @@ pub fn unit(text: &str) -> Option<(f64, usize)> {
 
 /// What the words near a number say of its unit, as in `time_us=12`, `12 (s)` and `"t": 12, "unit": "ms"`.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Hint {
+pub(crate) enum Hint {
     /// They name the unit in which it was read.
     Agrees,
     /// They name one of ten to this power of nanoseconds.
     Other(u8),
 }
 
-pub fn hint(before: &str, after: &str, unit_ns: f32) -> Option<Hint> {
+pub(crate) fn hint(before: &str, after: &str, unit_ns: f32) -> Option<Hint> {
     const NEAR: usize = 3;
     let parts = |character: char| !character.is_alphabetic();
     let is_word = |word: &&str| !word.is_empty();
@@ -168,7 +168,7 @@ pub fn hint(before: &str, after: &str, unit_ns: f32) -> Option<Hint> {
 }
 
 /// Whether `text` starts as a unit might in another language, or a `µ` in another encoding.
-pub fn may_be_unit(text: &str) -> bool {
+pub(crate) fn may_be_unit(text: &str) -> bool {
     let starts = |stem: &&str| text.get(..stem.len()).is_some_and(|start| start.eq_ignore_ascii_case(stem));
     text.starts_with(|next: char| next == '?' || !next.is_ascii())
         || ["sek", "seg", "secon", "mili", "milli", "micro", "mikro", "nano", "minut"].iter().any(starts)
@@ -254,7 +254,7 @@ fn in_parts(text: &str) -> Option<(Quantity, usize)> {
 
 impl Group<'_> {
     /// The time, and where it is, with its unit.
-    pub fn read(&self) -> Result<(Quantity, Range<usize>), Doubt> {
+    pub(crate) fn read(&self) -> Result<(Quantity, Range<usize>), Doubt> {
         let (text, range) = (self.text, &self.range);
         let first = text[range.clone()].find(|next: char| next.is_ascii_digit()).ok_or(Doubt::NotANumber)?;
         let first = range.start + first;

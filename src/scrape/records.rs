@@ -16,7 +16,7 @@ impl Gathered {
     }
 
     /// Takes this job's whole records from some text. A cut one is left out, and so is missed later.
-    pub fn add_text(&mut self, job: &str, text: &str) -> bool {
+    pub(crate) fn add_text(&mut self, job: &str, text: &str) -> bool {
         let lines = text.lines().filter_map(|line| Line::parse(line)?.ok()).filter(|line| line.job == job);
         lines.map(|line| self.add(line)).filter(|&is_new| is_new).count() > 0
     }
@@ -25,7 +25,7 @@ impl Gathered {
         self.0.values().next_back().map(|line| &line.record)
     }
 
-    pub fn has_end(&self) -> bool {
+    pub(crate) fn has_end(&self) -> bool {
         matches!(self.last(), Some(Record::End { .. }))
     }
 

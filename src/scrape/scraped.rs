@@ -12,7 +12,7 @@ use super::pattern::{MOST_ON_A_LINE, Name, Pattern};
 use crate::analysis::logged::Log;
 
 /// Each is held in memory, and this many leave room to judge them within a gigabyte.
-pub const MOST_TIMINGS: usize = 4_000_000;
+pub(crate) const MOST_TIMINGS: usize = 4_000_000;
 const MOST_PROCESSES: usize = 1_000_000;
 
 /// Of arms, and of all else that the pattern happens to match.
@@ -23,7 +23,7 @@ const MAY_BE_CUT: usize = 1000;
 
 /// A line of a log, after `clean`.
 #[derive(Clone, Copy, Default)]
-pub struct Source<'a> {
+pub(crate) struct Source<'a> {
     pub number: usize,
     /// Each process is a launch.
     pub process: Option<u32>,

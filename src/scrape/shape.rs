@@ -13,36 +13,36 @@ const ANY_TIME: &str = concat!(
 );
 
 #[derive(Debug, Clone)]
-pub struct Shape(Hir);
+pub(crate) struct Shape(Hir);
 
 /// Which group a looser pattern lets hold more.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Loosen {
+pub(crate) enum Loosen {
     Time,
     Arm,
 }
 
 impl Shape {
-    pub fn of(pattern: &str) -> Result<Self> {
+    pub(crate) fn of(pattern: &str) -> Result<Self> {
         Ok(Self(regex_syntax::parse(pattern)?))
     }
 
-    pub fn pinned(&self, group: &str) -> Pinned {
+    pub(crate) fn pinned(&self, group: &str) -> Pinned {
         pinned(&self.0, group, Pinned::default()).unwrap_or_default()
     }
 
     /// Whether a unit is spelt out after a time's group.
-    pub fn has_unit(&self) -> bool {
+    pub(crate) fn has_unit(&self) -> bool {
         any(&self.0, &|hir| (0..hir.kind().subs().len()).any(|at| unit_after(hir, at).is_some()))
     }
 
     /// Whether it spells out any text outside its groups.
-    pub fn has_words(&self) -> bool {
+    pub(crate) fn has_words(&self) -> bool {
         self.0.kind().subs().iter().any(|part| literal(part).is_some_and(|text| text.contains(char::is_alphabetic)))
     }
 
     /// Matches all that the pattern does, and the same with other padding, and another number and unit or another arm.
-    pub fn loose(&self, what: Loosen) -> Result<Regex> {
+    pub(crate) fn loose(&self, what: Loosen) -> Result<Regex> {
         Ok(RegexBuilder::new(&loosen(&self.0, what, self.has_unit())).size_limit(100 << 20).build()?)
     }
 }

@@ -14,7 +14,7 @@ const KNOWN_JITTER: f64 = 0.05;
 const CANDIDATES: usize = 1000;
 
 /// Each arm's step, from its passes: the arm, the time and the step of its last digit.
-pub fn of_arms(arms: usize, passes: impl Iterator<Item = (usize, (f64, f64))>) -> Vec<f64> {
+pub(crate) fn of_arms(arms: usize, passes: impl Iterator<Item = (usize, (f64, f64))>) -> Vec<f64> {
     let mut own = vec![Vec::new(); arms];
     passes.for_each(|(arm, time)| own[arm].push(time));
     let (printed, levels): (Vec<f64>, Vec<Vec<f64>>) = own.into_iter().map(printed_and_levels).unzip();

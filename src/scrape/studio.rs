@@ -31,7 +31,7 @@ struct Header {
     tag: String,
 }
 
-pub fn is_export(file: &File) -> Result<bool> {
+pub(crate) fn is_export(file: &File) -> Result<bool> {
     let mut start = Vec::new();
     lines::text(file)?.take(1 << 16).read_to_end(&mut start)?;
     let start = String::from_utf8_lossy(&start);
@@ -39,7 +39,7 @@ pub fn is_export(file: &File) -> Result<bool> {
 }
 
 /// Gives `take` each line of each message, with the message's number.
-pub fn each(file: &File, mut take: impl FnMut(usize, Line) -> Result<()>) -> Result<()> {
+pub(crate) fn each(file: &File, mut take: impl FnMut(usize, Line) -> Result<()>) -> Result<()> {
     ensure!(
         file.metadata()?.len() <= LARGEST,
         "it is over the limit of 128 MiB for Android Studio's export; filter it by the app's tag first"

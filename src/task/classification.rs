@@ -3,16 +3,21 @@
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
+use super::columns::{COLUMN, LABEL_COLUMN};
+use super::image::IMAGE;
 use super::items::Items;
+use super::labels::LABEL_OFFSET;
+use super::setup::{OUTPUT, THRESHOLD};
+use super::text::TOKENIZER;
 use super::{Kind, Setup, Task, labels, vectors};
 use crate::analysis::require::Subject;
 use crate::analysis::{Tally, metric};
 use crate::signature::{Dim, Port};
 use crate::wire::{DType, Tensor, Tensors};
 
-pub static KIND: Kind = Kind {
+pub(crate) static KIND: Kind = Kind {
     name: "classification",
-    keys: &["image", "tokenizer", "output", "column", "label_column", "label_offset", "threshold"],
+    keys: &[&IMAGE, &TOKENIZER, &OUTPUT, &COLUMN, &LABEL_COLUMN, &LABEL_OFFSET, &THRESHOLD],
     graphs: &[],
     metrics: &[metric::TOP1_AGREEMENT, metric::TOP5_AGREEMENT, metric::TOP1_TRUTH],
     open,
@@ -76,7 +81,7 @@ fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
 }
 
 fn rule(setup: &mut Setup, output: &Port, scores: Option<usize>) -> Result<Rule> {
-    let (written, place) = (setup.model.keys.threshold, setup.model.place.key("threshold"));
+    let (written, place) = (setup.model.keys.cloned(&THRESHOLD), setup.model.place.key("threshold"));
     let by_sigmoid = setup.baseline.probabilities.contains(&output.name);
     let has_several = scores.is_some_and(|scores| scores > 1);
     let problem = problem_type(setup)?;

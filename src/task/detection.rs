@@ -5,30 +5,42 @@ use anyhow::{Error, Result};
 use super::boxes::detr::{self, Detr};
 use super::boxes::yolo::Yolo;
 use super::boxes::{self, Boxes, Found, MATCH_IOU, layout};
-use super::image::{self, Export, Family, Fit, Images, Placement, Usual};
+use super::columns::COLUMN;
+use super::image::keys::{Channels, Fitting, ImageKeys};
+use super::image::{self, Export, Family, Fit, IMAGE, Images, Placement, Usual};
+use super::keys::Key;
 use super::masks::unpadded;
+use super::setup::{OUTPUT, THRESHOLD};
 use super::{Kind, Setup, Task};
 use crate::analysis::{Cell, Listing, Metric, Tally, metric};
-use crate::plan::{Channels, Fitting, ImageKeys};
 use crate::wire::Tensors;
+
+static BOXES: Key<Boxes> = Key::plain(
+    "boxes",
+    "How a detector's outputs hold its boxes. Default: what the model's files, shapes and values show.",
+);
+static NMS_IOU: Key<f64> = Key::plain(
+    "nms_iou",
+    "For \"yolov5\", \"yolov8\" and \"yolox\": a box is dropped if its IoU with a better one of its class is over this. Default: 0.7.",
+);
 
 /// The figures that cover matched boxes alone.
 static OF_MATCHED: &[&Metric] = &[metric::IOU_MEAN, metric::IOU_MIN];
 
-pub static KIND: Kind = Kind {
+pub(crate) static KIND: Kind = Kind {
     name: "detection",
-    keys: &["image", "boxes", "threshold", "nms_iou", "output", "column"],
+    keys: &[&IMAGE, &BOXES, &THRESHOLD, &NMS_IOU, &OUTPUT, &COLUMN],
     graphs: &[],
     metrics: &[metric::IOU_MEAN, metric::IOU_MIN, metric::MISSED, metric::EXTRA],
     open,
 };
 
-static BOXES: Listing = Listing { file: "boxes.csv", columns: &["class", "score", "x1", "y1", "x2", "y2", "iou"] };
+static FOUND: Listing = Listing { file: "boxes.csv", columns: &["class", "score", "x1", "y1", "x2", "y2", "iou"] };
 
 /// The defaults of Ultralytics' predictor.
 const YOLO_IMAGE: Usual = Usual { size: 640, fit: Fit::Letterbox, imagenet: false };
 const YOLO_THRESHOLD: f64 = 0.25;
-const NMS_IOU: f64 = 0.7;
+const USUAL_NMS_IOU: f64 = 0.7;
 
 /// The defaults of Transformers' processor for DETR.
 const DETR_IMAGE: Usual = Usual { size: 800, fit: Fit::ShortEdge { longest: 1333 }, imagenet: true };
@@ -54,14 +66,14 @@ fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
         Head::Yolo(yolo, _) => (yolo.boxes, YOLO_IMAGE, YOLO_THRESHOLD),
         Head::Detr(detr, _) => (detr.boxes, DETR_IMAGE, DETR_THRESHOLD),
     };
-    setup.defaults.extend(keys.boxes.is_none().then(|| format!("boxes = \"{boxes}\"")));
+    setup.defaults.extend((!keys.has(&BOXES)).then(|| format!("boxes = \"{boxes}\"")));
     setup.model.place.key("nms_iou").ensure(
-        keys.nms_iou.is_none() || boxes.needs_suppression(),
+        !keys.has(&NMS_IOU) || boxes.needs_suppression(),
         "`nms_iou` is only for boxes = \"yolov8\", \"yolov5\" and \"yolox\": the other layouts need no suppression",
     )?;
-    let threshold = setup.fill_fraction("threshold", keys.threshold, threshold)?;
+    let threshold = setup.fill_fraction("threshold", keys.cloned(&THRESHOLD), threshold)?;
     setup.defaults.push(format!("a match = the same class, and an IoU of at least {MATCH_IOU}"));
-    let family = training(boxes).map(|image| Family { image, is_named: keys.boxes.is_some() });
+    let family = training(boxes).map(|image| Family { image, is_named: keys.has(&BOXES) });
     Ok(Box::new(Detection { images: Images::open_as(setup, files, usual, family)?, head, threshold }))
 }
 
@@ -85,21 +97,22 @@ fn head(setup: &mut Setup) -> Result<Head> {
             "the model's metadata says that {what}, whose outputs `detection` cannot read; use task = \"tensors\""
         )));
     }
-    let may_be_detr = keys.output.is_none() && layout::detr_outputs(baseline).is_some();
-    if keys.boxes.map_or(may_be_detr, |boxes| matches!(boxes, Boxes::Detr | Boxes::DetrSigmoid)) {
+    let may_be_detr = !keys.has(&OUTPUT) && layout::detr_outputs(baseline).is_some();
+    if keys.cloned(&BOXES).map_or(may_be_detr, |boxes| matches!(boxes, Boxes::Detr | Boxes::DetrSigmoid)) {
         return detr_head(setup);
     }
     let output = match layout::only_output(baseline) {
-        Some(only) if keys.output.is_none() => {
+        Some(only) if !keys.has(&OUTPUT) => {
             setup.defaults.push(format!("output = \"{}\"", only.name));
             only
         }
-        None if keys.output.is_none() && keys.boxes.is_none() => return Err(unknown_layout(setup)),
+        None if !keys.has(&OUTPUT) && !keys.has(&BOXES) => return Err(unknown_layout(setup)),
         _ => setup.output(&["output0"])?,
     };
-    let boxes = keys.boxes.or_else(|| layout::yolo(baseline, output)).ok_or_else(|| unknown_layout(setup))?;
-    let nms_iou = boxes.needs_suppression().then(|| setup.fill_fraction("nms_iou", keys.nms_iou, NMS_IOU));
-    let yolo = Yolo { output: output.name.clone(), boxes, is_named: keys.boxes.is_some(), classes: export.classes() };
+    let boxes = keys.cloned(&BOXES).or_else(|| layout::yolo(baseline, output)).ok_or_else(|| unknown_layout(setup))?;
+    let nms_iou =
+        boxes.needs_suppression().then(|| setup.fill_fraction("nms_iou", keys.cloned(&NMS_IOU), USUAL_NMS_IOU));
+    let yolo = Yolo { output: output.name.clone(), boxes, is_named: keys.has(&BOXES), classes: export.classes() };
     Ok(Head::Yolo(yolo, nms_iou.transpose()?))
 }
 
@@ -118,7 +131,7 @@ fn unknown_layout(setup: &Setup) -> Error {
 
 fn detr_head(setup: &Setup) -> Result<Head> {
     let (keys, place, baseline) = (&setup.model.keys, &setup.model.place, setup.baseline);
-    place.key("output").ensure(keys.output.is_none(), "DETR's boxes take two outputs; remove `output`")?;
+    place.key("output").ensure(!keys.has(&OUTPUT), "DETR's boxes take two outputs; remove `output`")?;
     let outputs = layout::detr_outputs(baseline).ok_or_else(|| {
         let outputs = listed_outputs(setup);
         place.key("boxes").error(format!("DETR's layout needs the outputs `logits` and `pred_boxes`, not: {outputs}"))
@@ -134,7 +147,7 @@ fn detr_head(setup: &Setup) -> Result<Head> {
 
 /// Which kind of DETR the plan and the model's config say that this is.
 fn stated_layout(setup: &Setup) -> Result<Option<Boxes>> {
-    let (named, place) = (setup.model.keys.boxes, &setup.model.place);
+    let (named, place) = (setup.model.keys.cloned(&BOXES), &setup.model.place);
     let Some(source) = setup.find_beside_baseline("config.json")? else { return Ok(named) };
     let config = setup.read_json(&source)?.unwrap_or_default();
     let Some(model_type) = config["model_type"].as_str() else { return Ok(named) };
@@ -214,7 +227,7 @@ impl Task for Detection {
         }
         for (at, found) in found.iter().enumerate() {
             let iou = pairs.iter().find(|pair| pair.arm == at).map(|pair| pair.iou);
-            tally.list(&BOXES, cells(found, iou, &placement));
+            tally.list(&FOUND, cells(found, iou, &placement));
         }
         Ok(())
     }

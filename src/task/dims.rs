@@ -6,10 +6,32 @@ use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
 
 use super::Setup;
+use super::keys::Key;
+use crate::document::{NumberOrList, Numbers, Place};
 use crate::signature::{Dim, Port};
+use crate::text::closest;
+
+pub(crate) static DIMS: Key<IndexMap<String, NumberOrList>, Vec<(String, Numbers)>> = Key::checked(
+    "dims",
+    "Sizes of free dimensions, by name, or as \"input:axis\" where one has no name. A list gives one comparison for each.",
+    |written, key| check(written, &key.place),
+);
+
+/// One larger axis alone would make a tensor of gigabytes.
+const MAX_DIM: i64 = i32::MAX as i64;
+
+fn check(written: IndexMap<String, NumberOrList>, place: &Place) -> Result<Vec<(String, Numbers)>> {
+    let checked = written.into_iter().map(|(name, size)| {
+        // An empty axis would time nothing, except that a decoder's cache starts out empty.
+        let least = i64::from(default_size(Some(&name), 0, 1) > 0);
+        let size = Numbers::check(size, least..=MAX_DIM, &format!("the dimension `{name}`"), &place.key(&name))?;
+        Ok((name, size))
+    });
+    checked.collect()
+}
 
 /// A size that most models accept, guessed from the dimension's name and else from its position.
-pub fn default_size(name: Option<&str>, axis: usize, rank: usize) -> usize {
+fn default_size(name: Option<&str>, axis: usize, rank: usize) -> usize {
     let name = name.unwrap_or_default().to_lowercase();
     let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
     match (axis, rank) {
@@ -36,7 +58,7 @@ fn key(port: &Port, axis: usize, dim: &Dim) -> Option<String> {
 }
 
 /// Every free dimension of these inputs with its default size, in order of appearance.
-pub fn free(inputs: &[Port]) -> IndexMap<String, usize> {
+pub(crate) fn free(inputs: &[Port]) -> IndexMap<String, usize> {
     let mut sizes = IndexMap::new();
     for port in inputs {
         let shape = port.shape.as_deref().unwrap_or_default();
@@ -53,7 +75,7 @@ pub fn free(inputs: &[Port]) -> IndexMap<String, usize> {
 
 /// A size for every free dimension of a model's inputs.
 #[derive(Clone)]
-pub struct Sizes {
+pub(crate) struct Sizes {
     sizes: IndexMap<String, usize>,
     /// By the plan's `dims`.
     given: BTreeMap<String, usize>,
@@ -65,18 +87,13 @@ pub struct Sizes {
 
 impl Sizes {
     /// Refuses a name that the model does not have: it would leave the intended one at its default.
-    pub fn choose(inputs: &[Port], given: &BTreeMap<String, usize>) -> Result<Self> {
+    pub(crate) fn choose(inputs: &[Port], given: &BTreeMap<String, usize>) -> Result<Self> {
         let sizes = free(inputs);
         if let Some(unknown) = given.keys().find(|name| !sizes.contains_key(*name)) {
             let names: Vec<&str> = sizes.keys().map(String::as_str).collect();
-            let closeness = |name: &&str| (strsim::jaro_winkler(unknown, name) * 1000.0) as u32;
-            match names.iter().copied().max_by_key(closeness) {
-                Some(nearest) => bail!(
-                    "the model has no free dimension `{unknown}`; did you mean `{nearest}`? It has: {}",
-                    names.join(", ")
-                ),
-                None => bail!("the model has no free dimension `{unknown}`: all its input shapes are fixed"),
-            }
+            ensure!(!names.is_empty(), "the model has no free dimension `{unknown}`: all its input shapes are fixed");
+            let meant = closest(unknown, &names).map_or(".".into(), |meant| format!("; did you mean `{meant}`?"));
+            bail!("the model has no free dimension `{unknown}`{meant} It has: {}", names.join(", "));
         }
         Ok(Self { sizes, given: given.clone(), followed: BTreeMap::new(), fixed_elsewhere: BTreeSet::new() })
     }
@@ -86,7 +103,7 @@ impl Sizes {
     }
 
     /// Takes sizes from an array that is given to `port`. It must not contradict the plan.
-    pub fn follow(&mut self, port: &Port, shape: &[usize]) -> Result<()> {
+    pub(crate) fn follow(&mut self, port: &Port, shape: &[usize]) -> Result<()> {
         for (axis, (dim, &size)) in port.shape.iter().flatten().zip(shape).enumerate() {
             let Some(name) = key(port, axis, dim) else { continue };
             let given = self.given.get(&name).copied().unwrap_or(size);
@@ -102,7 +119,7 @@ impl Sizes {
     }
 
     /// Where `port` leaves a size free and another arm's `counterpart` fixes it, that is the default. The first arm decides.
-    pub fn prefer(&mut self, port: &Port, counterpart: &Port) {
+    pub(crate) fn prefer(&mut self, port: &Port, counterpart: &Port) {
         let Some((own, theirs)) = port.shape.as_ref().zip(counterpart.shape.as_ref()) else { return };
         for (axis, (own, theirs)) in own.iter().zip(theirs).enumerate().filter(|_| own.len() == theirs.len()) {
             if let (Some(name), &Dim::Fixed(size)) = (key(port, axis, own), theirs)
@@ -114,7 +131,7 @@ impl Sizes {
     }
 
     /// Notes the sizes that nothing gave, as `dims.name = size`, but for those that files will give to the ports `read`.
-    pub fn note_defaults(&self, read: &[Port], setup: &mut Setup) {
+    pub(crate) fn note_defaults(&self, read: &[Port], setup: &mut Setup) {
         let read = free(read);
         for (name, size) in
             self.sizes.iter().filter(|(name, _)| self.chosen(name).is_none() && !read.contains_key(*name))
@@ -126,7 +143,7 @@ impl Sizes {
     }
 
     /// The shape of one of the inputs that these sizes were chosen for.
-    pub fn shape(&self, port: &Port) -> Result<Vec<usize>> {
+    pub(crate) fn shape(&self, port: &Port) -> Result<Vec<usize>> {
         let Some(dims) = &port.shape else {
             bail!("the model does not say what shape its input `{}` has, so none can be made up", port.name);
         };

@@ -1,23 +1,36 @@
 //! The plan's `feed`: inputs that are set to a constant.
 
 use anyhow::{Context, Result, bail, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use toml::Value;
 
 use super::Setup;
+use super::keys::Key;
 use crate::data::fit;
 use crate::signature::Port;
 use crate::text::unknown;
 use crate::wire::{DType, Tensor};
 
+pub(crate) static FEED: Key<Feed, toml::Table> = Key::checked(
+    "feed",
+    "Inputs that are set to a constant, by name. A single value fills the input's shape.",
+    |Feed(table), _| Ok(table),
+);
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend("additionalProperties" = { "type": ["number", "boolean", "array"] }))]
+pub(crate) struct Feed(#[schemars(with = "serde_json::Map<String, serde_json::Value>")] toml::Table);
+
 /// One input's constant: a scalar, which fills the input's shape, or an array of that shape.
 #[derive(Clone)]
-pub struct Constant {
+pub(crate) struct Constant {
     pub port: Port,
     pub value: Tensor,
 }
 
 /// The plan's constants, each for one of `ports` or for an input that only another arm has.
-pub fn constants(setup: &Setup, ports: &[Port]) -> Result<Vec<Constant>> {
+pub(crate) fn constants(setup: &Setup, ports: &[Port]) -> Result<Vec<Constant>> {
     let others = setup.others.iter().flat_map(|other| &other.inputs);
     let ports: Vec<&Port> = ports.iter().chain(others).collect();
     let constant = |(name, value): (&String, &Value)| {
@@ -29,11 +42,11 @@ pub fn constants(setup: &Setup, ports: &[Port]) -> Result<Vec<Constant>> {
         };
         Constant::new(port, value).with_context(|| format!("cannot feed `{name}`")).map_err(|error| place.blame(error))
     };
-    setup.model.keys.feed.iter().map(constant).collect()
+    setup.model.keys.get(&FEED).into_iter().flatten().map(constant).collect()
 }
 
 impl Constant {
-    pub fn new(port: &Port, written: &Value) -> Result<Self> {
+    pub(crate) fn new(port: &Port, written: &Value) -> Result<Self> {
         let firsts = std::iter::successors(Some(written), |value| value.as_array()?.first());
         let shape: Vec<usize> = firsts.filter_map(|value| value.as_array().map(Vec::len)).collect();
         let mut leaves = Vec::new();
@@ -53,12 +66,12 @@ impl Constant {
         Ok(Self { port: port.clone(), value: fit::convert(port, Tensor::from_bytes(dtype, shape, data)?)? })
     }
 
-    pub fn is_scalar(&self) -> bool {
+    pub(crate) fn is_scalar(&self) -> bool {
         self.value.shape().is_empty()
     }
 
     /// The input's value. `shape` is asked only for a scalar, and only where the model declares one.
-    pub fn tensor(&self, shape: impl FnOnce(&Port) -> Result<Vec<usize>>) -> Result<Tensor> {
+    pub(crate) fn tensor(&self, shape: impl FnOnce(&Port) -> Result<Vec<usize>>) -> Result<Tensor> {
         if !self.is_scalar() || self.port.shape.is_none() {
             return Ok(self.value.clone());
         }

@@ -3,7 +3,9 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use tokenizers::Tokenizer;
 
-use super::decoder::{self, Configs};
+use super::columns::COLUMN;
+use super::decoder::{self, Configs, MAX_TOKENS};
+use super::text::TOKENIZER;
 use super::wiring::{Signatures, Wiring};
 use super::{Forcing, Kind, Setup, TRANSCRIPTS, Task, items, text};
 use crate::analysis::{Cell, Tally, metric};
@@ -11,9 +13,9 @@ use crate::data::TextItem;
 use crate::signature::Signature;
 use crate::wire::{Decode, Rules, Tensors};
 
-pub static KIND: Kind = Kind {
+pub(crate) static KIND: Kind = Kind {
     name: "generation",
-    keys: &["tokenizer", "max_tokens", "column"],
+    keys: &[&TOKENIZER, &MAX_TOKENS, &COLUMN],
     graphs: &["decoder", "decoder_with_past"],
     metrics: &[metric::TOP1_AGREEMENT, metric::FIRST_DIVERGENCE],
     open,
@@ -57,7 +59,7 @@ fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
         setup.defaults.push(format!("first token = {token}"));
         first = Some(token);
     }
-    let max_tokens = setup.fill("max_tokens", setup.model.keys.max_tokens, DEFAULT_MAX_TOKENS);
+    let max_tokens = setup.fill("max_tokens", setup.model.keys.cloned(&MAX_TOKENS), DEFAULT_MAX_TOKENS);
     let context = configs.number("max_position_embeddings")?.or(configs.number("n_positions")?);
     let rules = configs.rules(setup, stop, max_tokens)?;
     Ok(Box::new(Generation { prompts, tokenizer, first, rules, context }))

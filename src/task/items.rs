@@ -2,10 +2,11 @@
 
 use anyhow::{Result, bail};
 
-use super::Setup;
+use super::columns::LABEL_COLUMN;
 use super::image::{self, Fit, Images, Usual};
 use super::labels::{Label, Written};
-use super::text::{self, TextEncoder};
+use super::text::{self, TOKENIZER, TextEncoder};
+use super::{Setup, columns};
 use crate::data::{self, InputFile, Notes, TextItem, Wanted, fit};
 use crate::wire::Tensors;
 
@@ -14,14 +15,14 @@ const USUAL: Usual = Usual { size: 224, fit: Fit::Crop, imagenet: true };
 /// Files of texts that a folder may hold, and that are not read.
 const OTHER_TEXT_FILES: &[&str] = &["jsonl", "ndjson", "xlsx", "xls", "ods", "parquet", "tab", "docx", "rtf"];
 
-pub enum Items {
+pub(crate) enum Items {
     Texts(Vec<TextItem>, Box<TextEncoder>),
     Images(Images),
 }
 
 impl Items {
     /// Also gives what the files say of each item's class.
-    pub fn open(setup: &mut Setup) -> Result<(Self, Written)> {
+    pub(crate) fn open(setup: &mut Setup) -> Result<(Self, Written)> {
         let (place, keys) = (&setup.model.place, &setup.model.keys);
         if setup.baseline.inputs.iter().any(|port| image::is_image(port) && !text::is_cache(port)) {
             let listed = image::list(setup)?;
@@ -31,7 +32,7 @@ impl Items {
                 Written::Folders(listed.iter().map(|item| item.file.path.clone()).collect())
             };
             let images = Images::open(setup, listed.into_iter().map(|item| item.file).collect(), USUAL)?;
-            place.key("tokenizer").ensure(keys.tokenizer.is_none(), "the model takes images; remove `tokenizer`")?;
+            place.key("tokenizer").ensure(!keys.has(&TOKENIZER), "the model takes images; remove `tokenizer`")?;
             return Ok((Self::Images(images), written));
         }
         let no_image = format!("the model has no input for an image; it takes {}", fit::listed(&setup.baseline.inputs));
@@ -43,21 +44,21 @@ impl Items {
         Ok((Self::Texts(texts, Box::new(encoder)), written))
     }
 
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         match self {
             Self::Texts(texts, _) => texts.len(),
             Self::Images(images) => images.count(),
         }
     }
 
-    pub fn name(&self, index: usize) -> String {
+    pub(crate) fn name(&self, index: usize) -> String {
         match self {
             Self::Texts(texts, _) => texts[index].name.clone(),
             Self::Images(images) => images.name(index),
         }
     }
 
-    pub fn input(&self, index: usize) -> Result<Tensors> {
+    pub(crate) fn input(&self, index: usize) -> Result<Tensors> {
         match self {
             Self::Texts(texts, encoder) => encoder.encode(&texts[index]),
             Self::Images(images) => images.input(index),
@@ -66,15 +67,15 @@ impl Items {
 }
 
 /// The plan's texts, for any task that takes them. `what` describes them to the user.
-pub fn texts(setup: &mut Setup, what: &str) -> Result<Vec<TextItem>> {
+pub(crate) fn texts(setup: &mut Setup, what: &str) -> Result<Vec<TextItem>> {
     let (model, keys) = (setup.model, &setup.model.keys);
     let wanted = Wanted {
-        text: keys.column.as_deref(),
-        pair: keys.pair_column.as_deref(),
-        label: keys.label_column.as_deref(),
+        text: columns::named(keys)[0],
+        pair: columns::named(keys)[1],
+        label: keys.text(&LABEL_COLUMN),
         classifies: classifies(setup),
     };
-    let no_pair = format!("task `{}` takes one text at a time; only `classification` takes pairs", model.task.name);
+    let no_pair = format!("task `{}` takes one text at a time; only `classification` takes pairs", model.task);
     model.place.key("column").ensure(wanted.classifies || wanted.pair.is_none(), no_pair)?;
     let files = setup.files(&["txt", "csv", "tsv"], what)?;
     if let Some(file) = files.iter().find(|file| file.has_extension(image::EXTENSIONS)) {
@@ -90,17 +91,17 @@ pub fn texts(setup: &mut Setup, what: &str) -> Result<Vec<TextItem>> {
 }
 
 /// Whether the task takes labels.
-pub fn classifies(setup: &Setup) -> bool {
-    setup.model.task.keys.contains(&"label_column")
+pub(crate) fn classifies(setup: &Setup) -> bool {
+    setup.model.keys.takes(&LABEL_COLUMN)
 }
 
-pub fn keep(setup: &mut Setup, notes: Notes) {
+pub(crate) fn keep(setup: &mut Setup, notes: Notes) {
     setup.defaults.extend(notes.defaults);
     setup.warnings.extend(notes.warnings);
 }
 
 /// A warning, if there are any such files.
-pub fn left_out(files: &[InputFile], why: &str) -> Option<String> {
+pub(crate) fn left_out(files: &[InputFile], why: &str) -> Option<String> {
     let (first, more) = files.split_first()?;
     let more = if more.is_empty() { " is".to_owned() } else { format!(" and {} more are", more.len()) };
     Some(format!("{}{more} left out: {why}", first.label))

@@ -21,7 +21,7 @@ const ALIKE: f64 = 0.9;
 const LONE_TOLERANCE: f64 = 0.05;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Likeness {
+pub(crate) enum Likeness {
     Cosine(f64),
     /// One number has no direction, and so no cosine.
     Lone {
@@ -58,7 +58,7 @@ fn lone(baseline: f64, arm: f64) -> Likeness {
 /// The tensors have one shape. Integers name things, such as classes, so their cosine is that of their one-hot
 /// encodings: the share that are equal. Floats get the lowest cosine of the whole and of any part that the rest would
 /// swamp, as coordinates do a detector's scores.
-pub fn of(baseline: &Tensor, arm: &Tensor) -> Likeness {
+pub(crate) fn of(baseline: &Tensor, arm: &Tensor) -> Likeness {
     let count = baseline.values().len();
     if !baseline.dtype().is_float() && count > 0 {
         let equal = vectors::differences(baseline, arm).filter(|&difference| difference == 0.0).count();

@@ -35,7 +35,7 @@ pub(super) fn other_purpose(signature: &Signature, output: &Port) -> Option<&'st
 }
 
 /// The part of the tensor that shows the image, across and down.
-pub fn unpadded(placement: &Placement) -> [Range<f64>; 2] {
+pub(crate) fn unpadded(placement: &Placement) -> [Range<f64>; 2] {
     [0, 1].map(|axis| {
         let (start, length) = (placement.offset[axis], placement.original[axis] as f64 * placement.scale[axis]);
         start.max(0.0)..(start + length).min(placement.tensor[axis] as f64)

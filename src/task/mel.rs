@@ -11,7 +11,7 @@ const TOP: f64 = 8000.0;
 
 /// How sound is cut up. Lengths are in samples.
 #[derive(Debug, Clone, Copy)]
-pub struct Framing {
+pub(crate) struct Framing {
     pub rate: u32,
     /// What the model hears at a time.
     pub window: usize,
@@ -21,12 +21,12 @@ pub struct Framing {
 }
 
 impl Framing {
-    pub fn frames(&self) -> usize {
+    pub(crate) fn frames(&self) -> usize {
         self.window / self.hop
     }
 }
 
-pub struct LogMel {
+pub(crate) struct LogMel {
     pub framing: Framing,
     fft: Arc<dyn RealToComplex<f64>>,
     hann: Vec<f64>,
@@ -40,7 +40,7 @@ fn hertz(mel: f64) -> f64 {
 }
 
 impl LogMel {
-    pub fn new(framing: Framing) -> Self {
+    pub(crate) fn new(framing: Framing) -> Self {
         let Framing { rate, fft, bands, .. } = framing;
         let top = 15.0 + 27.0 * (TOP / 1000.0).log(6.4);
         let edge = |at: usize| hertz(top * at as f64 / (bands + 1) as f64);
@@ -61,7 +61,7 @@ impl LogMel {
     }
 
     /// `[bands, frames]` for at most one window of samples, which is padded with silence.
-    pub fn features(&self, samples: &[f32]) -> Result<Vec<f32>> {
+    pub(crate) fn features(&self, samples: &[f32]) -> Result<Vec<f32>> {
         const FLOOR: f64 = 1e-10;
         let (Framing { window, fft, hop, .. }, frames) = (self.framing, self.framing.frames());
         // Frames are centred, so the window is mirrored at both ends.

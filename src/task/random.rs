@@ -21,7 +21,7 @@ enum Fill {
 }
 
 /// How to make up one of a model's inputs.
-pub struct Recipe {
+pub(crate) struct Recipe {
     pub name: String,
     dtype: DType,
     shape: Vec<usize>,
@@ -29,14 +29,14 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    pub fn new(port: &Port, sizes: &Sizes) -> Result<Self> {
+    pub(crate) fn new(port: &Port, sizes: &Sizes) -> Result<Self> {
         let dtype = fit::dtype(port)?;
         let shape = sizes.shape(port)?;
         Tensor::byte_len(dtype, &shape).with_context(|| format!("input `{}`", port.name))?;
         Ok(Self { name: port.name.clone(), dtype, shape, fill: fill(port, dtype) })
     }
 
-    pub fn describe(&self) -> String {
+    pub(crate) fn describe(&self) -> String {
         let values = match self.fill {
             Fill::Constant(value) => format!("all {value}"),
             Fill::Positions(_) => "0, 1, 2…".into(),
@@ -46,7 +46,7 @@ impl Recipe {
         format!("{} {:?}, {values}", self.dtype, self.shape)
     }
 
-    pub fn make(&self, rng: &mut ChaCha8Rng) -> Result<Tensor> {
+    pub(crate) fn make(&self, rng: &mut ChaCha8Rng) -> Result<Tensor> {
         let row = self.shape.last().copied().unwrap_or(1);
         let values = (0..self.shape.iter().product()).map(|index: usize| match self.fill {
             Fill::Constant(value) => value as f64,

@@ -16,7 +16,7 @@ const OTHER_EXTENSIONS: &[&str] = &[
 ];
 
 /// The plan's recordings. `more` ends the description of them that a plan without `inputs` gets.
-pub fn list(setup: &mut Setup, more: &str) -> Result<Vec<InputFile>> {
+pub(crate) fn list(setup: &mut Setup, more: &str) -> Result<Vec<InputFile>> {
     let what = format!("WAV, FLAC, MP3 or Ogg files{more}");
     // Where there is no recording at all, the message names only the formats that are read.
     let files =

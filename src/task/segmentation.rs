@@ -2,16 +2,18 @@
 
 use anyhow::Result;
 
-use super::image::{self, Fit, Images, Usual};
+use super::columns::COLUMN;
+use super::image::{self, Fit, IMAGE, Images, Usual};
 use super::masks::{self, Reader};
+use super::setup::{OUTPUT, THRESHOLD};
 use super::{Kind, Setup, Task, vectors};
 use crate::analysis::{Cell, Listing, Tally, metric};
 use crate::signature::Port;
 use crate::wire::Tensors;
 
-pub static KIND: Kind = Kind {
+pub(crate) static KIND: Kind = Kind {
     name: "segmentation",
-    keys: &["image", "threshold", "output", "column"],
+    keys: &[&IMAGE, &THRESHOLD, &OUTPUT, &COLUMN],
     graphs: &[],
     metrics: &[metric::MASK_IOU_MEAN, metric::MASK_IOU_MIN],
     open,
@@ -20,10 +22,10 @@ pub static KIND: Kind = Kind {
 static MASKS: Listing = Listing { file: "masks.csv", columns: &["read_as", "class", "pixels", "share", "iou"] };
 
 /// What SegFormer and most of its kind are trained on.
-const IMAGE: Usual = Usual { size: 512, fit: Fit::Stretch, imagenet: true };
+const USUAL_IMAGE: Usual = Usual { size: 512, fit: Fit::Stretch, imagenet: true };
 
 /// A pixel is in the mask when that is more likely than not.
-const THRESHOLD: f64 = 0.5;
+const USUAL_THRESHOLD: f64 = 0.5;
 
 /// What matting models call their output.
 const MATTES: [&str; 4] = ["alpha", "alphas", "matte", "pha"];
@@ -45,9 +47,9 @@ fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
     let output = setup.output(&["logits", "out", "mask", "masks"])?;
     ensure_mask(setup, output)?;
     let output = output.name.clone();
-    let threshold = setup.fill_fraction("threshold", setup.model.keys.threshold, THRESHOLD)?;
+    let threshold = setup.fill_fraction("threshold", setup.model.keys.cloned(&THRESHOLD), USUAL_THRESHOLD)?;
     setup.defaults.extend(RULES.map(String::from));
-    Ok(Box::new(Segmentation { images: Images::open(setup, files, IMAGE)?, output, threshold }))
+    Ok(Box::new(Segmentation { images: Images::open(setup, files, USUAL_IMAGE)?, output, threshold }))
 }
 
 fn ensure_mask(setup: &Setup, output: &Port) -> Result<()> {
@@ -58,7 +60,7 @@ fn ensure_mask(setup: &Setup, output: &Port) -> Result<()> {
         )));
     }
     place.ensure(
-        setup.model.keys.threshold.is_some() || !MATTES.contains(&name.to_lowercase().as_str()),
+        setup.model.keys.has(&THRESHOLD) || !MATTES.contains(&name.to_lowercase().as_str()),
         format!(
             "`{name}` is a matte, whose soft edges a mask's IoU cannot see. Use task = \"tensors\", or set `threshold` \
              if your app makes a mask of it"

@@ -5,10 +5,11 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use super::arrays::{self, Set};
-use super::dims::Sizes;
-use super::feed::{self, Constant};
+use super::dims::{DIMS, Sizes};
+use super::feed::{self, Constant, FEED};
 use super::likeness::{self, Likeness};
 use super::random::Recipe;
+use super::setup::OUTPUT;
 use super::{Kind, Setup, Task, vectors, wiring};
 use crate::analysis::require::Subject;
 use crate::analysis::{Tally, metric};
@@ -16,9 +17,9 @@ use crate::data::fit;
 use crate::signature::Port;
 use crate::wire::{Tensor, Tensors};
 
-pub static KIND: Kind = Kind {
+pub(crate) static KIND: Kind = Kind {
     name: "tensors",
-    keys: &["dims", "feed", "output"],
+    keys: &[&DIMS, &FEED, &OUTPUT],
     graphs: &[],
     metrics: &[metric::MAX_ABS_DIFF, metric::COSINE_MIN, metric::IDENTICAL, metric::MAX_ABS_DIFF_TRUTH],
     open: |setup| open(setup, &setup.baseline.inputs, &setup.baseline.outputs),
@@ -46,7 +47,7 @@ enum Origin {
 }
 
 /// The task for anything that has these inputs and outputs, whether or not it is an ONNX graph.
-pub fn open(setup: &mut Setup, inputs: &[Port], outputs: &[Port]) -> Result<Box<dyn Task>> {
+pub(crate) fn open(setup: &mut Setup, inputs: &[Port], outputs: &[Port]) -> Result<Box<dyn Task>> {
     let model = setup.model;
     let constants = feed::constants(setup, inputs)?;
     let fed: Vec<&str> = constants.iter().map(|constant| constant.port.name.as_str()).collect();
@@ -56,7 +57,7 @@ pub fn open(setup: &mut Setup, inputs: &[Port], outputs: &[Port]) -> Result<Box<
     let only_others = constants.iter().map(|constant| &constant.port).filter(|port| !inputs.contains(port));
     let ports: Vec<Port> = inputs.iter().chain(only_others).cloned().collect();
     let at_dims = |error| model.place.key("dims").blame(error);
-    let mut sizes = Sizes::choose(&ports, &model.keys.dims).map_err(at_dims)?;
+    let mut sizes = Sizes::choose(&ports, &model.dims).map_err(at_dims)?;
     for Constant { port, value } in constants.iter().filter(|constant| !constant.is_scalar()) {
         sizes.follow(port, value.shape()).map_err(at_dims)?;
     }
@@ -78,7 +79,7 @@ pub fn open(setup: &mut Setup, inputs: &[Port], outputs: &[Port]) -> Result<Box<
         sizes.note_defaults(&open, setup);
         Origin::Files(sets.map_err(|error| model.place.key("inputs").blame(error))?)
     };
-    let output = model.keys.output.as_ref().map(|_| setup.output(&[]).map(|port| port.name.clone())).transpose()?;
+    let output = model.keys.get(&OUTPUT).map(|_| setup.output(&[]).map(|port| port.name.clone())).transpose()?;
     let task = Plain { open, constants, sizes, origin, output };
     if let Some(requirement) =
         model.require.iter().find(|requirement| requirement.subject == Subject::Figure(metric::MAX_ABS_DIFF_TRUTH))

@@ -13,7 +13,7 @@ pub fn pair<'a>(name: &str, baseline: &'a Tensors, arm: &'a Tensors) -> Result<(
 }
 
 /// Only the first row of an output is read, which is right only if its rows are those of the `batch` that was fed.
-pub fn ensure_batch_first(name: &str, output: &Tensor, batch: usize) -> Result<()> {
+pub(crate) fn ensure_batch_first(name: &str, output: &Tensor, batch: usize) -> Result<()> {
     let shape = output.shape();
     ensure!(
         shape.len() < 2 || shape[0] <= 1 || shape[0] == batch,
@@ -38,12 +38,12 @@ pub fn cosine(baseline: impl Iterator<Item = f64>, arm: impl Iterator<Item = f64
 }
 
 /// Whether a value lies from 0 to 1, give or take what rounding and quantizing add.
-pub fn is_probability(value: f64) -> bool {
+pub(crate) fn is_probability(value: f64) -> bool {
     (-0.01..=1.01).contains(&value)
 }
 
 /// How far apart each pair of elements is. Integers are subtracted as such, since a float cannot hold all 64 bits.
-pub fn differences<'a>(a: &'a Tensor, b: &'a Tensor) -> impl Iterator<Item = f64> + 'a {
+pub(crate) fn differences<'a>(a: &'a Tensor, b: &'a Tensor) -> impl Iterator<Item = f64> + 'a {
     let whole = |tensor: &Tensor, at: usize, value: f64| {
         let bytes = || tensor.bytes().as_chunks().0[at];
         match tensor.dtype() {

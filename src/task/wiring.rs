@@ -75,7 +75,7 @@ fn paired((own, theirs): (&Port, &Port), arm: &[Port], baseline: &[Port]) -> Fin
 
 /// Finds an output that was paired by position, is unlike its counterpart, and is nearly another of those.
 /// `outputs` carry the baseline's names.
-pub fn out_of_order(caveats: &[Finding], baseline: &Tensors, outputs: &Tensors) -> Option<Finding> {
+pub(crate) fn out_of_order(caveats: &[Finding], baseline: &Tensors, outputs: &Tensors) -> Option<Finding> {
     /// How many times nearer it must be to the other.
     const NEARER: f64 = 10.0;
     let renamed = || {

@@ -3,7 +3,7 @@
 use super::terminal::is_command;
 
 /// One line that is safe to print.
-pub fn plain(text: &str) -> String {
+pub(crate) fn plain(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for word in text.split_whitespace() {
         line.extend([if line.is_empty() { "" } else { " " }, word]);
@@ -12,7 +12,7 @@ pub fn plain(text: &str) -> String {
 }
 
 /// One line that Markdown shows as it is, in a paragraph, heading, list or table cell.
-pub fn markdown(text: &str) -> String {
+pub(crate) fn markdown(text: &str) -> String {
     let line = plain(text);
     let digits = line.bytes().take_while(u8::is_ascii_digit).count();
     let mut out = String::with_capacity(line.len() + 16);
@@ -37,18 +37,18 @@ pub fn markdown(text: &str) -> String {
 }
 
 /// One line that HTML shows as it is, in an element or a quoted attribute.
-pub fn html(text: &str) -> String {
+pub(crate) fn html(text: &str) -> String {
     plain(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
 /// A CSV cell that a spreadsheet will not run as a formula.
-pub fn cell(text: &str) -> String {
+pub(crate) fn cell(text: &str) -> String {
     let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
     format!("{guard}{text}")
 }
 
 /// One word of a shell command, on one line.
-pub fn shell(word: &str) -> String {
+pub(crate) fn shell(word: &str) -> String {
     if let Some(quoted) = shlex::try_quote(word).ok().filter(|_| !word.contains(is_command)) {
         return quoted.into_owned();
     }

@@ -1,7 +1,8 @@
 //! Text for people: escaping, numbers, "did you mean", and what is safe to show or fit to publish.
 
-pub mod escape;
-pub mod number;
+pub(crate) mod escape;
+pub(crate) mod layout;
+pub(crate) mod number;
 mod redact;
 mod suggest;
 mod terminal;

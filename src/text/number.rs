@@ -34,7 +34,7 @@ fn ratio_decimals(value: f64) -> usize {
 }
 
 /// Such as `0.42×`, `0.00040×` or `1234×`.
-pub fn times(ratio: impl Into<f64>) -> String {
+pub(crate) fn times(ratio: impl Into<f64>) -> String {
     let ratio = ratio.into();
     format!("{}×", fixed(ratio, ratio_decimals(ratio)))
 }
@@ -74,7 +74,7 @@ impl std::fmt::Display for Rounded {
 }
 
 /// A figure whose best value is 1, such as a cosine. Only 1 prints as `1.000`.
-pub fn similarity(value: f64) -> String {
+pub(crate) fn similarity(value: f64) -> String {
     if value > NEAREST_TO_ONE && value < 1.0 {
         return format!("over {NEAREST_TO_ONE}");
     }
@@ -82,14 +82,14 @@ pub fn similarity(value: f64) -> String {
 }
 
 /// A fraction in hundredths. Only none prints as `0%`, and only all as `100%`.
-pub fn percent(fraction: f64) -> String {
+pub(crate) fn percent(fraction: f64) -> String {
     let value = fraction * 100.0;
     let honest = |decimals| [0.0, 100.0].iter().all(|&mark| same_side(value, shown(value, decimals), mark));
     format!("{}%", shown(value, enough(1, honest)))
 }
 
 /// A fraction that somebody chose, such as the margin, in hundredths and not rounded.
-pub fn exact_percent(fraction: f64) -> String {
+pub(crate) fn exact_percent(fraction: f64) -> String {
     // Ten decimals drop only the error of the multiplication.
     format!("{}%", shown(fraction * 100.0, 10))
 }
@@ -110,29 +110,29 @@ fn significant(value: f64, digits: usize) -> String {
 }
 
 /// Any amount, to three significant digits.
-pub fn amount(value: f64) -> String {
+pub(crate) fn amount(value: f64) -> String {
     significant(value, 3)
 }
 
 /// A size in decimal units, such as `90.4 MB`, that prints on its own side of `limit`.
-pub fn bytes_against(bytes: u64, limit: Option<u64>) -> String {
+pub(crate) fn bytes_against(bytes: u64, limit: Option<u64>) -> String {
     let units = [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
     let (scale, unit) = units.into_iter().find(|(scale, _)| bytes as f64 >= *scale).unwrap_or((1.0, "bytes"));
     let value = bytes as f64 / scale;
     format!("{} {unit}", limit.map_or_else(|| amount(value), |limit| against(value, limit as f64 / scale)))
 }
 
-pub fn bytes(bytes: u64) -> String {
+pub(crate) fn bytes(bytes: u64) -> String {
     bytes_against(bytes, None)
 }
 
 /// A number that somebody chose, not rounded.
-pub fn exact(value: f64) -> String {
+pub(crate) fn exact(value: f64) -> String {
     if is_extreme(value) { format!("{value:e}") } else { value.to_string() }
 }
 
 /// An amount that prints on its own side of `limit`, and of 1.
-pub fn against(value: f64, limit: f64) -> String {
+pub(crate) fn against(value: f64, limit: f64) -> String {
     let honest = |digits| {
         let shown = significant(value, digits).parse().unwrap_or(value);
         same_side(value, shown, limit) && same_side(value, shown, 1.0)
@@ -141,9 +141,17 @@ pub fn against(value: f64, limit: f64) -> String {
 }
 
 /// Such as `1 thread` or `2 threads`.
-pub fn count<N: std::fmt::Display>(number: N, one: &str, many: &str) -> String {
+pub(crate) fn count<N: std::fmt::Display>(number: N, one: &str, many: &str) -> String {
     let number = number.to_string();
     format!("{number} {}", if number == "1" { one } else { many })
+}
+
+pub(crate) fn duration(duration: std::time::Duration) -> String {
+    match duration.as_nanos() as f64 / 1e6 {
+        ms @ ..0.1 => format!("{} µs", amount(ms * 1e3)),
+        ms @ ..1e4 => format!("{} ms", amount(ms)),
+        ms => format!("{} s", amount(ms / 1e3)),
+    }
 }
 
 #[cfg(test)]

@@ -25,11 +25,11 @@ impl Redactable {
     }
 
     /// The form that is fit to publish.
-    pub fn public(&self) -> String {
+    pub(crate) fn public(&self) -> String {
         without_paths(self.public.as_ref().unwrap_or(&self.whole))
     }
 
-    pub fn redact(&mut self) {
+    pub(crate) fn redact(&mut self) {
         *self = self.public().into();
     }
 
@@ -38,7 +38,7 @@ impl Redactable {
         self.map_each(&change, &change)
     }
 
-    pub fn map_each(&self, whole: impl Fn(&str) -> String, public: impl Fn(&str) -> String) -> Self {
+    pub(crate) fn map_each(&self, whole: impl Fn(&str) -> String, public: impl Fn(&str) -> String) -> Self {
         Self::new(whole(&self.whole), public(self.public.as_ref().unwrap_or(&self.whole)))
     }
 

@@ -15,37 +15,37 @@ const RECORD: &str = "ProjectSettings/Benchctl.json";
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Written {
+pub(crate) struct Written {
     /// By path in the project.
     staged_files: BTreeMap<String, Hash>,
 }
 
 /// The same for either kind of line ending, which git may change.
-pub fn hash_of_text(bytes: &[u8]) -> Hash {
+pub(crate) fn hash_of_text(bytes: &[u8]) -> Hash {
     Hash::of(&Vec::from_iter(bytes.iter().copied().filter(|byte| *byte != b'\r')))
 }
 
 impl Written {
-    pub fn read(project: &Path) -> Result<Self> {
+    pub(crate) fn read(project: &Path) -> Result<Self> {
         let path = project.join(RECORD);
         let found: Option<Self> = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         ensure_replaceable(&path, Claim::Written(&|_| found.is_some()), &[])?;
         Ok(found.unwrap_or_default())
     }
 
-    pub fn save(&self, project: &Path) -> Result<()> {
+    pub(crate) fn save(&self, project: &Path) -> Result<()> {
         files::replace(&project.join(RECORD), serde_json::to_string_pretty(self)?.as_bytes())
     }
 
-    pub fn hash(&self, file: &str) -> Option<&Hash> {
+    pub(crate) fn hash(&self, file: &str) -> Option<&Hash> {
         self.staged_files.get(file)
     }
 
-    pub fn note(&mut self, file: String, hash: Hash) {
+    pub(crate) fn note(&mut self, file: String, hash: Hash) {
         self.staged_files.insert(file, hash);
     }
 
-    pub fn forget(&mut self, file: &str) {
+    pub(crate) fn forget(&mut self, file: &str) {
         self.staged_files.remove(file);
     }
 }

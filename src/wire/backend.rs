@@ -10,6 +10,9 @@ pub enum RuntimeId {
     Wgsl,
     /// Unity's, which the probe runs in place of the agent.
     Sentis,
+    /// Proves that the seams are enough for another runtime.
+    #[cfg(test)]
+    Toy,
 }
 
 /// One way to run a model: a runtime, and the processor that it uses.
@@ -36,7 +39,7 @@ pub enum Placement {
 }
 
 /// Every backend. The first is the default.
-pub static BACKENDS: &[&Backend] = &[
+static BACKENDS: &[&Backend] = &[
     &CPU,
     &WEBGPU,
     &WGPU,
@@ -49,13 +52,17 @@ pub static BACKENDS: &[&Backend] = &[
     &Backend { is_on_cpu: true, ..Backend::new("sentis-cpu", RuntimeId::Sentis) },
     &sentis_gpu("sentis-gpu-compute"),
     &SENTIS_PIXEL,
+    #[cfg(test)]
+    &TOY,
 ];
 
-pub const CPU: Backend =
+pub(crate) const CPU: Backend =
     Backend { is_on_cpu: true, times_operators: true, ..Backend::new("cpu", RuntimeId::OnnxRuntime) };
-pub const WEBGPU: Backend = Backend { has_adapter: true, ..provider("webgpu", Placement::Copies) };
-pub const WGPU: Backend = Backend { has_adapter: true, ..Backend::new("wgpu", RuntimeId::Wgsl) };
-pub const SENTIS_PIXEL: Backend = sentis_gpu("sentis-gpu-pixel");
+pub(crate) const WEBGPU: Backend = Backend { has_adapter: true, ..provider("webgpu", Placement::Copies) };
+pub(crate) const WGPU: Backend = Backend { has_adapter: true, ..Backend::new("wgpu", RuntimeId::Wgsl) };
+pub(crate) const SENTIS_PIXEL: Backend = sentis_gpu("sentis-gpu-pixel");
+#[cfg(test)]
+pub(crate) const TOY: Backend = Backend { is_on_cpu: true, ..Backend::new("toy", RuntimeId::Toy) };
 
 const fn provider(name: &'static str, placement: Placement) -> Backend {
     Backend { placement: Some(placement), ..Backend::new(name, RuntimeId::OnnxRuntime) }
@@ -72,7 +79,7 @@ impl Backend {
     }
 
     /// Whether it runs in a Unity player, whose models are built in, and not in the agent.
-    pub fn is_in_player(&self) -> bool {
+    pub(crate) fn is_in_player(&self) -> bool {
         self.runtime == RuntimeId::Sentis
     }
 

@@ -17,7 +17,7 @@ impl Hash {
         Self(HEXLOWER.encode(&Sha256::digest(bytes)))
     }
 
-    pub fn of_reader(mut reader: impl Read) -> io::Result<Self> {
+    pub(crate) fn of_reader(mut reader: impl Read) -> io::Result<Self> {
         let mut hasher = Sha256::new();
         let mut buffer = vec![0; 1 << 18];
         loop {
@@ -32,7 +32,7 @@ impl Hash {
 
     /// One hash for several, in order. A single hash stands for itself, so that a model in one
     /// file has the hash that `sha256sum` prints.
-    pub fn combine<'a>(parts: impl IntoIterator<Item = &'a Hash>) -> Self {
+    pub(crate) fn combine<'a>(parts: impl IntoIterator<Item = &'a Hash>) -> Self {
         match parts.into_iter().map(Hash::as_str).collect::<Vec<_>>()[..] {
             [one] => Self(one.to_owned()),
             ref all => Self::of(all.join("\n").as_bytes()),

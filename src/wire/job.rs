@@ -33,10 +33,10 @@ pub struct Libraries {
 }
 
 impl Job {
-    pub const FORMAT: u32 = 1;
-    pub const FILE: &str = "job.json";
-    pub const INPUTS: &str = "in";
-    pub const OUTPUTS: &str = "out";
+    pub(crate) const FORMAT: u32 = 1;
+    pub(crate) const FILE: &str = "job.json";
+    pub(crate) const INPUTS: &str = "in";
+    pub(crate) const OUTPUTS: &str = "out";
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! Jobs and records: all that passes between the host and an agent.
 
-pub mod backend;
+pub(crate) mod backend;
 mod frames;
 mod gpu;
 mod hash;

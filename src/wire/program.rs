@@ -46,7 +46,7 @@ impl Program {
     }
 
     /// The inputs and outputs that are a decoder's key-value cache.
-    pub fn cache_names(&self) -> Vec<String> {
+    pub(crate) fn cache_names(&self) -> Vec<String> {
         let Self::Decode(decode) = self else { return Vec::new() };
         let names = decode.later.inputs.iter().filter_map(|(input, supply)| match supply {
             Supply::Cache { output, .. } => Some([input.clone(), output.clone()]),
@@ -67,26 +67,26 @@ pub struct Decode {
 
 impl Decode {
     /// Input: the tokens that the decoder starts from.
-    pub const PROMPT: &str = "prompt";
+    pub(crate) const PROMPT: &str = "prompt";
     /// Input: what the encoder takes. Each row is a window that is decoded by itself, in turn.
-    pub const FEATURES: &str = "features";
+    pub(crate) const FEATURES: &str = "features";
     /// Optional input: the tokens of all languages. The likeliest to follow the prompt's first token, in the first
     /// window, is put after that token. This is no part of a pass.
-    pub const LANGUAGES: &str = "languages";
+    pub(crate) const LANGUAGES: &str = "languages";
     /// Optional input: tokens to go on with in place of the arm's own choices. With [`Self::LANGUAGES`] the first is
     /// the language, and it may be the only one.
-    pub const FOLLOW: &str = "follow";
+    pub(crate) const FOLLOW: &str = "follow";
     /// Output, with [`Self::LANGUAGES`]: the language that was detected or given.
-    pub const LANGUAGE: &str = "language";
+    pub(crate) const LANGUAGE: &str = "language";
     /// Output: the language if there is one, then the arm's own choice at each step, the stop token included.
-    pub const TOKENS: &str = "tokens";
+    pub(crate) const TOKENS: &str = "tokens";
     /// Output: the logit of each choice, or NaN where any logit of that step was NaN or +∞.
-    pub const LOGITS: &str = "logits";
+    pub(crate) const LOGITS: &str = "logits";
     /// Output: the most logits of one step that were −∞, among the tokens that are not suppressed.
-    pub const MASKED: &str = "logits_at_minus_infinity";
+    pub(crate) const MASKED: &str = "logits_at_minus_infinity";
 
     /// A model may rule tokens out with −∞, so that is a fault only in an arm that does so more than the baseline.
-    pub fn has_more_infinities(arm: &Tensors, baseline: &Tensors) -> bool {
+    pub(crate) fn has_more_infinities(arm: &Tensors, baseline: &Tensors) -> bool {
         let masked = |outputs: &Tensors| outputs.get(Self::MASKED)?.values().next();
         masked(arm).zip(masked(baseline)).is_some_and(|(arm, baseline)| arm > baseline)
     }

@@ -146,7 +146,7 @@ pub struct Line {
 
 impl Line {
     /// Lines stay under this many bytes, since Android's and Unity's logs cut them near 1020.
-    pub const MAX_BYTES: usize = 900;
+    pub(crate) const MAX_BYTES: usize = 900;
 
     pub fn format(job: &str, seq: u64, record: &Record) -> serde_json::Result<String> {
         Ok(format!("{MARK}{job} {seq} {}", serde_json::to_string(record)?))

@@ -1,14 +1,13 @@
 //! Tensors as plain bytes, and conversion between their element types.
 
-use std::fmt;
-
 use anyhow::{Result, ensure};
 use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 
 /// The element types that benchctl can feed to a model and read back.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum DType {
     Bool,
     U8,
@@ -36,7 +35,7 @@ impl DType {
         }
     }
 
-    pub fn is_float(self) -> bool {
+    pub(crate) fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
     }
 
@@ -90,12 +89,6 @@ fn array<const N: usize>(bytes: &[u8]) -> [u8; N] {
     std::array::from_fn(|i| bytes[i])
 }
 
-impl fmt::Display for DType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
-    }
-}
-
 /// A dense row-major tensor of little-endian elements.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Tensor {
@@ -106,10 +99,10 @@ pub struct Tensor {
 
 impl Tensor {
     /// The most that one tensor may hold: 2 GiB, which is also protobuf's limit.
-    pub const MAX_BYTES: usize = 1 << 31;
+    pub(crate) const MAX_BYTES: usize = 1 << 31;
 
     /// The bytes that a tensor of this type and shape takes, refused past [`Self::MAX_BYTES`].
-    pub fn byte_len(dtype: DType, shape: &[usize]) -> Result<usize> {
+    pub(crate) fn byte_len(dtype: DType, shape: &[usize]) -> Result<usize> {
         let bytes = shape.iter().fold(dtype.size(), |n, &dim| n.saturating_mul(dim));
         ensure!(bytes <= Self::MAX_BYTES, "a tensor of {dtype} {shape:?} is over the limit of 2 GiB");
         Ok(bytes)
@@ -158,7 +151,7 @@ impl Tensor {
 
     /// The same values as another type. Floats are rounded to the nearest that it has; a value that
     /// an integer type cannot hold is an error, since the model would get another input.
-    pub fn cast(&self, to: DType) -> Result<Self> {
+    pub(crate) fn cast(&self, to: DType) -> Result<Self> {
         if to == self.dtype {
             return Ok(self.clone());
         }
@@ -187,7 +180,7 @@ impl Tensors {
         self.0.iter().find(|(own, _)| own == name).map(|(_, tensor)| tensor)
     }
 
-    pub fn byte_len(&self) -> usize {
+    pub(crate) fn byte_len(&self) -> usize {
         self.0.iter().map(|(_, tensor)| tensor.data.len()).sum()
     }
 }

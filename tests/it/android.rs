@@ -7,13 +7,13 @@ use serde_json::json;
 use crate::support::rig::{SERIALS, fault, shell, steer, wait_until, with_rig};
 use crate::support::{QUICK, Ran, Scratch, finding, graphs, number, with_hub};
 
-pub const HOME: &str = "/data/local/tmp/benchctl";
+pub(crate) const HOME: &str = "/data/local/tmp/benchctl";
 
 fn run_on(scratch: &Scratch, device: &str) -> Ran {
     scratch.run(&["run", "plan.toml", "--json", "--device", device])
 }
 
-pub fn two_adds(scratch: &Scratch) -> String {
+pub(crate) fn two_adds(scratch: &Scratch) -> String {
     let plan = QUICK.to_owned() + &scratch.model("m", "", &[("a", graphs::add(1.0)), ("b", graphs::add(1.0))]);
     scratch.write("plan.toml", &plan);
     plan
@@ -26,7 +26,7 @@ fn agent_runs(device: usize) -> bool {
 }
 
 /// Starts a run whose first model is soon recorded and whose second takes minutes, and waits for the second's agent.
-pub fn in_mid_run(scratch: &Scratch, device: &str) -> Child {
+pub(crate) fn in_mid_run(scratch: &Scratch, device: &str) -> Child {
     let quick = scratch.model("first", "", &[("a", graphs::add(1.0))]);
     let slow = scratch.model("second", "dims = { batch = 8192 }", &[("c", graphs::matmul_chain(100, 512))]);
     scratch.write("plan.toml", format!("[protocol]\nwarmup = 100\n{quick}{slow}"));
@@ -36,12 +36,12 @@ pub fn in_mid_run(scratch: &Scratch, device: &str) -> Child {
     child
 }
 
-pub fn ended(child: Child) -> Ran {
+pub(crate) fn ended(child: Child) -> Ran {
     Ran::from(child.wait_with_output().unwrap())
 }
 
 /// Every file of benchctl's on the first phone that is not in a folder of its cache, as programs and models are.
-pub fn left_behind() -> String {
+pub(crate) fn left_behind() -> String {
     shell(
         0,
         &format!("find {HOME} /sdcard/Android/data/*/files/benchctl -type f | grep -Ev '/(cache|in)/[0-9a-f]{{64}}/'"),

@@ -7,8 +7,9 @@ use std::time::Duration;
 use anyhow::bail;
 use benchctl::assets::Store;
 use benchctl::device::Host;
-use benchctl::farm::{self, Cause, Executor, Gap, Member, Policy, Unit};
+use benchctl::farm::{self, Executor, Member, Policy};
 use benchctl::progress::{Event, Progress};
+use benchctl::report::morning::{Cause, Gap, Unit};
 use benchctl::wire::Backend;
 use benchctl::workspace::Workspace;
 

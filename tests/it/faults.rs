@@ -6,7 +6,7 @@ use crate::support::graphs::{Attr, Builder, add, matmul_chain, random, tensor};
 use crate::support::{finding, number, with_runtime};
 
 /// Has the signature of [`add`], and loops for ever.
-pub fn endless() -> Vec<u8> {
+pub(crate) fn endless() -> Vec<u8> {
     let body = Builder::new()
         .input("turn", DType::I64, "")
         .input("go", DType::Bool, "")

@@ -15,8 +15,8 @@ use tokio_util::sync::CancellationToken;
 use crate::support::mock::{Mock, head};
 use crate::support::{self, Scratch};
 
-pub const OLD: &str = "1111111111111111111111111111111111111111";
-pub const NEW: &str = "2222222222222222222222222222222222222222";
+pub(crate) const OLD: &str = "1111111111111111111111111111111111111111";
+pub(crate) const NEW: &str = "2222222222222222222222222222222222222222";
 const BODY: &[u8] = b"the weights of a small model";
 const MODEL: &str = "hf:org/repo/onnx/model.onnx";
 
@@ -46,7 +46,7 @@ impl Mock {
 }
 
 /// Promises `content`, and sends `sent`.
-pub fn file(request: &str, commit: &str, content: &[u8], sent: &[u8]) -> Vec<u8> {
+pub(crate) fn file(request: &str, commit: &str, content: &[u8], sent: &[u8]) -> Vec<u8> {
     let (hash, length) = (Hash::of(content), content.len());
     let head = head(200, &format!("x-repo-commit: {commit}\r\netag: \"{hash}\"\r\ncontent-length: {length}\r\n"));
     if request.starts_with("HEAD") { head } else { [&head, sent].concat() }

@@ -17,13 +17,13 @@ use crate::support::{self, Scratch};
 
 const USUAL: Usual = Usual { size: 8, fit: Fit::Stretch, imagenet: false };
 
-pub fn encode(image: &RgbImage, format: ImageFormat) -> Vec<u8> {
+pub(crate) fn encode(image: &RgbImage, format: ImageFormat) -> Vec<u8> {
     let mut bytes = Cursor::new(Vec::new());
     image.write_to(&mut bytes, format).unwrap();
     bytes.into_inner()
 }
 
-pub fn plain(colour: [u8; 3]) -> Vec<u8> {
+pub(crate) fn plain(colour: [u8; 3]) -> Vec<u8> {
     encode(&RgbImage::from_pixel(12, 9, Rgb(colour)), ImageFormat::Png)
 }
 
@@ -56,16 +56,8 @@ fn open(scratch: &Scratch, arms: &[Builder], image: &str) -> Result<Opened> {
     let text =
         format!("[models.m]\ntask = 'embedding'\ninputs = 'photos'\nimage = {image}\nvariants.a = 'onnx/m.onnx'");
     let (plan, store) = (Plan::parse(&text, "plan.toml", scratch.root())?, Store::new(Progress::silent())?);
-    let mut setup = Setup {
-        model: &plan.models[0],
-        baseline: &graphs[0].signature,
-        others: graphs[1..].iter().map(|graph| &graph.signature).collect(),
-        store: &store,
-        seed: 0,
-        defaults: Vec::new(),
-        warnings: Vec::new(),
-        guesses: Vec::new(),
-    };
+    let (model, others) = (plan.models[0].spec(), graphs[1..].iter().map(|graph| &graph.signature).collect());
+    let mut setup = Setup::new(&model, &graphs[0].signature, others, &store, 0);
     let files = setup.files(EXTENSIONS, "images")?;
     let images = Images::open(&mut setup, files, USUAL)?;
     (0..images.count()).try_for_each(|index| images.input(index).map(drop))?;
@@ -119,7 +111,7 @@ fn layout_channels_and_normalisation_give_known_values() {
     type Case<'a> = (DType, &'a str, &'a str, &'a [usize], &'a [f64]);
     let cases: &[Case] = &[
         (u8, "n, 3, 1, 2", "{}", &[1, 3, 1, 2], &[10.0, 200.0, 20.0, 100.0, 30.0, 0.0]),
-        (u8, "1, 2, 3", "{ order = 'BGR' }", &[1, 2, 3], &[30.0, 20.0, 10.0, 0.0, 100.0, 200.0]),
+        (u8, "1, 2, 3", "{ channels = 'BGR' }", &[1, 2, 3], &[30.0, 20.0, 10.0, 0.0, 100.0, 200.0]),
         (u8, "2, 1, h, w", "{ size = [2, 1] }", &[2, 1, 1, 2], &[18.0, 119.0, 18.0, 119.0]),
         (
             u8,
@@ -138,7 +130,7 @@ fn layout_channels_and_normalisation_give_known_values() {
         (
             f32,
             "1, 3, 1, 2",
-            "{ mean = [10, 20, 30], deviation = 10 }",
+            "{ mean = [10, 20, 30], std = 10 }",
             &[1, 3, 1, 2],
             &[0.0, 19.0, 0.0, 8.0, 0.0, -3.0],
         ),
@@ -154,7 +146,7 @@ fn layout_channels_and_normalisation_give_known_values() {
 fn a_letterbox_is_grey_and_masked_at_the_size_that_any_arm_fixes() {
     let with_mask = takes(DType::U8, "1, 1, 3, 2").input("pixel_mask", DType::I64, "n, h, w");
     let scratch = two_pixels();
-    let opened = open(&scratch, &[takes(DType::U8, "n, 1, h, w"), with_mask], "{ resize = 'letterbox' }").unwrap();
+    let opened = open(&scratch, &[takes(DType::U8, "n, 1, h, w"), with_mask], "{ fit = 'letterbox' }").unwrap();
     assert_eq!(opened.values(), [114.0, 114.0, 18.0, 119.0, 114.0, 114.0]);
     let mask = opened.tensor("pixel_mask");
     assert_eq!((mask.shape(), mask.bytes()), (&[1, 3, 2][..], &[0, 0, 1, 1, 0, 0][..]));
@@ -247,7 +239,7 @@ fn settings_that_cannot_be_meant_are_refused() {
         ("{ size = [4, 6] }", "takes size = { width = 6, height = 4 }"),
         ("{ size = '224x224' }", "[width, height]"),
         ("{ size = 0 }", "from 1 to 8192"),
-        ("{ fit = 'leterbox' }", "did you mean `letterbox`?"),
+        ("{ fit = 'leterbox' }", "unknown value `leterbox`"),
         ("{ fit = 'short-edge' }", "size is fixed"),
         ("{ fit = 'crop', short_edge = 3 }", "too short"),
         ("{ layout = 'nhwc' }", "check `layout`"),

@@ -28,7 +28,7 @@ fn init_writes_a_plan_from_the_signature() {
     let path = "bench-plans/my net.v2.toml";
     let written = Plan::load(&scratch.path(path)).unwrap().models.remove(0);
     assert_eq!(file(&written.arms[0].file.source), model.canonicalize().unwrap());
-    assert_eq!(format!("{:?}", written.keys.dims), r#"{"batch": 1, "past_length": 0, "x\ny:1": 32}"#);
+    assert_eq!(format!("{:?}", written.dims), r#"{"batch": 1, "past_length": 0, "x\ny:1": 32}"#);
 
     let offered = ["inputs", "require", "int8", "two-threads"];
     let text =

@@ -30,7 +30,7 @@ struct Tree(BTreeMap<Name, String>);
 
 impl Tree {
     fn new(files: impl IntoIterator<Item = (String, String)>) -> Self {
-        let not_code = Regex::new(r"//.*|pub\([a-z :]+\)|(?s:#\[cfg\(test\)\]\s*mod tests \{.*)").unwrap();
+        let not_code = Regex::new(r"//.*|pub\([a-z :]+\)|#\[cfg.*test.*\s*(?s:mod tests \{.*)").unwrap();
         let module = |(file, text): (String, String)| {
             let name = file.trim_end_matches(".rs").split('/').filter(|part| *part != "mod").map(String::from);
             let code = not_code.replace_all(&text, |found: &regex::Captures| match found[0].starts_with("pub") {
@@ -70,15 +70,19 @@ impl Tree {
         let inline = Regex::new(r"\w+(::\w+)+").unwrap();
         let (mut passed_on, mut used) = (BTreeMap::new(), Vec::new());
         for (module, code) in &self.0 {
+            let rest = statement.replace_all(code, "");
+            let words: BTreeSet<_> = rest.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
             for found in statement.captures_iter(code) {
                 for path in expand(&found[2]).iter().filter_map(|path| self.absolute(module, path)) {
-                    match found.get(1) {
-                        Some(_) => drop(passed_on.insert([module, &path[path.len() - 1..]].concat(), path)),
-                        None => used.push((module, path)),
+                    let name = &path[path.len() - 1..];
+                    if found.get(1).is_some() {
+                        passed_on.insert([module, name].concat(), path.clone());
+                    }
+                    if found.get(1).is_none() || words.contains(name[0].as_str()) {
+                        used.push((module, path));
                     }
                 }
             }
-            let rest = statement.replace_all(code, "");
             let paths = inline.find_iter(&rest).flat_map(|found| expand(found.as_str()));
             used.extend(paths.filter_map(|path| Some((module, self.absolute(module, &path)?))));
         }

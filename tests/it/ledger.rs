@@ -4,9 +4,10 @@ use std::fs;
 use std::time::Duration;
 
 use benchctl::analysis::Clock;
-use benchctl::cli::result;
 use benchctl::ledger::{self, Body, Entry, Ledger, Measurement};
-use benchctl::report::{self, phrase};
+use benchctl::report::block::Render;
+use benchctl::report::render::Terminal;
+use benchctl::report::{self, json, phrase, result};
 use benchctl::wire::Hash;
 use benchctl::workspace::Workspace;
 use jiff::Timestamp;
@@ -14,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::support::Scratch;
 
-pub const REPORT: &str = "reports/measurements.md";
+pub(crate) const REPORT: &str = "reports/measurements.md";
 
 fn arm(variant: &str, facts: Value) -> Value {
     let mut arm = json!({
@@ -26,7 +27,7 @@ fn arm(variant: &str, facts: Value) -> Value {
     arm
 }
 
-pub fn int8() -> Value {
+pub(crate) fn int8() -> Value {
     let facts = json!({
         "verdict": "faster", "size_ratio": 0.254, "memory_ratio": 0.38, "cold_ratio": 1.1,
         "time": {"ratio": 0.421, "low": 0.402, "high": 0.438}, "best": {"ratio": 0.42, "low": 0.41, "high": 0.43},
@@ -40,7 +41,7 @@ pub fn int8() -> Value {
 }
 
 /// The arms against a baseline, `fp32`.
-pub fn measurement(model: &str, mut arms: Vec<Value>) -> Measurement {
+pub(crate) fn measurement(model: &str, mut arms: Vec<Value>) -> Measurement {
     arms.insert(0, arm("fp32", json!({"verdict": "baseline", "cold_ratio": 1.3})));
     serde_json::from_value(json!({
         "run": "first", "model": model, "task": "embedding", "device": "local", "baseline": "fp32@cpu", "arms": arms,
@@ -62,19 +63,19 @@ pub fn measurement(model: &str, mut arms: Vec<Value>) -> Measurement {
     .unwrap()
 }
 
-pub fn workspace(scratch: &Scratch) -> Workspace {
+pub(crate) fn workspace(scratch: &Scratch) -> Workspace {
     Workspace::find(Some(scratch.root())).unwrap()
 }
 
-pub fn day(day: u32) -> Timestamp {
+pub(crate) fn day(day: u32) -> Timestamp {
     format!("2026-12-{day:02}T10:30:00Z").parse().unwrap()
 }
 
-pub fn record(scratch: &Scratch, measurement: Measurement, on: u32) -> Entry {
+pub(crate) fn record(scratch: &Scratch, measurement: Measurement, on: u32) -> Entry {
     Ledger::new(&workspace(scratch)).append(Body::Measurement(Box::new(measurement)), day(on)).unwrap()
 }
 
-pub fn file(entry: &Entry) -> String {
+pub(crate) fn file(entry: &Entry) -> String {
     format!("ledger/entries/2026-12/{}.json", entry.id)
 }
 
@@ -232,7 +233,7 @@ fn users_text_stays_text_and_fits_the_terminal() {
     let mut measured = measurement(&text, vec![int8(), failed]);
     (measured.title, measured.device) = (Some(text.clone()), text.clone());
     let clock = Some(Clock { median: Duration::from_micros(2600), min: Duration::from_micros(2400) });
-    let mut printed = result::text(&measured, None, &[clock, clock, None]);
+    let mut printed = Terminal.render(&result::in_terminal(&measured, None, &[clock, clock, None]));
     record(&scratch, measured.clone(), 1);
     printed += &scratch.run(&["ledger", "list"]).exits(0).stdout;
     printed += &scratch.run(&["ledger", "show", "261201"]).exits(0).stdout;
@@ -294,15 +295,15 @@ fn only_a_fresh_result_shows_the_clock_and_a_condition_is_said_once() {
     let clocks = [None, Some(Clock { median: Duration::from_micros(2600), min: Duration::from_micros(2400) })];
     let id = record(&scratch, measured.clone(), 1).id;
 
-    let text = result::text(&measured, Some(&id), &clocks);
+    let text = Terminal.render(&result::in_terminal(&measured, Some(&id), &clocks));
     assert!(text.contains("2.60 ms") && text.contains("size_max = 0.254 (measured 0.25404)"), "{text}");
     assert_eq!(text.matches("(noisy)").count(), 1);
-    let document = result::json(&measured, Some(&id), &clocks);
+    let document = json::result(&measured, Some(&id), &clocks);
     assert_eq!(document["id"], json!(id));
     assert_eq!(document["arms"][1]["clock"], json!({"median_ms": 2.6, "min_ms": 2.4}));
     assert_eq!(document["arms"][0].get("clock"), None);
     assert_eq!(document["arms"][0]["findings"][0], json!({"code": "noisy", "others": 0.4, "message": noisy.message()}));
-    assert_eq!(result::json(&measured, None, &[]).get("id"), None);
+    assert_eq!(json::result(&measured, None, &[]).get("id"), None);
 
     scratch.run(&["report"]).exits(0);
     assert!(!scratch.read(REPORT).contains(" ms"));

@@ -18,6 +18,7 @@ mod ingest;
 mod init;
 mod inputs;
 mod kernels;
+mod layers;
 mod ledger;
 mod ledger_guard;
 mod metrics;

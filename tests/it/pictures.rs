@@ -1,8 +1,10 @@
 //! Pictures, a run's page and summaries. Set `BENCHCTL_TEST_PICTURES` to a folder to keep samples to look at.
 
 use benchctl::ledger::Measurement;
+use benchctl::report::block::Render;
 use benchctl::report::plot::{self, Pass, StepMark, TrendPoint};
-use benchctl::report::{html, summary};
+use benchctl::report::render::Html;
+use benchctl::report::{result, summary};
 use serde_json::{Value, json};
 
 use crate::support::graphs::matmul_chain;
@@ -73,7 +75,15 @@ fn only_the_pictures_that_apply_are_drawn() {
     assert_eq!(names(&measurement("m", vec![arm("a", 0.5, 1.0), arm("b", 2.0, 1.0)])), ["ratios"]);
     let full = full("minilm", "int8");
     assert_eq!(names(&full), ["ratios", "accuracy", "shares", "frames"]);
-    keep("full.html", &html::page("first", &html::section(&full, None, &["fp32", "int8"], &passes(600)).unwrap()));
+    keep(
+        "full.html",
+        &Html
+            .render(&[
+                result::run_title("first"),
+                result::in_run(&full, None, &["fp32", "int8"], &passes(600)).unwrap(),
+            ])
+            .unwrap(),
+    );
 }
 
 #[test]
@@ -98,9 +108,12 @@ fn equal_factors_are_equal_distances_and_thirty_arms_stay_inside() {
 fn users_text_stays_text() {
     let name = format!("{HOSTILE}{}", "Wide_模型_name".repeat(8));
     let measured = full(HOSTILE, &name);
-    let sections =
-        html::section(&measured, None, &[&name, "b"], &passes(60)).unwrap() + &html::failure(&[HOSTILE.into()]);
-    let (page, summary) = (html::page(HOSTILE, &sections), summary::of(&measured, None));
+    let sections = [
+        result::run_title(HOSTILE),
+        result::in_run(&measured, None, &[&name, "b"], &passes(60)).unwrap(),
+        result::failure(&[HOSTILE.into()]),
+    ];
+    let (page, summary) = (Html.render(&sections).unwrap(), summary::of(&measured, None));
     keep("hostile.html", &page);
     let pictures: Vec<_> = plot::for_entry(&measured).unwrap().into_iter().map(|picture| picture.svg).collect();
     assert!(pictures.iter().all(|svg| !svg.contains('\u{ffff}')));
@@ -157,7 +170,7 @@ fn a_run_writes_its_page_and_summary_and_compare_needs_no_ledger() {
     home.run(&["run", "plan.toml", "--summary", "."]).exits(2).says(". is a folder");
 
     let ran = home.run(&["run", "plan.toml", "--summary", "out/pr.md"]).exits(0);
-    let paths: Vec<_> = ran.stdout.lines().filter_map(|line| line.strip_prefix("Pictures: ")).collect();
+    let paths: Vec<_> = ran.stdout.lines().filter_map(|line| line.strip_prefix("Plots: ")).collect();
     assert_eq!(paths.len(), 1);
     let (page, summary) = (home.read(paths[0]), home.read("out/pr.md"));
     keep("real.html", &page);
@@ -168,7 +181,7 @@ fn a_run_writes_its_page_and_summary_and_compare_needs_no_ledger() {
     assert!(summary.contains(&id) && page.contains(&id) && summary.contains("| long |"));
 
     let compare = ["compare", "short.onnx", "bad.onnx", "--time-limit", "1s", "--summary", "out/pr.md"];
-    assert!(!home.run(&compare).exits(2).stdout.contains("Pictures"));
+    assert!(!home.run(&compare).exits(2).stdout.contains("Plots"));
     let summary = home.read("out/pr.md");
     assert!(summary.contains("bad failed") && summary.contains("not recorded") && !summary.contains(&id), "{summary}");
 }

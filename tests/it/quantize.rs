@@ -228,7 +228,7 @@ fn a_variant_takes_what_it_does_not_set_from_another() {
         ("a = { from = 'fp23' }\nfp32 = 'x'", "did you mean `fp32`?"),
         ("a = 'x'\nb = { from = 'a', path = 'y' }", "not both"),
         ("a = { path = 'x', quantize = 'weights-u8' }\nb = { from = 'a', quantize = 'weights-f16' }", "already"),
-        ("a = { path = 'x', quantize = 'weights-i8' }", "did you mean `weights-u8`?"),
+        ("a = { path = 'x', quantize = 'weights-i8' }", "expected `weights-f16` or `weights-u8`"),
     ] {
         let error = format!("{:#}", parse(variants).unwrap_err());
         assert!(error.contains(words) && error.contains("p.toml:"), "{error}");

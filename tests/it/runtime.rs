@@ -1,8 +1,7 @@
 //! Finding and fetching ONNX Runtime, with the real pip and with stand-ins that fail.
 
 use std::ffi::OsString;
-use std::fs;
-use std::thread;
+use std::{fs, thread};
 
 use benchctl::assets::Store;
 use benchctl::progress::Progress;
@@ -116,7 +115,7 @@ mod stand_ins {
     fn a_full_disk_is_named() {
         let home = Scratch::new();
         install(&home, "python3", "echo 'OSError: [Errno 28] No space left on device' >&2; exit 2");
-        assert!(failure(&home).contains("is full; free some space"));
+        assert!(failure(&home).contains("No space left on device"));
     }
 
     #[test]

@@ -13,7 +13,7 @@ use crate::support::Scratch;
 const HOSTILE: &str = "=a|<script>]]>";
 
 /// Records `int8` against `fp32` on a night, after `edit` has had its way. Gives the id.
-pub fn record(home: &Scratch, night: i64, edit: impl FnOnce(&mut Value)) -> String {
+pub(crate) fn record(home: &Scratch, night: i64, edit: impl FnOnce(&mut Value)) -> String {
     let arm = |variant: &str, verdict| {
         json!({
             "name": format!("{variant}@cpu"), "variant": variant, "backend": "cpu", "passes": 9, "verdict": verdict,
@@ -39,7 +39,7 @@ pub fn record(home: &Scratch, night: i64, edit: impl FnOnce(&mut Value)) -> Stri
     ledger.append(Body::Measurement(serde_json::from_value(run).unwrap()), at).unwrap().id.to_string()
 }
 
-pub fn steady(nights: i64) -> Scratch {
+pub(crate) fn steady(nights: i64) -> Scratch {
     let home = Scratch::new();
     for night in 0..nights {
         record(&home, night, |_| ());
@@ -47,12 +47,12 @@ pub fn steady(nights: i64) -> Scratch {
     home
 }
 
-pub fn slower(run: &mut Value) {
+pub(crate) fn slower(run: &mut Value) {
     run["arms"][1]["time"]["ratio"] = json!(0.6);
     run["environment"]["runtime"] = json!("onnxruntime 2");
 }
 
-pub fn regressions(home: &Scratch) -> Vec<String> {
+pub(crate) fn regressions(home: &Scratch) -> Vec<String> {
     let ran = home.run(&["ledger", "gate", "--json"]);
     let found = ran.json()["regressions"].as_array().unwrap().clone();
     ran.exits(i32::from(!found.is_empty()));

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::support::graphs::{Attr, Builder, tensor};
 use crate::support::{Scratch, finding, number, with_runtime};
 
-pub fn write_wav(home: &Scratch, name: &str, samples: impl IntoIterator<Item = i16>) {
+pub(crate) fn write_wav(home: &Scratch, name: &str, samples: impl IntoIterator<Item = i16>) {
     let sample_format = hound::SampleFormat::Int;
     let spec = hound::WavSpec { channels: 1, sample_rate: 16_000, bits_per_sample: 16, sample_format };
     let mut writer = hound::WavWriter::create(home.path(name), spec).unwrap();
@@ -21,7 +21,7 @@ fn with_clip() -> Option<Scratch> {
 }
 
 /// `y` is the state `h` plus all samples of `audio`. The next state is the value named `kept`.
-pub fn summing(audio: &str, kept: &str) -> Builder {
+pub(crate) fn summing(audio: &str, kept: &str) -> Builder {
     (Builder::new().input("h", F32, "batch, 1").input("audio", F32, audio))
         .node("ReduceSum", &["audio"], &["heard"])
         .node("Add", &["h", "heard"], &["y"])

@@ -22,7 +22,7 @@ fn lists_multiply_and_a_variant_keeps_its_own_threads() {
     let plan = parse("threads = [2, 1]", "batch = [8, 1], length = 5", "").unwrap();
     let points = plan.models.iter().map(|model| {
         let threads: Vec<_> = model.arms.iter().map(|arm| arm.options.threads).collect();
-        format!("{} {:?} {threads:?}", model.label(), model.keys.dims.values())
+        format!("{} {:?} {threads:?}", model.label(), model.dims.values())
     });
     let expected = [
         "m (batch=8 threads=2) [8, 5] [3, 2]",
@@ -41,7 +41,7 @@ fn a_list_that_means_nothing_is_refused_at_its_line() {
         ("threads = []", "", "", "`threads` is an empty list"),
         ("threads = [1, 0]", "", "", "from 1 to 1024, not 0"),
         ("", "batch = [1, 8, 1]", "", "`batch` lists 1 twice"),
-        ("", "batch = [1, 'x']", "", "expected a whole number"),
+        ("", "batch = [1, 'x']", "", "expected i64"),
         ("", "batch = '1,8'", "", "expected a whole number or a list of them"),
         (&format!("threads = {nine}"), &format!("batch = {nine}"), "", "at most 64 points, and these lists give 81"),
         ("threads = [1, 2]", "threads = [1, 2]", "", "a dimension named `threads`"),

@@ -179,7 +179,7 @@ pb('set/input_0.pb', x); open('set/output_0.pb', 'wb').write(open('set/input_0.p
         ("text.npy", "not a NumPy array"),
         ("text.npz", "not an .npz archive"),
         ("notes.txt", "set the model's `task`"),
-        ("header.npy", "its header claims 4294967295 bytes"),
+        ("header.npy", "its header is damaged"),
         ("absurd.npy", "over the limit of 2 GiB"),
         ("bomb.npz", "zip bomb"),
         ("set", "set: output_0.pb: it is cut short"),

@@ -16,7 +16,7 @@ fn run(scratch: &Scratch, top: &str, model: &str) -> Ran {
 /// An arm's shares, which must be within 10% of an ordinary pass. `None` where they missed it, as on a busy machine,
 /// and then the arm must say so.
 #[track_caller]
-pub fn shares(arm: &Value) -> Option<&Value> {
+pub(crate) fn shares(arm: &Value) -> Option<&Value> {
     let (shares, missed) = (arm.get("shares"), finding(arm, "shares-do-not-add-up"));
     match (shares, missed) {
         (Some(shares), None) => assert!(number(&shares["remainder"]).abs() <= 0.1, "{arm}"),

@@ -7,17 +7,17 @@ use wgpu::{AdapterInfo, Backends, DeviceType, Dx12Compiler, Instance, InstanceDe
 
 use crate::wire::Adapter;
 
-pub const HIGH_PERFORMANCE: &str = "high-performance";
-pub const LOW_POWER: &str = "low-power";
+pub(crate) const HIGH_PERFORMANCE: &str = "high-performance";
+pub(crate) const LOW_POWER: &str = "low-power";
 
 /// Each GPU once, through the API that WebGPU uses on this system.
-pub fn all() -> Vec<wgpu::Adapter> {
+pub(crate) fn all() -> Vec<wgpu::Adapter> {
     compiling_with(Dx12Compiler::Auto)
 }
 
 /// The same, and on Windows the name of their shader compiler. That is DXC wherever it loads, since FXC lacks
 /// f16 and subgroups. wgpu's own choice between the two cannot be read back.
-pub fn for_kernels(webgpu_provider: Option<&Path>) -> (Vec<wgpu::Adapter>, Option<&'static str>) {
+pub(crate) fn for_kernels(webgpu_provider: Option<&Path>) -> (Vec<wgpu::Adapter>, Option<&'static str>) {
     const DXC: &str = "dxcompiler.dll";
     if !cfg!(windows) {
         return (all(), None);
@@ -42,7 +42,7 @@ fn compiling_with(compiler: Dx12Compiler) -> Vec<wgpu::Adapter> {
     pollster::block_on(Instance::new(descriptor).enumerate_adapters(backends))
 }
 
-pub fn describe(info: &AdapterInfo) -> Adapter {
+pub(crate) fn describe(info: &AdapterInfo) -> Adapter {
     Adapter {
         name: info.name.clone(),
         driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
@@ -53,14 +53,14 @@ pub fn describe(info: &AdapterInfo) -> Adapter {
 }
 
 /// The names and types of adapters: all that choosing among them needs.
-pub type Listed = (String, DeviceType);
+pub(crate) type Listed = (String, DeviceType);
 
-pub fn list(adapters: &[wgpu::Adapter]) -> Vec<Listed> {
+pub(crate) fn list(adapters: &[wgpu::Adapter]) -> Vec<Listed> {
     adapters.iter().map(wgpu::Adapter::get_info).map(|info| (info.name, info.device_type)).collect()
 }
 
 /// The adapters that a power preference ranks first, as WebGPU does.
-pub fn preferred(adapters: &[Listed], preference: &str) -> Vec<usize> {
+pub(crate) fn preferred(adapters: &[Listed], preference: &str) -> Vec<usize> {
     let rank = |(_, kind): &Listed| match kind {
         DeviceType::DiscreteGpu => u8::from(preference == LOW_POWER),
         DeviceType::IntegratedGpu => u8::from(preference != LOW_POWER),
@@ -72,7 +72,7 @@ pub fn preferred(adapters: &[Listed], preference: &str) -> Vec<usize> {
 }
 
 /// `wanted` is a power preference or part of a name.
-pub fn choose(adapters: &[Listed], wanted: Option<&str>) -> Result<usize> {
+pub(crate) fn choose(adapters: &[Listed], wanted: Option<&str>) -> Result<usize> {
     let wanted = wanted.unwrap_or(HIGH_PERFORMANCE);
     let fitting: Vec<usize> = match wanted {
         HIGH_PERFORMANCE | LOW_POWER => preferred(adapters, wanted).into_iter().take(1).collect(),

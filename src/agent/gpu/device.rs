@@ -9,7 +9,7 @@ use super::adapters;
 use crate::wire::Adapter;
 
 #[derive(Clone)]
-pub struct Gpu {
+pub(crate) struct Gpu {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub adapter: Adapter,
@@ -29,7 +29,7 @@ impl Fault {
 
 impl Gpu {
     /// With the adapter's own limits, and whatever it offers to compute shaders.
-    pub fn open(adapter: &wgpu::Adapter) -> Result<Self> {
+    pub(crate) fn open(adapter: &wgpu::Adapter) -> Result<Self> {
         let wanted = Features::TIMESTAMP_QUERY
             | Features::SHADER_F16
             | Features::SHADER_F64
@@ -58,23 +58,23 @@ impl Gpu {
     }
 
     /// Fails if anything has since the last call.
-    pub fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let fault = self.fault.0.lock().unwrap_or_else(PoisonError::into_inner).take();
         fault.map_or(Ok(()), |message| Err(anyhow!(message)))
     }
 
-    pub fn buffer(&self, label: &str, bytes: usize, usage: BufferUsages) -> Buffer {
+    pub(crate) fn buffer(&self, label: &str, bytes: usize, usage: BufferUsages) -> Buffer {
         let size = bytes as u64;
         self.device.create_buffer(&BufferDescriptor { label: Some(label), size, usage, mapped_at_creation: false })
     }
 
     /// A buffer that results are copied to, for the host to read.
-    pub fn staging(&self, label: &str, bytes: usize) -> Buffer {
+    pub(crate) fn staging(&self, label: &str, bytes: usize) -> Buffer {
         self.buffer(label, bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)
     }
 
     /// Submits the commands that `record` makes, and waits until the queue is empty and `then_map` can be read.
-    pub fn run<'a>(
+    pub(crate) fn run<'a>(
         &self,
         record: impl FnOnce(&mut CommandEncoder),
         then_map: impl IntoIterator<Item = &'a Buffer>,
@@ -97,7 +97,7 @@ impl Gpu {
 }
 
 /// Copies out a buffer that [`Gpu::run`] mapped, and gives it back to the GPU.
-pub fn read(mapped: &Buffer, into: &mut [u8]) -> Result<()> {
+pub(crate) fn read(mapped: &Buffer, into: &mut [u8]) -> Result<()> {
     into.copy_from_slice(&mapped.get_mapped_range(..).context("cannot read from the GPU")?);
     mapped.unmap();
     Ok(())

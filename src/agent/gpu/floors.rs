@@ -21,7 +21,7 @@ const WARMUP: usize = 2;
 const ROUND_TRIPS: usize = 101;
 const TRANSFERS: usize = 7;
 
-pub fn survey() -> Vec<Surveyed> {
+pub(crate) fn survey() -> Vec<Surveyed> {
     let one = |adapter: &wgpu::Adapter| {
         let floors = Gpu::open(adapter).and_then(|gpu| measure(&gpu));
         let error = floors.as_ref().err().map(|error| format!("{error:#}"));

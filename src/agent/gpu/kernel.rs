@@ -14,7 +14,7 @@ use super::timestamps::Timestamps;
 use crate::agent::Loaded;
 use crate::wire::{Buffer, Kernel, Part, Phases, Tensor, Tensors};
 
-pub struct Pipeline {
+pub(crate) struct Pipeline {
     gpu: Gpu,
     pipeline: ComputePipeline,
     groups: Vec<(u32, BindGroup)>,
@@ -41,7 +41,7 @@ struct Output {
 
 impl Pipeline {
     /// `outputs` names the parts that a pass brings to the host.
-    pub fn new(gpu: &Gpu, source: &str, kernel: &Kernel, outputs: &[String]) -> Result<Self> {
+    pub(crate) fn new(gpu: &Gpu, source: &str, kernel: &Kernel, outputs: &[String]) -> Result<Self> {
         check_limits(gpu, kernel)?;
         let module = gpu
             .device

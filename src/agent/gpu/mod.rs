@@ -1,23 +1,23 @@
 //! The GPU, through wgpu.
 
-pub mod adapters;
+pub(crate) mod adapters;
 mod device;
-pub mod floors;
+pub(crate) mod floors;
 mod kernel;
 mod timestamps;
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::{Backend, Loaded};
+use super::{Loaded, Loader};
 use crate::wire::{Adapter, Job, JobArm, Program};
 use device::Gpu;
 use kernel::Pipeline;
 
 /// The backend `wgpu`. Where no device could be opened, each arm fails with the reason as it loads.
-pub struct Kernels(Result<Gpu>);
+pub(crate) struct Kernels(Result<Gpu>);
 
 impl Kernels {
-    pub fn open(job: &Job) -> Self {
+    pub(crate) fn open(job: &Job) -> Self {
         let (all, compiler) = adapters::for_kernels(job.libraries.webgpu.as_deref());
         Self(adapters::choose(&adapters::list(&all), job.adapter.as_deref()).and_then(|index| {
             let mut gpu = Gpu::open(&all[index])?;
@@ -27,7 +27,7 @@ impl Kernels {
     }
 }
 
-impl Backend for Kernels {
+impl Loader for Kernels {
     fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>> {
         let gpu = self.0.as_ref().map_err(|error| anyhow!("{error:#}"))?;
         let (Program::Kernel(kernel), [graph]) = (&arm.program, &arm.graphs[..]) else {

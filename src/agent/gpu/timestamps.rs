@@ -9,7 +9,7 @@ use super::device::{self, Gpu};
 const COUNT: u32 = 2;
 const BYTES: usize = COUNT as usize * size_of::<u64>();
 
-pub struct Timestamps {
+pub(crate) struct Timestamps {
     queries: QuerySet,
     resolved: Buffer,
     staging: Buffer,
@@ -17,7 +17,7 @@ pub struct Timestamps {
 
 impl Timestamps {
     /// `None` where the adapter has no timestamp queries.
-    pub fn new(gpu: &Gpu) -> Option<Self> {
+    pub(crate) fn new(gpu: &Gpu) -> Option<Self> {
         let descriptor = QuerySetDescriptor { label: None, ty: QueryType::Timestamp, count: COUNT };
         gpu.device.features().contains(Features::TIMESTAMP_QUERY).then(|| Self {
             queries: gpu.device.create_query_set(&descriptor),
@@ -26,7 +26,7 @@ impl Timestamps {
         })
     }
 
-    pub fn writes(&self) -> ComputePassTimestampWrites<'_> {
+    pub(crate) fn writes(&self) -> ComputePassTimestampWrites<'_> {
         ComputePassTimestampWrites {
             query_set: &self.queries,
             beginning_of_pass_write_index: Some(0),
@@ -35,7 +35,7 @@ impl Timestamps {
     }
 
     /// The nanoseconds between the latest writes. `None` where the driver left one out, or its counter started again.
-    pub fn read(&self, gpu: &Gpu) -> Result<Option<u64>> {
+    pub(crate) fn read(&self, gpu: &Gpu) -> Result<Option<u64>> {
         let resolve = |encoder: &mut wgpu::CommandEncoder| {
             encoder.resolve_query_set(&self.queries, 0..COUNT, &self.resolved, 0);
             encoder.copy_buffer_to_buffer(&self.resolved, 0, &self.staging, 0, BYTES as u64);

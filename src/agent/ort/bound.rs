@@ -4,7 +4,6 @@
 //! A bound run only queues its work, and `synchronize_outputs` does not wait for it. Reading from
 //! the device does, so a fence is the read of one element.
 
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -15,36 +14,18 @@ use ort::session::{Session, SessionInputValue};
 use ort::sys::{OrtMemoryInfo, OrtMemoryInfoDeviceType, OrtSession, OrtStatusPtr};
 use ort::value::{DynTensor, DynTensorValueType, DynValue, TensorElementType, ValueType};
 
-use super::{checked, plain};
-use crate::wire::Phases;
-
-/// Shared by the graphs of one arm. While it holds something, their runs are fenced and add to it.
-#[derive(Clone, Default)]
-pub struct Meter(Arc<Mutex<Option<Phases>>>);
-
-impl Meter {
-    /// The phases of all the runs in one pass.
-    pub fn measure(&self, pass: impl FnOnce() -> Result<()>) -> Result<Phases> {
-        self.replace(Some(Phases::default()));
-        let passed = pass();
-        let phases = self.replace(None);
-        passed.and(phases.context("the pass was not fenced"))
-    }
-
-    fn replace(&self, phases: Option<Phases>) -> Option<Phases> {
-        std::mem::replace(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), phases)
-    }
-}
+use super::error::{checked, plain};
+use crate::agent::session::Meter;
 
 /// The inputs and outputs that are a decoder's key-value cache.
 #[derive(Default)]
-pub struct Cache {
+pub(crate) struct Cache {
     pub names: Vec<String>,
     pub stays: bool,
 }
 
 /// It must be dropped before its session, as must every value that it has placed.
-pub struct Bound {
+pub(crate) struct Bound {
     /// One element on the device, and room for it on the host.
     fence: (DynValue, DynValue),
     /// 16 bytes on the host, and room for them on the device.
@@ -60,10 +41,10 @@ pub struct Bound {
     pub meter: Meter,
 }
 
-pub type Named = Vec<(String, DynValue)>;
+pub(crate) type Named = Vec<(String, DynValue)>;
 
 impl Bound {
-    pub fn new(
+    pub(crate) fn new(
         session: &Session,
         environment: &Environment,
         memory: MemoryInfo<'static>,
@@ -94,7 +75,7 @@ impl Bound {
     }
 
     /// `None` where an ordinary run will do.
-    pub fn run(
+    pub(crate) fn run(
         &mut self,
         session: &mut Session,
         inputs: &[SessionInputValue<'_>],

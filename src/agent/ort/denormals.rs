@@ -5,14 +5,14 @@
 //! setting would decide for all of them.
 
 /// ONNX Runtime implements the setting for x86 alone, and elsewhere ignores it.
-pub const CAN_FLUSH: bool = cfg!(target_arch = "x86_64");
+pub(crate) const CAN_FLUSH: bool = cfg!(target_arch = "x86_64");
 
 /// This thread's setting during one call into the runtime. Between calls nothing is flushed, so that no
 /// arm's setting changes another's inputs as they are converted, or passes to a thread that is started.
-pub struct Flushing;
+pub(crate) struct Flushing;
 
 impl Flushing {
-    pub fn set(on: bool) -> Self {
+    pub(crate) fn set(on: bool) -> Self {
         flush(on);
         Self
     }

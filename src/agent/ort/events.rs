@@ -26,7 +26,7 @@ struct Arguments {
 }
 
 /// One node, run once.
-pub struct Call {
+pub(crate) struct Call {
     node: String,
     pub operator: String,
     provider: String,
@@ -39,10 +39,10 @@ impl Call {
     }
 }
 
-pub type Run = Vec<Call>;
+pub(crate) type Run = Vec<Call>;
 
 /// A node that ran a subgraph, such as `If` or `Loop`, is left out: its time is that of the nodes inside it.
-pub fn runs(file: &[u8]) -> Result<Vec<Run>> {
+pub(crate) fn runs(file: &[u8]) -> Result<Vec<Run>> {
     let events: Vec<Event> =
         serde_json::from_str(&String::from_utf8_lossy(file)).context("cannot read the runtime's profile")?;
     let (mut runs, mut run, mut graph_ended) = (Vec::new(), Run::new(), false);
@@ -64,7 +64,7 @@ pub fn runs(file: &[u8]) -> Result<Vec<Run>> {
 }
 
 /// Adds where one graph's nodes ran.
-pub fn place(runs: &[Run], profile: &mut Profile) {
+pub(crate) fn place(runs: &[Run], profile: &mut Profile) {
     let calls = runs.iter().flatten().filter(|call| !call.is_copy());
     let nodes: BTreeSet<_> = calls.map(|call| (&call.provider, &call.operator, &call.node)).collect();
     for (provider, operator, _) in nodes {
@@ -82,7 +82,7 @@ pub fn place(runs: &[Run], profile: &mut Profile) {
 }
 
 /// Adds the time of `count` runs that are like these. Each type gets its median, so that one interruption blames none.
-pub fn spend(runs: &[Run], count: usize, profile: &mut Profile) {
+pub(crate) fn spend(runs: &[Run], count: usize, profile: &mut Profile) {
     let mut types: BTreeMap<&str, Vec<f64>> = BTreeMap::new();
     for (index, run) in runs.iter().enumerate() {
         for call in run {

@@ -2,15 +2,12 @@
 #![allow(unsafe_code)]
 
 mod bound;
-mod decode;
 mod denormals;
+mod error;
 mod events;
-mod graph;
 mod profile;
 mod providers;
-mod single;
-mod sliced;
-mod stream;
+mod session;
 mod values;
 
 use std::ffi::CStr;
@@ -19,21 +16,23 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 
-use super::{Backend, Loaded, Profiled, Profiling};
+use super::session::Meter;
+use super::{Loaded, Loader, Profiled, Profiling, passes};
 use crate::wire::backend::WEBGPU;
-use crate::wire::{Adapter, Job, JobArm, Program};
-use bound::Meter;
-use graph::Graph;
+use crate::wire::{Adapter, Job, JobArm};
+use error::plain;
 use profile::Trace;
 use providers::Providers;
+use session::OrtSession;
 
-pub struct Runtime {
+pub(crate) struct Runtime {
     providers: Providers,
     version: String,
 }
 
 impl Runtime {
-    pub fn open(library: &Path, job: &Job) -> Result<Self> {
+    pub(crate) fn open(job: &Job) -> Result<Self> {
+        let library = job.libraries.runtime.as_deref().context("the job names no ONNX Runtime library")?;
         let unusable = |error: &dyn std::fmt::Display| {
             anyhow!(
                 "cannot load ONNX Runtime from {}: {error}. It must be version 1.23 or later, built for this machine",
@@ -46,37 +45,26 @@ impl Runtime {
         Ok(Self { providers: Providers::new(environment, job), version })
     }
 
-    pub fn version(&self) -> String {
-        format!("onnxruntime {}", self.version)
-    }
-
     /// `traces` is empty, or has one for each graph.
     fn load_traced(&mut self, arm: &JobArm, traces: &[Arc<Trace>]) -> Result<Box<dyn Loaded>> {
         let meter = Meter::default();
-        let graphs = arm
-            .graphs
-            .iter()
-            .enumerate()
-            .map(|(index, graph)| Graph::load(&mut self.providers, arm, graph, &meter, traces.get(index).cloned()));
-        let mut graphs = graphs.collect::<Result<Vec<_>>>()?;
-        let mut only = || graphs.pop().context("the arm has no graph");
-        Ok(match &arm.program {
-            Program::Kernel(_) => anyhow::bail!("ONNX Runtime cannot run a WGSL kernel"),
-            Program::Single => Box::new(single::Single::new(only()?)),
-            Program::Decode(program) => Box::new(decode::Decoder::new(graphs, (**program).clone())?),
-            Program::Sliced { outputs } => Box::new(sliced::Sliced::new(graphs, outputs.clone())),
-            Program::Stream(program) => Box::new(stream::Streamer::new(only()?, program.clone())),
-        })
+        let load =
+            |(index, graph)| OrtSession::load(&mut self.providers, arm, graph, &meter, traces.get(index).cloned());
+        passes::start(arm, arm.graphs.iter().enumerate().map(load).collect::<Result<_>>()?)
     }
 }
 
-impl Backend for Runtime {
+impl Loader for Runtime {
+    fn version(&self) -> Option<String> {
+        Some(format!("onnxruntime {}", self.version))
+    }
+
     fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>> {
         self.load_traced(arm, &[])
     }
 
     fn profile(&mut self, arm: &JobArm, asked: &Profiling) -> Result<Option<Profiled>> {
-        profile::take(self, arm, asked).map(Some)
+        profile::take(&mut |traces| self.load_traced(arm, traces), arm, asked).map(Some)
     }
 
     fn adapter(&self, arm: &JobArm) -> Option<Adapter> {
@@ -94,15 +82,4 @@ fn read_version(path: &Path) -> Result<String> {
         let base = library.get::<GetApiBase>(b"OrtGetApiBase")?().as_ref().context("it has no API")?;
         Ok(CStr::from_ptr((base.GetVersionString)()).to_string_lossy().into_owned())
     }
-}
-
-/// The runtime's own message. `ort`'s errors can hold a builder, which cannot cross threads.
-fn plain<T>(error: ort::Error<T>) -> anyhow::Error {
-    anyhow!("{}", error.to_string().trim())
-}
-
-/// The outcome of a call to the C API.
-fn checked(status: ort::sys::OrtStatusPtr) -> Result<()> {
-    // SAFETY: the status comes straight from the runtime, and is not used again.
-    unsafe { ort::Error::result_from_status(status) }.map_err(plain)
 }

@@ -1,18 +1,17 @@
 //! Runs an arm under ONNX Runtime's profiler, for a bounded number of runs.
 
-use std::fmt;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::{fmt, fs};
 
 use anyhow::{Context, Result, ensure};
 use ort::session::Session;
 use ort::session::builder::SessionBuilder;
 
+use super::error::plain;
 use super::events::{self, Run};
-use super::{Runtime, plain};
-use crate::agent::{Profiled, Profiling};
+use crate::agent::{Loaded, Profiled, Profiling};
 use crate::wire::{DOWNLOAD, JobArm, Profile, Program, UPLOAD};
 
 /// Enough to take a merged decoder through both of its branches.
@@ -27,7 +26,7 @@ const MOST_BYTES: u64 = 256 << 20;
 const SAVED_GRAPH: &str = "graph.onnx";
 
 /// Watches one graph's session, which writes its files in a folder of their own.
-pub struct Trace {
+pub(crate) struct Trace {
     folder: PathBuf,
     /// Whether to save the graph as the runtime has rewritten it, in place of recording its runs.
     saves: bool,
@@ -57,7 +56,7 @@ impl Trace {
         (0..arm.graphs.len()).map(trace).collect()
     }
 
-    pub fn configure(&self, builder: SessionBuilder) -> Result<SessionBuilder> {
+    pub(crate) fn configure(&self, builder: SessionBuilder) -> Result<SessionBuilder> {
         if !self.saves {
             return builder.with_profiling(self.folder.join("profile")).map_err(plain);
         }
@@ -66,7 +65,7 @@ impl Trace {
         builder.map_err(plain)?.with_optimized_model_path(self.folder.join(SAVED_GRAPH)).map_err(plain)
     }
 
-    pub fn before_run(&self, session: &mut Session) -> Result<()> {
+    pub(crate) fn before_run(&self, session: &mut Session) -> Result<()> {
         let runs = self.runs.load(Relaxed);
         if runs == WARM_UP_RUNS && self.warming.load(Relaxed) {
             return Err(WarmedUp.into());
@@ -88,18 +87,21 @@ impl Trace {
     }
 }
 
-pub fn take(runtime: &mut Runtime, arm: &JobArm, asked: &Profiling) -> Result<Profiled> {
+/// Loads the arm with one trace for each of its graphs.
+type Load<'a> = &'a mut dyn FnMut(&[Arc<Trace>]) -> Result<Box<dyn Loaded>>;
+
+pub(crate) fn take(load: Load, arm: &JobArm, asked: &Profiling) -> Result<Profiled> {
     let folder = asked.scratch.join(format!("benchctl-profile-{}", std::process::id()));
-    let profiled = take_in(&folder, runtime, arm, asked);
+    let profiled = take_in(&folder, load, arm, asked);
     // Whatever stays goes with the job's folder.
     let _ = fs::remove_dir_all(&folder);
     profiled
 }
 
-fn take_in(folder: &Path, runtime: &mut Runtime, arm: &JobArm, asked: &Profiling) -> Result<Profiled> {
+fn take_in(folder: &Path, load: Load, arm: &JobArm, asked: &Profiling) -> Result<Profiled> {
     let traces = Trace::for_each_graph(arm, folder, false)?;
     let start = std::time::Instant::now();
-    let mut loaded = runtime.load_traced(arm, &traces)?;
+    let mut loaded = load(&traces)?;
     loaded.feed(asked.input)?;
     (asked.begin)();
     loaded.pass().or_else(|error| if error.is::<WarmedUp>() { Ok(()) } else { Err(error) })?;
@@ -132,13 +134,13 @@ fn take_in(folder: &Path, runtime: &mut Runtime, arm: &JobArm, asked: &Profiling
         events::spend(first, firsts, &mut profile);
         events::spend(later, per_pass(graph).saturating_sub(firsts), &mut profile);
     }
-    let graphs = if copies_both_ways { rewritten(folder, runtime, arm)? } else { Vec::new() };
+    let graphs = if copies_both_ways { rewritten(folder, load, arm)? } else { Vec::new() };
     Ok(Profiled { profile, graphs, ns })
 }
 
 /// A profile has no edges, so it cannot tell a copy in mid-graph from one at an edge. These graphs can.
-fn rewritten(folder: &Path, runtime: &mut Runtime, arm: &JobArm) -> Result<Vec<Vec<u8>>> {
+fn rewritten(folder: &Path, load: Load, arm: &JobArm) -> Result<Vec<Vec<u8>>> {
     let traces = Trace::for_each_graph(arm, folder, true)?;
-    runtime.load_traced(arm, &traces)?;
+    load(&traces)?;
     traces.iter().map(|trace| fs::read(trace.folder.join(SAVED_GRAPH)).context("the runtime saved no graph")).collect()
 }

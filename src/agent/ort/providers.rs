@@ -10,14 +10,14 @@ use ort::ep::{self, ArbitrarilyConfigurableExecutionProvider, ExecutionProviderD
 use ort::memory::{DeviceType, MemoryInfo};
 use ort::session::builder::SessionBuilder;
 
-use super::{checked, plain};
+use super::error::{checked, plain};
 use crate::agent::gpu::adapters::{self, HIGH_PERFORMANCE, LOW_POWER, Listed};
 use crate::wire::backend::WEBGPU;
 use crate::wire::{Adapter, Job, JobArm};
 
 const WEBGPU_PROVIDER: &str = "WebGpuExecutionProvider";
 
-pub struct Providers {
+pub(crate) struct Providers {
     pub environment: Environment,
     /// The WebGPU provider's library, until it is registered.
     library: Option<PathBuf>,
@@ -29,7 +29,7 @@ pub struct Providers {
 }
 
 impl Providers {
-    pub fn new(environment: Environment, job: &Job) -> Self {
+    pub(crate) fn new(environment: Environment, job: &Job) -> Self {
         Self {
             environment,
             library: job.libraries.webgpu.clone(),
@@ -40,7 +40,7 @@ impl Providers {
     }
 
     /// Also gives the memory of the provider's device, where benchctl can place tensors in it.
-    pub fn attach(
+    pub(crate) fn attach(
         &mut self,
         builder: SessionBuilder,
         arm: &JobArm,

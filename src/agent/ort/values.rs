@@ -1,10 +1,12 @@
 //! Copies tensors into and out of ONNX Runtime's values.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use ort::memory::Allocator;
+use ort::session::SessionInputValue;
 use ort::value::{DynTensor, DynTensorValueType, DynValue, TensorElementType, ValueType};
 
-use super::plain;
+use super::error::plain;
+use crate::agent::session::Value;
 use crate::wire::{DType, Tensor};
 
 const TYPES: [(DType, TensorElementType); 13] = [
@@ -23,7 +25,7 @@ const TYPES: [(DType, TensorElementType); 13] = [
     (DType::F64, TensorElementType::Float64),
 ];
 
-pub fn dtype(element: TensorElementType) -> Option<DType> {
+pub(crate) fn dtype(element: TensorElementType) -> Option<DType> {
     TYPES.iter().find(|(_, own)| *own == element).map(|&(dtype, _)| dtype)
 }
 
@@ -31,29 +33,43 @@ fn element(dtype: DType) -> TensorElementType {
     TYPES.iter().find(|(own, _)| *own == dtype).map_or(TensorElementType::Undefined, |&(_, element)| element)
 }
 
-pub fn to_value(tensor: &Tensor) -> Result<DynValue> {
-    let shape: Vec<i64> = tensor.shape().iter().map(|&dim| dim as i64).collect();
-    let mut value = DynTensor::new(&Allocator::default(), element(tensor.dtype()), shape).map_err(plain)?;
-    let bytes = tensor.bytes();
-    if !bytes.is_empty() {
-        // SAFETY: the value was just allocated on the host with this type and shape, so it has as many bytes.
-        unsafe { value.data_ptr_mut().cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-    }
-    Ok(value.into_dyn())
-}
+impl Value for DynValue {
+    type Input<'a> = SessionInputValue<'a>;
 
-/// `None` for a value that is not a numeric tensor.
-pub fn to_tensor(value: &DynValue) -> Result<Option<Tensor>> {
-    let ValueType::Tensor { ty, shape, .. } = value.dtype() else { return Ok(None) };
-    let Some(dtype) = dtype(*ty) else { return Ok(None) };
-    let shape: Vec<usize> = shape.iter().map(|&dim| dim as usize).collect();
-    let length = Tensor::byte_len(dtype, &shape)?;
-    let view = value.view().downcast::<DynTensorValueType>().map_err(plain)?;
-    let mut data = Vec::new();
-    if length > 0 {
-        ensure!(view.memory_info().is_cpu_accessible(), "an output was left on the device");
-        // SAFETY: the value is a live tensor in host memory, and `length` is its type's size times its elements.
-        data.extend_from_slice(unsafe { std::slice::from_raw_parts(view.data_ptr().cast::<u8>(), length) });
+    fn new(tensor: &Tensor) -> Result<DynValue> {
+        let shape: Vec<i64> = tensor.shape().iter().map(|&dim| dim as i64).collect();
+        let mut value = DynTensor::new(&Allocator::default(), element(tensor.dtype()), shape).map_err(plain)?;
+        let bytes = tensor.bytes();
+        if !bytes.is_empty() {
+            // SAFETY: the value was just allocated on the host with this type and shape, so it has as many bytes.
+            unsafe { value.data_ptr_mut().cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        }
+        Ok(value.into_dyn())
     }
-    Tensor::from_bytes(dtype, shape, data).map(Some)
+
+    fn lend(&self) -> SessionInputValue<'_> {
+        self.into()
+    }
+
+    fn give<'a>(self) -> SessionInputValue<'a> {
+        self.into()
+    }
+
+    fn form(&self) -> Option<(DType, &[i64])> {
+        let ValueType::Tensor { ty, shape, .. } = self.dtype() else { return None };
+        Some((dtype(*ty)?, shape))
+    }
+
+    fn bytes(&self) -> Result<&[u8]> {
+        let (dtype, shape) = self.form().context("a value is not a numeric tensor")?;
+        let length = shape.iter().product::<i64>() as usize * dtype.size();
+        if length == 0 {
+            return Ok(&[]);
+        }
+        let view = self.view().downcast::<DynTensorValueType>().map_err(plain)?;
+        ensure!(view.memory_info().is_cpu_accessible(), "an output was left on the device");
+        // SAFETY: the value is a tensor in host memory that outlives the slice, and `length` is its type's size
+        // times its elements.
+        Ok(unsafe { std::slice::from_raw_parts(view.data_ptr().cast::<u8>(), length) })
+    }
 }

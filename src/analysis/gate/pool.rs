@@ -17,7 +17,7 @@ const KNOWN: f64 = 1000.0;
 const LEAST_SPREAD: f64 = 0.25;
 
 /// A scaled inverse chi-squared distribution of the series' variances.
-pub struct Pool {
+pub(crate) struct Pool {
     variance: f64,
     freedom: f64,
 }
@@ -35,7 +35,7 @@ fn bias(freedom: f64) -> f64 {
 
 impl Pool {
     /// Matches the mean and variance of ln s². `None` for a lone series.
-    pub fn of<'a>(measure: Measure, all: impl Iterator<Item = &'a Moments>) -> Option<Self> {
+    pub(crate) fn of<'a>(measure: Measure, all: impl Iterator<Item = &'a Moments>) -> Option<Self> {
         let (logs, chance): (Vec<f64>, Vec<f64>) = all
             .map(|one| {
                 let variance = f64::max(one.variance(), (LEAST_SPREAD * measure.floor(one.mean)).powi(2));
@@ -50,12 +50,12 @@ impl Pool {
     }
 
     /// A series' moments as if its spread were known: the larger of its own and the pool's.
-    pub fn settle(&self, own: &Moments) -> Moments {
+    pub(crate) fn settle(&self, own: &Moments) -> Moments {
         Moments { squares: KNOWN * f64::max(self.variance, own.variance()), freedom: KNOWN, ..*own }
     }
 
     /// A series' moments with the pool's evidence added. It never makes a series quieter than it has been.
-    pub fn lend(&self, own: &Moments) -> Moments {
+    pub(crate) fn lend(&self, own: &Moments) -> Moments {
         let squares = own.squares + self.freedom * f64::max(self.variance, own.variance());
         Moments { squares, freedom: own.freedom + self.freedom, ..*own }
     }

@@ -5,7 +5,7 @@ use super::Measure;
 /// With fewer earlier entries, a spread is a guess.
 pub const FEWEST: usize = 5;
 /// A better level is the usual one after this many entries: a week of nights, which outlasts a weekend.
-pub const SETTLED: usize = 7;
+pub(crate) const SETTLED: usize = 7;
 /// One entry's value of a measure.
 #[derive(Debug, Clone, Copy)]
 pub struct Sample {

@@ -12,11 +12,11 @@ const WINDOW: usize = 60;
 const RECURRING: usize = 3;
 
 /// A series that has never been measured under better conditions is judged as it is.
-pub fn is_doubtful(samples: &[Sample], at: usize) -> bool {
+pub(crate) fn is_doubtful(samples: &[Sample], at: usize) -> bool {
     samples[at].doubtful && samples[..at].iter().any(|sample| !sample.doubtful)
 }
 
-pub struct Usual {
+pub(crate) struct Usual {
     /// Among the track's samples, in order. Never empty.
     pub places: Vec<usize>,
     pub moments: Moments,
@@ -24,7 +24,7 @@ pub struct Usual {
 
 impl Usual {
     /// What the newest sample is held against. `None` where the history is too short.
-    pub fn of(track: &Track) -> Option<Self> {
+    pub(crate) fn of(track: &Track) -> Option<Self> {
         let values: Vec<f64> = track.samples.iter().map(|sample| track.measure.badness(sample.value)).collect();
         let history = History { measure: track.measure, samples: &track.samples, values: &values };
         let newest = values.len().checked_sub(1)?;

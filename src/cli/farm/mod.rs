@@ -14,7 +14,7 @@ use crate::run::Status;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl farm run bench-plans/*.toml --junit night.xml")]
-pub struct Args {
+pub(crate) struct Args {
     #[command(subcommand)]
     action: Action,
 }
@@ -31,7 +31,7 @@ enum Action {
     Gather(remote::Gather),
 }
 
-pub fn run(args: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     match args.action {
         Action::Run(args) => run::run(&args, context),
         Action::Worker(args) => temporal::worker(&args, context),

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use textwrap::core::display_width;
 
 use crate::analysis::Clock;
-use crate::cli::console::{WIDTH, wrap};
 use crate::cli::context::Context;
-use crate::cli::result;
-use crate::farm::{self, Line, Morning, Night};
+use crate::farm::{self, Night};
 use crate::files::{self, Claim};
 use crate::ledger::EntryId;
-use crate::report::morning::{self, Item, LEGEND, Page};
+use crate::report::block::Render;
+use crate::report::json;
+use crate::report::morning::{self, Line, Morning, Readers};
+use crate::report::render::{Html, Markdown, Terminal};
 use crate::run::Status;
 use crate::text::escape::plain;
 
@@ -22,7 +22,7 @@ use crate::text::escape::plain;
 const SUMMARY_BYTES: usize = 1_000_000;
 
 #[derive(clap::Args)]
-pub struct Outputs {
+pub(crate) struct Outputs {
     /// Also write the night as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -33,13 +33,13 @@ pub struct Outputs {
 
 impl Outputs {
     /// So that a bad path is found in the evening, and an earlier night's file is not taken for this one's.
-    pub fn try_files(&self, plans: &[PathBuf]) -> Result<()> {
+    pub(crate) fn try_files(&self, plans: &[PathBuf]) -> Result<()> {
         let plans: Vec<&Path> = plans.iter().map(PathBuf::as_path).collect();
         self.junit.as_deref().map_or(Ok(()), |file| write_junit(file, "", &plans))
     }
 
     /// A file that cannot be written does not keep the others, or the terminal, from having the page.
-    pub fn publish(
+    pub(crate) fn publish(
         &self,
         morning: &Morning,
         night: &Night,
@@ -47,11 +47,12 @@ impl Outputs {
         context: &Context,
     ) -> Result<Status> {
         context.update_reports();
-        let (page, folder) = (Page::new(morning), night.folder());
-        let (markdown, html) = (morning::markdown(morning), folder.join("morning.html"));
+        let (page, folder) = (morning::page(morning, Readers::Private(night.folder())), night.folder());
+        let (markdown, html) =
+            (Markdown::default().render(&morning::page(morning, Readers::Public)), folder.join("morning.html"));
         let written = [
             files::replace(&folder.join("morning.md"), markdown.as_bytes()),
-            files::replace(&html, morning::html(&page, folder).as_bytes()),
+            Html.render(&page).and_then(|text| files::replace(&html, text.as_bytes())),
             self.junit.as_deref().map_or(Ok(()), |file| write_junit(file, &morning::junit(morning)?, &[])),
             add_to_job_summary(&markdown),
         ];
@@ -62,7 +63,7 @@ impl Outputs {
         let html = html.strip_prefix(here).unwrap_or(&html).to_string_lossy();
         match context.console.wants_json() {
             true => context.console.document(document(morning, &html, clocks))?,
-            false => context.console.raw(&format!("{}\n\nPage: {}\n", text(&page), plain(&html)))?,
+            false => context.console.raw(&format!("{}\nPage: {}\n", Terminal.render(&page), plain(&html)))?,
         }
         written.into_iter().collect::<Result<()>>().map(|()| status(morning))
     }
@@ -111,7 +112,7 @@ fn status(morning: &Morning) -> Status {
 
 fn document(morning: &Morning, page: &str, clocks: &dyn Fn(&EntryId) -> Vec<Option<Clock>>) -> Value {
     let results =
-        morning.lines.iter().filter_map(Line::measured).map(|(id, one)| result::json(one, Some(id), &clocks(id)));
+        morning.lines.iter().filter_map(Line::measured).map(|(id, one)| json::result(one, Some(id), &clocks(id)));
     let gaps = morning.gaps().map(|(unit, gap)| {
         let mut shown = json!(unit);
         (shown["cause"], shown["reason"]) = (json!(gap.cause), json!(gap.reason));
@@ -129,55 +130,4 @@ fn document(morning: &Morning, page: &str, clocks: &dyn Fn(&EntryId) -> Vec<Opti
     });
     document["results"] = results.collect();
     document
-}
-
-fn text(page: &Page) -> String {
-    let list = |heading: &str, items: &[Item]| {
-        let item =
-            |item: &Item| format!("\n{}\n{}", wrap("  ", &plain(&item.subject)), wrap("    ", &plain(&item.text)));
-        format!("{heading}{}", items.iter().map(item).collect::<String>())
-    };
-    let [totals, gate] = page.lead.each_ref().map(|line| plain(line));
-    let mut blocks = vec![format!("{}\n{}", wrap("", &format!("{}: {totals}", page.title)), wrap("", &gate))];
-    blocks.extend(page.lists.iter().map(|(heading, items)| list(heading, items)));
-    blocks.push(format!("Verdicts\n{LEGEND}"));
-    blocks.extend(tables(page));
-    blocks.extend((!page.cautions.is_empty()).then(|| list("Conditions", &page.cautions)));
-    blocks.join("\n\n")
-}
-
-/// As many devices side by side as the terminal holds, and then another table.
-fn tables(page: &Page) -> Vec<String> {
-    const GAP: usize = 2;
-    let column = |head: &str, cells: &mut dyn Iterator<Item = String>| {
-        let cells: Vec<String> = std::iter::once(head.to_owned()).chain(cells).map(|cell| plain(&cell)).collect();
-        let width = cells.iter().map(|cell| display_width(cell)).max().unwrap_or(0) + GAP;
-        (
-            cells.iter().map(|cell| format!("{cell}{}", " ".repeat(width - display_width(cell)))).collect::<Vec<_>>(),
-            width,
-        )
-    };
-    let (arms, used) = column("", &mut page.rows.iter().map(|row| row.arm.clone()));
-    let mut tables: Vec<(Vec<String>, usize)> = Vec::new();
-    for (at, device) in page.devices.iter().enumerate() {
-        let (cells, width) = column(device, &mut page.rows.iter().map(|row| row.cells[at].short()));
-        if tables.last().is_none_or(|(_, used)| used + width > WIDTH) {
-            tables.push((arms.clone(), used));
-        }
-        if let Some((lines, used)) = tables.last_mut() {
-            lines.iter_mut().zip(cells).for_each(|(line, cell)| *line += &cell);
-            *used += width;
-        }
-    }
-    let table = |(lines, _): (Vec<String>, usize)| {
-        let mut text = format!("  {}", lines[0].trim_end());
-        for (at, (row, line)) in page.rows.iter().zip(&lines[1..]).enumerate() {
-            if at == 0 || page.rows[at - 1].subject != row.subject {
-                text += &format!("\n{}", wrap("", &plain(&row.subject)));
-            }
-            text += &format!("\n  {}", line.trim_end());
-        }
-        text
-    };
-    tables.into_iter().map(table).collect()
 }

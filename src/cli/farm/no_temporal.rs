@@ -4,7 +4,8 @@ use anyhow::{Result, bail};
 
 use super::remote::{Gather, Schedule, Waits, Worker};
 use crate::cli::context::Context;
-use crate::farm::{Morning, Night, Policy, Unit};
+use crate::farm::{Night, Policy};
+use crate::report::morning::{Morning, Unit};
 use crate::run::Status;
 
 pub enum Server {}
@@ -16,7 +17,7 @@ fn absent<T>() -> Result<T> {
     )
 }
 
-pub fn connect(_: &str, _: &[std::path::PathBuf], _: &Context) -> Result<Server> {
+pub(crate) fn connect(_: &str, _: &[std::path::PathBuf], _: &Context) -> Result<Server> {
     absent()
 }
 

@@ -11,7 +11,7 @@ use crate::farm::Policy;
 use crate::plan::Plan;
 
 #[derive(clap::Args)]
-pub struct Devices {
+pub(crate) struct Devices {
     /// A device file's name, or `local`; may be repeated [default: every file in devices/]
     #[arg(long, value_name = "NAME")]
     pub device: Vec<String>,
@@ -22,7 +22,7 @@ pub struct Devices {
 
 /// How hard a night tries.
 #[derive(clap::Args)]
-pub struct Limits {
+pub(crate) struct Limits {
     /// Stop measuring this long after the command starts
     #[arg(long, value_name = "TIME", default_value = "8h", value_parser = duration)]
     deadline: Duration,
@@ -38,19 +38,17 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub fn policy(&self) -> Policy {
+    pub(crate) fn policy(&self) -> Policy {
         Policy { attempts: self.attempts, backoff: self.backoff, deadline: self.deadline, quiet: self.wait_quiet }
     }
 }
 
-pub fn duration(text: &str) -> Result<Duration, String> {
-    const WEEK: Duration = Duration::from_secs(7 * 86_400);
-    let duration = humantime::parse_duration(text).map_err(|_| "write a time with its unit, such as 30s, 5m or 8h")?;
-    if duration <= WEEK { Ok(duration) } else { Err("it may be at most a week".into()) }
+pub(crate) fn duration(text: &str) -> Result<Duration> {
+    crate::document::duration(&text.into(), "TIME", &Default::default())
 }
 
 /// As entries name them. One broken plan becomes a gap, but with none that works there is no night.
-pub fn plan_names(plans: &[PathBuf], context: &Context) -> Result<Vec<String>> {
+pub(crate) fn plan_names(plans: &[PathBuf], context: &Context) -> Result<Vec<String>> {
     if let Some(Err(error)) = plans.first().map(|path| Plan::load(path))
         && plans[1..].iter().all(|path| Plan::load(path).is_err())
     {

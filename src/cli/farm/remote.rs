@@ -13,14 +13,14 @@ use crate::farm::{Night, WORKFLOW_FILE};
 const SCHEDULE: &str = "benchctl-nightly";
 
 #[derive(clap::Args)]
-pub struct Address {
+pub(crate) struct Address {
     /// The Temporal server, as HOST:PORT [default: TEMPORAL_ADDRESS, else the profile's]
     #[arg(long, value_name = "ADDRESS")]
     pub temporal: Option<String>,
 }
 
 #[derive(clap::Args)]
-pub struct Waits {
+pub(crate) struct Waits {
     /// On Temporal, retry a comparison whose worker has been silent this long
     #[arg(long, value_name = "TIME", default_value = "1m", value_parser = a_second_or_more)]
     pub worker_timeout: Duration,
@@ -31,7 +31,7 @@ pub struct Waits {
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl farm worker --temporal 127.0.0.1:7233 --label rack-1")]
-pub struct Worker {
+pub(crate) struct Worker {
     #[command(flatten)]
     pub address: Address,
     #[command(flatten)]
@@ -45,7 +45,7 @@ pub struct Worker {
 #[command(
     after_help = "Example:\n  benchctl farm schedule bench-plans/*.toml --temporal 127.0.0.1:7233 --cron '0 1 * * *'"
 )]
-pub struct Schedule {
+pub(crate) struct Schedule {
     /// The plans, TOML files in the workspace
     #[arg(value_name = "PLAN", required = true)]
     pub plans: Vec<PathBuf>,
@@ -73,7 +73,7 @@ pub struct Schedule {
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl farm gather --temporal 127.0.0.1:7233 --junit night.xml")]
-pub struct Gather {
+pub(crate) struct Gather {
     /// The id of a night's workflow [default: the schedule's latest]
     pub workflow: Option<String>,
     #[command(flatten)]
@@ -86,12 +86,14 @@ pub struct Gather {
 }
 
 /// Workers may still be measuring such a night, so that measuring it here too would record units twice.
-pub fn ensure_serverless(night: &Night) -> Result<()> {
+pub(crate) fn ensure_serverless(night: &Night) -> Result<()> {
     let is_remote = night.folder().join(WORKFLOW_FILE).exists();
     ensure!(!is_remote, "the night {} ran on Temporal; resume it with --temporal ADDRESS", night.name);
     Ok(())
 }
 
-fn a_second_or_more(text: &str) -> Result<Duration, String> {
-    duration(text).and_then(|time| if time.as_secs() > 0 { Ok(time) } else { Err("it must be at least 1s".into()) })
+fn a_second_or_more(text: &str) -> Result<Duration> {
+    let time = duration(text)?;
+    anyhow::ensure!(time.as_secs() > 0, "it must be at least 1s");
+    Ok(time)
 }

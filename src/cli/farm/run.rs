@@ -12,13 +12,13 @@ use super::temporal;
 use crate::assets::Store;
 use crate::cli::context::Context;
 use crate::device::Host;
-use crate::farm::{self, Executor, Fleet, Morning, Night};
+use crate::farm::{self, Executor, Fleet, Night};
 use crate::run::Status;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl farm run bench-plans/*.toml --junit night.xml\n  \
                         benchctl farm run plan.toml --label low-end\n  benchctl farm run --resume")]
-pub struct Args {
+pub(crate) struct Args {
     /// The plans, TOML files
     #[arg(value_name = "PLAN", required_unless_present = "resume")]
     plans: Vec<PathBuf>,
@@ -63,7 +63,7 @@ impl Args {
     }
 }
 
-pub fn run(args: &Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: &Args, context: &Context) -> Result<Status> {
     // The deadline stops this part, downloads included, and leaves time for the page.
     let progress = context.progress.part(Some);
     let host = Host { store: Store::new(progress.clone())?, progress, tokio: context.tokio.clone() };
@@ -92,7 +92,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
     context.progress.phase(format!("night {}: {} of {} to measure", night.name, missing.len(), units.len()));
     let gaps =
         context.tokio.block_on(farm::run(executor.clone(), &members, &missing, args.limits.policy(), &host.progress));
-    let morning = Morning::gather(workspace, &night, units, gaps)?;
+    let morning = farm::gather(workspace, &night, units, gaps)?;
     let status = args.outputs.publish(&morning, &night, &|id| executor.clocks(id), context)?;
     context.progress.check().map(|()| status)
 }

@@ -8,24 +8,25 @@ use serde_json::json;
 
 use super::options::{Devices, plan_names};
 use super::remote::{Gather, Schedule, Waits, Worker};
-use crate::cli::console::wrap;
 use crate::cli::context::Context;
 use crate::device::Host;
 use crate::farm::temporal::{self, Following, NightRequest, Server, Timeouts, Timetable};
-use crate::farm::{self, Executor, Fleet, Morning, Night, Policy, Unit, WORKFLOW_FILE};
+use crate::farm::{self, Executor, Fleet, Night, Policy, WORKFLOW_FILE};
 use crate::files;
+use crate::report::morning::{Morning, Unit};
 use crate::run::Status;
 use crate::text::escape::plain;
+use crate::text::layout::wrap;
 use crate::text::number::count;
 
 /// Also refuses plans that no worker could have.
-pub fn connect(address: &str, plans: &[PathBuf], context: &Context) -> Result<Server> {
+pub(crate) fn connect(address: &str, plans: &[PathBuf], context: &Context) -> Result<Server> {
     plan_names(plans, context)?.iter().try_for_each(|plan| temporal::inside(&context.workspace, plan).map(drop))?;
     context.tokio.block_on(Server::connect(Some(address)))
 }
 
 /// Submits what the night lacks, unless the server has the night already, and gathers it.
-pub fn night(
+pub(crate) fn night(
     server: &Server,
     night: &Night,
     units: Vec<Unit>,
@@ -47,7 +48,7 @@ pub fn night(
     bring_in(&following, night, done, context)
 }
 
-pub fn gather(args: &Gather, context: &Context) -> Result<Status> {
+pub(crate) fn gather(args: &Gather, context: &Context) -> Result<Status> {
     args.outputs.try_files(&[])?;
     let server = context.tokio.block_on(Server::connect(args.address.temporal.as_deref()))?;
     let id = args.workflow.clone().map_or_else(|| context.tokio.block_on(server.latest_night(&args.name)), Ok)?;
@@ -65,10 +66,10 @@ fn bring_in(following: &Following, night: &Night, mut earlier: Vec<Unit>, contex
     let gaps = context.tokio.block_on(following.gather(&context.workspace, &context.progress));
     let gaps = gaps.inspect_err(|_| context.update_reports())?;
     earlier.extend(following.order.units());
-    Morning::gather(&context.workspace, night, earlier, gaps)
+    farm::gather(&context.workspace, night, earlier, gaps)
 }
 
-pub fn worker(args: &Worker, context: &Context) -> Result<Status> {
+pub(crate) fn worker(args: &Worker, context: &Context) -> Result<Status> {
     let host = context.host()?;
     let fleet = choose(&args.devices, &host, context)?;
     let server = context.tokio.block_on(Server::connect(args.address.temporal.as_deref()))?;
@@ -80,7 +81,7 @@ pub fn worker(args: &Worker, context: &Context) -> Result<Status> {
     Ok(Status::Done)
 }
 
-pub fn schedule(args: &Schedule, context: &Context) -> Result<Status> {
+pub(crate) fn schedule(args: &Schedule, context: &Context) -> Result<Status> {
     let (workspace, host) = (&context.workspace, context.host()?);
     let (plans, fleet) = (plan_names(&args.plans, context)?, choose(&args.devices, &host, context)?);
     plans.iter().try_for_each(|plan| temporal::inside(workspace, plan).map(drop))?;

@@ -17,7 +17,7 @@ use crate::text::number::count;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl ledger export --format csv -o ledger.csv")]
-pub struct Args {
+pub(crate) struct Args {
     /// The default is csv, or json with --json or a FILE that ends in .json
     #[arg(long, value_enum, ignore_case = true)]
     format: Option<Format>,
@@ -26,7 +26,7 @@ pub struct Args {
     output: Option<PathBuf>,
 }
 
-pub fn run(args: &Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: &Args, context: &Context) -> Result<Status> {
     context.workspace.ensure_exists()?;
     let console = &context.console;
     let read = || Table::read(&Ledger::new(&context.workspace));

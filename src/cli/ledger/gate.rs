@@ -7,13 +7,13 @@ use serde_json::json;
 
 use super::trend;
 use crate::analysis::gate::FEWEST;
-use crate::cli::console::wrap;
 use crate::cli::context::Context;
 use crate::ledger::gate;
 use crate::ledger::series::Series;
 use crate::report::series::{self, describe, heading, summary};
 use crate::run::Status;
 use crate::text::escape::plain;
+use crate::text::layout::wrap;
 use crate::text::number::count;
 
 /// How many series the text names for each reason that they were not judged.
@@ -24,7 +24,7 @@ const SECONDS_A_DAY: i64 = 86_400;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl ledger gate --within 2")]
-pub struct Args {
+pub(crate) struct Args {
     #[command(flatten)]
     which: trend::Args,
     /// Judge only series measured within this many days of the most recent one [default: all]
@@ -32,7 +32,7 @@ pub struct Args {
     within: Option<u32>,
 }
 
-pub fn run(args: &Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: &Args, context: &Context) -> Result<Status> {
     let all = args.which.select(context)?;
     ensure!(
         !all.is_empty(),

@@ -6,23 +6,23 @@ use anyhow::{Context as _, Result, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use crate::cli::console::wrap;
 use crate::cli::context::Context;
 use crate::files::{self, Claim, read_text};
 use crate::ledger::{self, Body, Catalog, Imported, Kind, Ledger, durations};
-use crate::report::{self};
+use crate::report;
 use crate::run::Status;
+use crate::text::layout::wrap;
 use crate::text::{escape, number};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl ledger import docs/measurements.md")]
-pub struct Args {
+pub(crate) struct Args {
     /// A Markdown file whose sections are headed §3, §9b and so on
     file: PathBuf,
 }
 
 /// Everything that a ledger has had imported.
-pub fn imported(ledger: &Ledger, catalog: &Catalog) -> Result<Vec<Imported>> {
+pub(crate) fn imported(ledger: &Ledger, catalog: &Catalog) -> Result<Vec<Imported>> {
     let cards = catalog.cards.iter().filter(|card| matches!(card.kind, Kind::Imported { .. }));
     let entries = cards.map(|card| ledger.get(&card.id, card.recorded)).collect::<Result<Vec<_>>>()?;
     Ok(entries
@@ -32,7 +32,7 @@ pub fn imported(ledger: &Ledger, catalog: &Catalog) -> Result<Vec<Imported>> {
 }
 
 /// Whether the ledger has this section already. One id must never come to mean two texts.
-pub fn is_known(section: &Imported, known: &[Imported]) -> Result<bool> {
+pub(crate) fn is_known(section: &Imported, known: &[Imported]) -> Result<bool> {
     let mut namesakes = known.iter().filter(|other| other.section == section.section).peekable();
     let has_namesake = namesakes.peek().is_some();
     let is_same = namesakes.any(|other| other.text.trim() == section.text.trim());
@@ -46,7 +46,7 @@ pub fn is_known(section: &Imported, known: &[Imported]) -> Result<bool> {
     }
 }
 
-pub fn run(args: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     let (workspace, named) = (&context.workspace, args.file.display().to_string());
     let text = read_text(&args.file)?;
     ensure!(!text.trim().is_empty(), "{named} is empty");

@@ -3,17 +3,17 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::cli::console::wrap;
 use crate::cli::context::Context;
-use crate::cli::result;
 use crate::ledger::{Body, Catalog, Entry, Ledger, Measurement};
+use crate::report::json;
 use crate::report::phrase::{self, Cells};
 use crate::run::Status;
 use crate::text::escape::plain;
+use crate::text::layout::wrap;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl ledger list --model minilm --limit 5")]
-pub struct Args {
+pub(crate) struct Args {
     /// Only measurements of this model
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
@@ -25,7 +25,7 @@ pub struct Args {
     limit: Option<std::num::NonZeroUsize>,
 }
 
-pub fn run(args: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     context.workspace.ensure_exists()?;
     let as_json = context.console.wants_json();
     // Each entry is kept as its text alone, since there may be years of them.
@@ -58,13 +58,13 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     Ok(Status::Done)
 }
 
-pub fn summary(entry: &Entry) -> Value {
+pub(crate) fn summary(entry: &Entry) -> Value {
     let mut summary = json!({ "id": entry.id, "kind": "measurement", "recorded": entry.recorded });
     let facts = match entry.measurement() {
         Some(measurement) => {
             let arms: Vec<_> = measurement.arms.iter().map(|arm| &arm.outcome).collect();
             let mut facts = json!({ "model": measurement.model, "device": measurement.device, "baseline": measurement.baseline, "arms": arms });
-            result::add_point(&mut facts, &measurement.point);
+            json::add_point(&mut facts, &measurement.point);
             if let Some(title) = &measurement.title {
                 facts["title"] = title.as_str().into();
             }
@@ -78,7 +78,7 @@ pub fn summary(entry: &Entry) -> Value {
     summary
 }
 
-pub fn lines(entry: &Entry) -> Vec<String> {
+pub(crate) fn lines(entry: &Entry) -> Vec<String> {
     let head = |subject: &str| wrap(&format!("§{}  {}  ", entry.id, entry.time()), &plain(subject));
     let measurement = match &entry.body {
         Body::Measurement(measurement) => measurement,

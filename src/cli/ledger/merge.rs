@@ -15,12 +15,12 @@ use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl ledger merge ../other-checkout")]
-pub struct Args {
+pub(crate) struct Args {
     /// The folder that holds the other ledger/
     workspace: PathBuf,
 }
 
-pub fn run(args: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     ensure!(
         args.workspace.join("ledger").is_dir(),
         "{} holds no ledger/, so it is not a workspace",

@@ -18,7 +18,7 @@ use remark::Verb;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl ledger list\n  benchctl ledger show k3f9")]
-pub struct Args {
+pub(crate) struct Args {
     #[command(subcommand)]
     action: Action,
 }
@@ -52,7 +52,7 @@ enum Action {
     Export(export::Args),
 }
 
-pub fn run(args: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     match args.action {
         Action::List(args) => list::run(args, context),
         Action::Show(args) => show::run(args, context),

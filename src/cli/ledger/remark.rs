@@ -9,7 +9,7 @@ use crate::run::Status;
 use crate::text::without_paths;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// An entry's id, or any part that no other id has, with or without §
     id: String,
     /// The note or the reason. It may not hold a duration or an absolute path
@@ -18,13 +18,13 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Verb {
+pub(crate) enum Verb {
     Note,
     Retract,
     Accept,
 }
 
-pub fn add(args: Args, verb: Verb, context: &Context) -> Result<Status> {
+pub(crate) fn add(args: Args, verb: Verb, context: &Context) -> Result<Status> {
     let text = args.text.join(" ").trim().to_owned();
     ensure!(!text.is_empty(), "the text is empty; say what a reader should know");
     if let Some(time) = durations(&text).next() {

@@ -5,18 +5,19 @@ use serde_json::json;
 use textwrap::core::display_width;
 
 use super::list;
-use crate::cli::console::WIDTH;
 use crate::cli::context::Context;
-use crate::cli::result;
 use crate::ledger::{Body, Catalog, Entry, Ledger};
-use crate::report::{conditions, summary};
+use crate::report::block::Render;
+use crate::report::render::Terminal;
+use crate::report::{conditions, json, result, summary};
 use crate::run::Status;
 use crate::text::escape::shell;
+use crate::text::layout::{WIDTH, labelled};
 use crate::text::printable;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl ledger show 261225-k3f9qa7m2x\n  benchctl ledger show k3f9 --json")]
-pub struct Args {
+pub(crate) struct Args {
     /// An entry's id, or any part that no other id has, with or without §
     id: String,
     /// Print a measurement as a short summary for a pull request
@@ -24,7 +25,7 @@ pub struct Args {
     markdown: bool,
 }
 
-pub fn run(args: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     let (ledger, catalog) = (Ledger::new(&context.workspace), Catalog::open(&context.workspace)?);
     let card = catalog.find(&args.id)?;
     let entry = ledger.get(&card.id, card.recorded)?;
@@ -42,7 +43,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     }
     let mut document = entry
         .measurement()
-        .map_or_else(|| list::summary(&entry), |measurement| result::json(measurement, Some(&entry.id), &[]));
+        .map_or_else(|| list::summary(&entry), |measurement| json::result(measurement, Some(&entry.id), &[]));
     document["kind"] = list::summary(&entry)["kind"].take();
     document["recorded"] = json!(entry.recorded);
     document["later"] = later.iter().map(list::summary).collect();
@@ -67,9 +68,9 @@ fn text(entry: &Entry) -> String {
             return format!("{}\n\n{text}", list::lines(entry).join("\n"));
         }
     };
-    let result = result::text(measurement, Some(&entry.id), &[]);
+    let result = Terminal.render(&result::in_terminal(measurement, Some(&entry.id), &[]));
     let mut lines = vec![format!("{} on {}", result.trim_end(), entry.time())];
-    lines.extend(conditions::describe(measurement).iter().map(|(label, text)| result::labelled(label, text)));
+    lines.extend(conditions::describe(measurement).iter().map(|(label, text)| labelled(label, text)));
     if !measurement.command.is_empty() {
         lines.push(format!("\nTo repeat it, from the workspace's root:\n{}", command(&measurement.command)));
     }

@@ -6,7 +6,6 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::analysis::gate::Measure;
-use crate::cli::console::wrap;
 use crate::cli::context::Context;
 use crate::files::{self, Claim};
 use crate::ledger::Ledger;
@@ -14,6 +13,7 @@ use crate::ledger::series::{self, Health, Series, Step};
 use crate::report::plot::{self, StepMark, TrendPoint};
 use crate::report::series::{changed, heading, movement, summary, title};
 use crate::run::Status;
+use crate::text::layout::wrap;
 use crate::text::number;
 
 /// The first line of a plot. A file without it is somebody's own.
@@ -24,7 +24,7 @@ const NAME_LENGTH: usize = 60;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  benchctl ledger trend --model minilm")]
 #[group(id = "series")]
-pub struct Args {
+pub(crate) struct Args {
     /// Only series of this model
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
@@ -52,7 +52,7 @@ impl Args {
     }
 }
 
-pub fn run(args: &Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: &Args, context: &Context) -> Result<Status> {
     let (mut documents, mut paragraphs, mut status) = (Vec::new(), Vec::new(), Status::Done);
     for series in args.select(context)? {
         let steps = series.steps();

@@ -15,12 +15,12 @@ use crate::text::number;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl ledger verify\n  benchctl ledger verify README.md docs/*.md")]
-pub struct Args {
+pub(crate) struct Args {
     /// Also check that each § citation in these files names an entry that is not retracted
     files: Vec<PathBuf>,
 }
 
-pub fn run(args: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     let workspace = &context.workspace;
     workspace.ensure_exists()?;
     let (mut catalog, _) = Catalog::scan(&Ledger::new(workspace), None, |_| None::<()>)?;

@@ -1,6 +1,6 @@
 //! `benchctl scan`
 
-pub mod text;
+pub(crate) mod text;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -21,7 +21,7 @@ use crate::text::escape::plain;
 #[command(after_help = "Examples:\n  benchctl scan hf:Xenova/all-MiniLM-L6-v2 --budget 50MB --language de\n  \
                         benchctl scan --search whisper --task automatic-speech-recognition\n  \
                         benchctl scan model.onnx --inline whole.onnx")]
-pub struct Args {
+pub(crate) struct Args {
     /// ONNX files, folders, hf:OWNER/REPO, hf:OWNER/REPO/FILE, or addresses on the hub
     #[arg(value_name = "SOURCE", required_unless_present_any = ["search", "task"])]
     sources: Vec<String>,
@@ -59,24 +59,12 @@ const PLAN: Kind = Kind {
 const LEAST_BARE_BYTES: u64 = 10_000;
 
 fn size(text: &str) -> Result<u64, String> {
-    let lower = text.trim().to_lowercase();
-    let (number, unit) = lower.split_at(lower.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(lower.len()));
-    let scale = match unit.trim() {
-        "" | "b" => Some(1u64),
-        "k" | "kb" => Some(1_000),
-        "m" | "mb" => Some(1_000_000),
-        "g" | "gb" => Some(1_000_000_000),
-        "kib" => Some(1 << 10),
-        "mib" => Some(1 << 20),
-        "gib" => Some(1 << 30),
-        _ => None,
-    };
-    let bytes = scale.zip(number.parse::<f64>().ok()).map(|(scale, number)| (number * scale as f64).round() as u64);
-    let least = if unit.is_empty() { LEAST_BARE_BYTES } else { 1 };
+    let bytes = text.trim().parse::<bytesize::ByteSize>().ok().map(|size| size.as_u64());
+    let least = if text.trim().ends_with(char::is_alphabetic) { 1 } else { LEAST_BARE_BYTES };
     bytes.filter(|bytes| *bytes >= least).ok_or_else(|| "write a size with its unit, as in 150MB or 1.5GiB".into())
 }
 
-pub fn run(mut args: Args, context: &Context) -> Result<Status> {
+pub(crate) fn run(mut args: Args, context: &Context) -> Result<Status> {
     let store = Store::new(context.progress.clone())?;
     let browser = store.browser()?;
     let mut scanner = Scanner::new(&browser, &context.progress)?;

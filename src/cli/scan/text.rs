@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::Path;
 
-use super::super::console::wrap;
-use super::super::result::labelled;
 use crate::scan::language::{Claim, Language};
 use crate::scan::licence::{self, Licence};
 use crate::scan::{Candidate, LAST_GATE, Recommendation, Rules, Scanner, Size, Status};
 use crate::text::escape::plain;
+use crate::text::layout::{self, labelled, wrap};
 use crate::text::number::{bytes, bytes_against, count};
 
 /// Whisper's card names 99.
@@ -26,7 +25,7 @@ fn verbatim(line: &str) -> String {
     format!("{MARGIN}{}", list(line.split(' ').map(plain), " "))
 }
 
-pub fn candidate(candidate: &Candidate, scanner: &Scanner) -> String {
+pub(crate) fn candidate(candidate: &Candidate, scanner: &Scanner) -> String {
     let mut lines = vec![format!("{}: {}", plain(&candidate.source), candidate.verdict)];
     lines.push(labelled(
         "size",
@@ -52,7 +51,7 @@ pub fn candidate(candidate: &Candidate, scanner: &Scanner) -> String {
 }
 
 /// Each finding, and each repair once, after the findings that it mends.
-pub fn findings(candidate: &Candidate) -> Vec<String> {
+pub(crate) fn findings(candidate: &Candidate) -> Vec<String> {
     let mut mended = Vec::<Vec<_>>::new();
     for finding in &candidate.findings {
         match mended.iter_mut().find(|group: &&mut Vec<&crate::scan::Finding>| group[0].repair == finding.repair) {
@@ -148,7 +147,7 @@ fn graph(candidate: &Candidate) -> String {
 }
 
 fn table(candidates: &[Candidate]) -> String {
-    let mut rows = vec![["verdict", "size", "licence", "language", "source"].map(String::from)];
+    let mut rows = vec![["verdict", "size", "licence", "language", "source"].map(String::from).to_vec()];
     rows.extend(candidates.iter().map(|one| {
         let size = one.size.as_ref().map(|size| {
             format!("{}{}", bytes(size.imported_bytes()), if size.within_budget == Some(false) { " over" } else { "" })
@@ -161,15 +160,10 @@ fn table(candidates: &[Candidate]) -> String {
         });
         let licence = flag.or(one.licence.weights.clone());
         [Some(one.verdict.to_string()), size, licence, language.map(String::from), Some(one.source.clone())]
-            .map(|cell| plain(&cell.unwrap_or_default()))
+            .map(Option::unwrap_or_default)
+            .to_vec()
     }));
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let columns: Vec<_> = (0..5)
-        .filter(|&column| rows[1..].iter().any(|row| !row[column].is_empty()))
-        .map(|column| (column, width(column)))
-        .collect();
-    let line = |row: &[String; 5]| list(columns.iter().map(|&(column, width)| format!("{:width$}", row[column])), "  ");
-    list(rows.iter().map(|row| line(row).trim_end().to_owned()), "\n")
+    layout::table(&layout::without_empty_columns(&rows)).join("\n")
 }
 
 fn advice(choice: &Recommendation) -> String {
@@ -201,7 +195,7 @@ fn advice(choice: &Recommendation) -> String {
 }
 
 /// What follows the candidates.
-pub fn ending(
+pub(crate) fn ending(
     candidates: &[Candidate],
     choice: Option<&Recommendation>,
     saved: Option<&Path>,

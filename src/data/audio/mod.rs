@@ -5,32 +5,29 @@ mod source;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use symphonia::core::codecs::audio::well_known::CODEC_ID_MP3;
-use symphonia::core::errors::Error;
 use symphonia::core::formats::TrackType;
 
 use resample::Resampled;
+use source::{NOT_READ, TO_CONVERT, explain};
 
-pub const EXTENSIONS: &[&str] = &["wav", "wave", "flac", "mp3", "ogg", "oga"];
+pub(crate) const EXTENSIONS: &[&str] = &["wav", "wave", "flac", "mp3", "ogg", "oga"];
 
 /// A recording is held in memory whole, and a pass runs through all of it.
 const LONGEST_SECONDS: u64 = 30 * 60;
 
 /// The most values that one recording may become: 384 MiB, or a little over 30 minutes at 48 kHz.
-pub const MOST_VALUES: usize = 96 << 20;
+pub(crate) const MOST_VALUES: usize = 96 << 20;
 
 /// From below telephone quality to above any studio's.
-pub const RATES: std::ops::RangeInclusive<u32> = 1_000..=768_000;
+pub(crate) const RATES: std::ops::RangeInclusive<u32> = 1_000..=768_000;
 
 /// Encoders of MP3 differ in which of the first and last frames, of 1152 samples each, their header counts.
 const MP3_SLACK: u64 = 3 * 1152;
 
-const NOT_READ: &str = "it is not a WAV, FLAC, MP3 or Ogg Vorbis file";
-const TO_CONVERT: &str = "convert it with `ffmpeg -i FILE out.wav`";
-
 /// Samples from −1 to 1, with the channels averaged.
-pub fn read(path: &Path, rate: u32) -> Result<Vec<f32>> {
+pub(crate) fn read(path: &Path, rate: u32) -> Result<Vec<f32>> {
     let mut reader = source::open(path)?;
     let tracks = reader.tracks().iter().filter(|track| track.track_type() == Some(TrackType::Audio)).count();
     ensure!(tracks <= 1, "it holds {tracks} tracks of sound; save the one that is meant");
@@ -90,14 +87,6 @@ fn within_limits(frames: u64, from: u32, to: u32) -> Result<usize> {
 fn mix_down(samples: &mut Vec<f32>, channels: usize) {
     if channels > 1 {
         *samples = samples.chunks_exact(channels).map(|frame| frame.iter().sum::<f32>() / channels as f32).collect();
-    }
-}
-
-fn explain(error: Error) -> anyhow::Error {
-    match error {
-        Error::Unsupported(why) => anyhow!("{NOT_READ} of a kind that is read ({why}); {TO_CONVERT}"),
-        Error::ResetRequired => anyhow!("it holds several recordings, one after the other; {TO_CONVERT}"),
-        error => anyhow!("it is cut short or damaged ({error}); {TO_CONVERT}"),
     }
 }
 

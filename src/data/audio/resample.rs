@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 use rubato::audioadapter_buffers::direct::InterleavedSlice;
 use rubato::{Fft, FixedSync, Resampler};
 
-pub struct Resampled {
+pub(crate) struct Resampled {
     /// `None` where the rate stays.
     resampler: Option<Fft<f32>>,
     waiting: Vec<f32>,
@@ -14,14 +14,14 @@ pub struct Resampled {
 
 impl Resampled {
     /// `room` is how many samples to expect at the new rate.
-    pub fn new(from: u32, to: u32, room: usize) -> Result<Self> {
+    pub(crate) fn new(from: u32, to: u32, room: usize) -> Result<Self> {
         let resampler = (from != to).then(|| Fft::new(from as usize, to as usize, 2048, 1, FixedSync::Both));
         let resampler = resampler.transpose()?;
         let spare = resampler.as_ref().map_or(0, |resampler| resampler.output_delay() + resampler.output_frames_max());
         Ok(Self { resampler, waiting: Vec::new(), taken: 0, done: Vec::with_capacity(room + spare) })
     }
 
-    pub fn push(&mut self, samples: &[f32]) -> Result<()> {
+    pub(crate) fn push(&mut self, samples: &[f32]) -> Result<()> {
         self.taken += samples.len();
         let Some(resampler) = &mut self.resampler else {
             self.done.extend_from_slice(samples);
@@ -36,7 +36,7 @@ impl Resampled {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Vec<f32>> {
+    pub(crate) fn finish(mut self) -> Result<Vec<f32>> {
         if let Some(resampler) = &mut self.resampler {
             let (delay, length) = (resampler.output_delay(), (resampler.resample_ratio() * self.taken as f64).ceil());
             let end = delay + length as usize;

@@ -4,12 +4,11 @@ use std::fs::File;
 use std::io::{Cursor, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use symphonia::core::errors::Error;
 use symphonia::core::formats::FormatReader;
 use symphonia::core::formats::probe::Hint;
 use symphonia::core::io::{MediaSource, MediaSourceStream, ReadOnlySource};
-
-use super::{NOT_READ, TO_CONVERT, explain};
 
 /// Enough to tell the format by, past the zeros that may pad the start of an MP3.
 const HEAD_BYTES: u64 = 1 << 16;
@@ -27,7 +26,7 @@ const MOST_CHANNELS: u16 = 26;
 /// Recorders pad a file to whole blocks of up to this size.
 const MOST_PADDING: u64 = 4096;
 
-pub fn open(path: &Path) -> Result<Box<dyn FormatReader>> {
+pub(crate) fn open(path: &Path) -> Result<Box<dyn FormatReader>> {
     // Opening a named pipe would wait for ever.
     ensure!(std::fs::metadata(path).context("cannot read it")?.is_file(), "it is not an ordinary file");
     let (mut file, mut head) = (File::open(path).context("cannot read it")?, Vec::new());
@@ -100,4 +99,16 @@ fn samples_length(file: &mut File, start: u64, stated: u32, whole: u32) -> Resul
 /// Whether these bytes begin as tags and chunks do, and not as samples or another recording.
 fn is_tag(name: [u8; 4]) -> bool {
     name != *b"RIFF" && name[..3].iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+pub(crate) const NOT_READ: &str = "it is not a WAV, FLAC, MP3 or Ogg Vorbis file";
+
+pub(crate) const TO_CONVERT: &str = "convert it with `ffmpeg -i FILE out.wav`";
+
+pub(crate) fn explain(error: Error) -> anyhow::Error {
+    match error {
+        Error::Unsupported(why) => anyhow!("{NOT_READ} of a kind that is read ({why}); {TO_CONVERT}"),
+        Error::ResetRequired => anyhow!("it holds several recordings, one after the other; {TO_CONVERT}"),
+        error => anyhow!("it is cut short or damaged ({error}); {TO_CONVERT}"),
+    }
 }

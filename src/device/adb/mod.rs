@@ -37,7 +37,8 @@ pub struct Output {
 
 /// One word for the device's shell, whatever it holds.
 pub fn quote(word: &str) -> String {
-    format!("'{}'", word.replace('\0', "").replace('\'', r"'\''"))
+    // Only a NUL cannot be quoted.
+    shlex::try_quote(&word.replace('\0', "")).unwrap_or_default().into_owned()
 }
 
 impl Adb {
@@ -70,7 +71,7 @@ impl Adb {
     }
 
     /// Waits for cleaning up, which goes on after Ctrl-C, but only briefly and not for a silent device.
-    pub fn wait_briefly(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
+    pub(crate) fn wait_briefly(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
         const BRIEFLY: Duration = Duration::from_secs(4);
         self.ensure_answering()?;
         self.tokio.block_on(async { tokio::time::timeout(BRIEFLY, work).await })?
@@ -81,7 +82,7 @@ impl Adb {
     }
 
     /// Runs a command to its end, whatever its status.
-    pub fn try_run(&self, command: &str) -> Result<Output> {
+    pub(crate) fn try_run(&self, command: &str) -> Result<Output> {
         let (mut shell, mut stdout) = (self.start(command)?, String::new());
         self.wait(shell.close_stdin())?;
         while let Some(line) = self.wait(shell.line())? {

@@ -52,7 +52,7 @@ impl Server {
         }
     }
 
-    pub async fn connect(self) -> Result<TcpStream> {
+    pub(crate) async fn connect(self) -> Result<TcpStream> {
         let stream =
             TcpStream::connect(self.0).await.with_context(|| format!("cannot reach the adb server at {}", self.0))?;
         stream.set_nodelay(true)?;

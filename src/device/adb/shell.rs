@@ -35,7 +35,7 @@ impl Shell {
         Ok(Self { stream, received: Vec::new(), stdout: Vec::new(), stderr: Vec::new(), status: None })
     }
 
-    pub async fn close_stdin(&mut self) -> Result<()> {
+    pub(crate) async fn close_stdin(&mut self) -> Result<()> {
         Ok(self.stream.write_all(&[CLOSE_STDIN, 0, 0, 0, 0]).await?)
     }
 

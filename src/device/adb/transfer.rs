@@ -44,7 +44,7 @@ impl Adb {
         self.watched(shown, move |device, bytes| device.push(&mut Counted { inner: content, bytes }, &remote))
     }
 
-    pub fn pull(&self, remote: &str) -> Result<Vec<u8>> {
+    pub(crate) fn pull(&self, remote: &str) -> Result<Vec<u8>> {
         let remote = remote.to_owned();
         self.watched(None, move |device, bytes| {
             let mut content = Counted { inner: Vec::new(), bytes };

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use regex::Regex;
 
+use super::binaries;
 use super::cache::Cache;
 use super::launch::{self, Heard};
-use super::session::{HOME, Session};
-use super::{binaries, pull_checked};
+use super::session::{HOME, Session, pull_checked};
 use crate::analysis::Finding;
 use crate::device::adb::quote;
 use crate::device::file::AppFile;
@@ -29,7 +29,12 @@ pub struct App {
 }
 
 impl App {
-    pub const KIND: &str = "android-app";
+    /// The device as an app, if it is one: only an app times models by itself.
+    pub fn of(device: &mut dyn Device) -> Option<&mut Self> {
+        (device as &mut dyn std::any::Any).downcast_mut()
+    }
+
+    pub(crate) const KIND: &str = "android-app";
 
     pub fn open(file: &AppFile, host: &Host) -> Result<Self> {
         let session = Session::open(&file.reach, host)?;
@@ -181,7 +186,7 @@ impl Device for App {
         self.session.take_conditions()
     }
 
-    fn as_app(&mut self) -> Option<&mut App> {
-        Some(self)
+    fn serial(&mut self) -> Option<String> {
+        Some(self.session.adb.serial.clone())
     }
 }

@@ -30,7 +30,7 @@ struct Item {
 
 /// An item is named by its hash: an input is one file, and a program or model is a folder of files.
 /// It is pushed under another name and then renamed, so one that exists is whole.
-pub struct Cache {
+pub(crate) struct Cache {
     adb: Adb,
     store: Store,
     limit: u64,
@@ -44,7 +44,7 @@ pub struct Cache {
 }
 
 impl Cache {
-    pub fn open(adb: Adb, store: Store, limit: u64, folder: String) -> Result<Self> {
+    pub(crate) fn open(adb: Adb, store: Store, limit: u64, folder: String) -> Result<Self> {
         let listing = adb.run(&format!(
             "mkdir -p {0} && cd {0} && rm -rf *.part && find . -type f -exec stat -c '%s %Y %n' {{}} +",
             quote(&folder)
@@ -61,7 +61,7 @@ impl Cache {
         })
     }
 
-    pub fn put_input(&mut self, bytes: Vec<u8>) -> Result<Hash> {
+    pub(crate) fn put_input(&mut self, bytes: Vec<u8>) -> Result<Hash> {
         let (hash, size) = (Hash::of(&bytes), bytes.len() as u64);
         self.inputs.insert(hash.to_string());
         if !self.items.contains_key(hash.as_str()) {
@@ -72,12 +72,12 @@ impl Cache {
         Ok(hash)
     }
 
-    pub fn release_inputs(&mut self) {
+    pub(crate) fn release_inputs(&mut self) {
         self.inputs.clear();
     }
 
     /// Puts the job in `folder`, with the files of the arms that it runs. Gives each file's path there and here.
-    pub fn put_job(&mut self, job: &mut Job, folder: &str) -> Result<Vec<(String, PathBuf)>> {
+    pub(crate) fn put_job(&mut self, job: &mut Job, folder: &str) -> Result<Vec<(String, PathBuf)>> {
         let used: HashSet<usize> = job.steps.iter().filter_map(|step| step.arm()).collect();
         let arms = job.arms.iter_mut().enumerate().filter(|(index, _)| used.contains(index));
         let mut renamed = Vec::new();
@@ -92,7 +92,7 @@ impl Cache {
     }
 
     /// Puts a file on the phone as `name`, with the files that lie `beside` it, and gives its path there.
-    pub fn put(&mut self, path: &Path, name: &str, beside: &[String]) -> Result<String> {
+    pub(crate) fn put(&mut self, path: &Path, name: &str, beside: &[String]) -> Result<String> {
         let mut files = vec![(path.to_owned(), name)];
         files.extend(beside.iter().map(|name| (path.with_file_name(name), name.as_str())));
         let (mut hashes, mut sizes) = (Vec::new(), Vec::new());

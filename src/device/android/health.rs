@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-pub const COMMAND: &str = "dumpsys thermalservice; dumpsys battery";
+pub(crate) const COMMAND: &str = "dumpsys thermalservice; dumpsys battery";
 
 /// Each is `None` where the phone does not say.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]

@@ -173,7 +173,7 @@ impl<'a> Launch<'a> {
         }
     }
 
-    pub fn last_lines(&self) -> String {
+    pub(crate) fn last_lines(&self) -> String {
         Vec::from(self.last.clone()).join(" | ")
     }
 }

@@ -1,19 +1,19 @@
 //! Kind `android`: the agent runs on a phone, in an adb shell.
 
-pub mod app;
-pub mod binaries;
+pub(crate) mod app;
+pub(crate) mod binaries;
 mod cache;
 pub mod health;
 pub mod launch;
 pub mod properties;
-pub mod session;
+pub(crate) mod session;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::adb::{Adb, quote};
+use super::adb::quote;
 use super::file::{AndroidFile, Cores};
 use super::reader::Reader;
 use super::{Device, Ending, Host, Launch};
@@ -21,7 +21,7 @@ use crate::agent;
 use crate::analysis::Finding;
 use crate::wire::{Hash, Job, Libraries, Phone, Pinned, Tensors};
 use cache::Cache;
-use session::{HOME, Session};
+use session::{HOME, Session, pull_checked};
 
 pub struct Android {
     cache: Cache,
@@ -170,13 +170,6 @@ impl Device for Android {
     fn take_conditions(&mut self) -> Vec<Finding> {
         self.session.take_conditions()
     }
-}
-
-/// A file that the agent left in a job's folder.
-fn pull_checked(adb: &Adb, folder: &str, file: &Hash) -> Result<Vec<u8>> {
-    let bytes = adb.pull(&format!("{folder}/{}/{file}", Job::OUTPUTS)).context("cannot pull a file from it")?;
-    ensure!(Hash::of(&bytes) == *file, "a file came from it cut short or damaged; it may have been unplugged");
-    Ok(bytes)
 }
 
 fn describe(status: Option<u8>) -> String {

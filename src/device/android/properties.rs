@@ -38,7 +38,7 @@ impl Properties {
         }
     }
 
-    pub fn is_emulator(&self) -> bool {
+    pub(crate) fn is_emulator(&self) -> bool {
         let has = |name, words: &[&str]| {
             self.first(&[name]).is_some_and(|value| words.iter().any(|word| value.to_lowercase().contains(word)))
         };
@@ -51,7 +51,7 @@ impl Properties {
 }
 
 /// Prints each core's number and its capacity or top frequency, whichever the kernel has.
-pub const CORES_COMMAND: &str = r#"cd /sys/devices/system/cpu && for c in cpu[0-9]*; do echo "${c#cpu} $(cat $c/cpu_capacity 2>/dev/null || cat $c/cpufreq/cpuinfo_max_freq 2>/dev/null)"; done"#;
+pub(crate) const CORES_COMMAND: &str = r#"cd /sys/devices/system/cpu && for c in cpu[0-9]*; do echo "${c#cpu} $(cat $c/cpu_capacity 2>/dev/null || cat $c/cpufreq/cpuinfo_max_freq 2>/dev/null)"; done"#;
 
 /// The little cores, which are the slowest kind, and the big ones, which are all others. Where
 /// they cannot be told apart, both are all of them.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::health::{self, Health};
 use super::properties::Properties;
@@ -10,10 +10,10 @@ use crate::analysis::Finding;
 use crate::device::Host;
 use crate::device::adb::{Adb, Listed, Server, Shell};
 use crate::device::file::Reach;
-use crate::wire::Phone;
+use crate::wire::{Hash, Job, Phone};
 
 /// Where benchctl keeps its files on a phone. `hold.sh` names it too.
-pub const HOME: &str = "/data/local/tmp/benchctl";
+pub(crate) const HOME: &str = "/data/local/tmp/benchctl";
 
 /// Under this, phones begin to save power; Jetpack Benchmark draws the same line.
 const LOW_BATTERY: u8 = 25;
@@ -40,13 +40,13 @@ struct Seen {
 }
 
 /// The devices that a server knows.
-pub fn list(server: Server, timeout: Duration, host: &Host) -> Result<Vec<Listed>> {
+pub(crate) fn list(server: Server, timeout: Duration, host: &Host) -> Result<Vec<Listed>> {
     let adb = Adb::new(server, "", timeout, host.progress.clone(), host.tokio.clone());
     adb.wait(server.devices()).context("cannot list the attached devices")
 }
 
 /// The phone with the given serial, else with `ANDROID_SERIAL`, else the only one.
-pub fn connect(reach: &Reach, host: &Host) -> Result<Adb> {
+pub(crate) fn connect(reach: &Reach, host: &Host) -> Result<Adb> {
     let server = Server::find(reach.server.as_deref())?;
     let listed = list(server, reach.timeout, host)?;
     let serials = listed.iter().map(|listed| listed.serial.as_str()).collect::<Vec<_>>().join(", ");
@@ -67,11 +67,11 @@ pub fn connect(reach: &Reach, host: &Host) -> Result<Adb> {
     Ok(Adb::new(server, &found.serial, reach.timeout, host.progress.clone(), host.tokio.clone()))
 }
 
-pub fn read_properties(adb: &Adb) -> Result<Properties> {
+pub(crate) fn read_properties(adb: &Adb) -> Result<Properties> {
     Ok(Properties::parse(&adb.run("getprop")?))
 }
 
-pub fn read_health(adb: &Adb) -> Result<Health> {
+pub(crate) fn read_health(adb: &Adb) -> Result<Health> {
     Ok(Health::parse(&adb.try_run(health::COMMAND)?.stdout))
 }
 
@@ -81,7 +81,7 @@ fn hold_script(only_tidy: bool) -> String {
 }
 
 /// Cleans up after a run that lost the phone, unless another is using it.
-pub fn tidy(adb: &Adb) -> Result<()> {
+pub(crate) fn tidy(adb: &Adb) -> Result<()> {
     adb.try_run(&hold_script(true)).map(drop)
 }
 
@@ -117,7 +117,7 @@ impl Session {
     }
 
     /// Waits while the phone is hot, for at most `cooldown` in all in one comparison.
-    pub fn before_batch(&mut self) -> Result<()> {
+    pub(crate) fn before_batch(&mut self) -> Result<()> {
         loop {
             let (start, health) = (Instant::now(), read_health(&self.adb)?);
             if !health.is_hot() || self.seen.waited >= self.cooldown {
@@ -130,7 +130,7 @@ impl Session {
         }
     }
 
-    pub fn after_batch(&mut self) -> Result<()> {
+    pub(crate) fn after_batch(&mut self) -> Result<()> {
         read_health(&self.adb).map(|health| self.note(health))
     }
 
@@ -142,7 +142,7 @@ impl Session {
     }
 
     /// What the readings around the batches showed since the last call.
-    pub fn take_conditions(&mut self) -> Vec<Finding> {
+    pub(crate) fn take_conditions(&mut self) -> Vec<Finding> {
         let Seen { hottest, heat_unknown, lowest_battery, .. } = std::mem::take(&mut self.seen);
         let findings = [
             (hottest > 0).then_some(Finding::Throttled { status: hottest }),
@@ -164,4 +164,11 @@ impl Drop for Session {
             Ok(())
         });
     }
+}
+
+/// A file that the agent left in a job's folder.
+pub(super) fn pull_checked(adb: &Adb, folder: &str, file: &Hash) -> Result<Vec<u8>> {
+    let bytes = adb.pull(&format!("{folder}/{}/{file}", Job::OUTPUTS)).context("cannot pull a file from it")?;
+    ensure!(Hash::of(&bytes) == *file, "a file came from it cut short or damaged; it may have been unplugged");
+    Ok(bytes)
 }

@@ -14,9 +14,10 @@ use super::fingerprint::Checkout;
 use super::order::{Assignment, MOST_PAYLOAD_BYTES, StoredEntry};
 use crate::assets::Store;
 use crate::device::Host;
-use crate::farm::{Cause, Executor, Gap, Member, Night, prune, recorded, wait_until_quiet};
+use crate::farm::{Executor, Member, Night, prune, recorded, wait_until_quiet};
 use crate::ledger::{Entry, Ledger};
 use crate::progress::Progress;
+use crate::report::morning::{Cause, Gap};
 use crate::workspace::Workspace;
 
 /// So that a heartbeat or two may be late.
@@ -25,7 +26,7 @@ const BEATS_A_TIMEOUT: u32 = 5;
 const MOST_REASON_CHARS: usize = 1000;
 
 /// What a worker's devices share.
-pub struct Shared {
+pub(crate) struct Shared {
     pub workspace: Workspace,
     pub host: Host,
     pub keep_nights: usize,
@@ -35,7 +36,7 @@ pub struct Shared {
     pub nights: Mutex<HashMap<String, Duration>>,
 }
 
-pub struct DeviceWorker {
+pub(crate) struct DeviceWorker {
     pub member: Member,
     /// Shared by the device files that name one phone.
     pub hardware: Arc<tokio::sync::Mutex<()>>,
@@ -45,7 +46,7 @@ pub struct DeviceWorker {
 #[activities]
 impl DeviceWorker {
     #[activity(name = "benchctl-measure")]
-    pub async fn measure(
+    pub(crate) async fn measure(
         self: Arc<Self>,
         ctx: ActivityContext,
         assignment: Assignment,

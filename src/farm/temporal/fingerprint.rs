@@ -8,27 +8,27 @@ use serde::{Deserialize, Serialize};
 
 use crate::assets::{Source, Store};
 use crate::document;
-use crate::farm::Unit;
 use crate::onnx::Graph;
 use crate::plan::{Arm, Plan, Point};
+use crate::report::morning::Unit;
 use crate::wire::Hash;
 use crate::workspace::Workspace;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Fingerprint {
+pub(crate) struct Fingerprint {
     plan: Hash,
     /// By the names that the plan gives them. A hub's files are checked as they are fetched.
     models: BTreeMap<String, Hash>,
 }
 
 /// A plan of this workspace, read once for all of its models.
-pub struct Checkout {
+pub(crate) struct Checkout {
     plan: Plan,
     text: Hash,
 }
 
 impl Checkout {
-    pub fn read(workspace: &Workspace, name: &str) -> Result<Self> {
+    pub(crate) fn read(workspace: &Workspace, name: &str) -> Result<Self> {
         let path = inside(workspace, name)?;
         let text = document::load(&path)?;
         let plan = Plan::parse(&text, name, path.parent().unwrap_or(workspace.root()))?;
@@ -36,7 +36,7 @@ impl Checkout {
         Ok(Self { plan, text: Hash::of(text.replace("\r\n", "\n").as_bytes()) })
     }
 
-    pub fn fingerprint(&self, model: &str, point: &Point, store: &Store) -> Result<Fingerprint> {
+    pub(crate) fn fingerprint(&self, model: &str, point: &Point, store: &Store) -> Result<Fingerprint> {
         let chosen = self.plan.models.iter().filter(|one| one.name == model && one.point == *point);
         let mut models = BTreeMap::new();
         for named in chosen.flat_map(|model| &model.arms).flat_map(Arm::files) {
@@ -49,7 +49,7 @@ impl Checkout {
     }
 
     /// Fails with the first file that is not what the submitter saw.
-    pub fn ensure_is(&self, unit: &Unit, seen: &Fingerprint, store: &Store) -> Result<()> {
+    pub(crate) fn ensure_is(&self, unit: &Unit, seen: &Fingerprint, store: &Store) -> Result<()> {
         let differs = |file: &str, here: &Hash, seen: &Hash| {
             bail!(
                 "the worker's {file} has the hash {}, and the submitter's had {}; bring both to the same commit, and \
@@ -80,7 +80,7 @@ fn with_external_data(path: &Path, store: &Store) -> Result<Hash> {
 }
 
 /// Where a plan lies, provided that neither its name nor a link leads out of the workspace.
-pub fn inside(workspace: &Workspace, name: &str) -> Result<PathBuf> {
+pub(crate) fn inside(workspace: &Workspace, name: &str) -> Result<PathBuf> {
     let outside =
         || format!("the plan {name} is outside the workspace, and workers run only their own checkouts' plans");
     ensure!(Path::new(name).components().all(|part| matches!(part, Component::Normal(_))), outside());

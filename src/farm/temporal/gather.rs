@@ -17,9 +17,10 @@ use temporalio_common::protos::temporal::api::history::v1::history_event::Attrib
 use super::order::{Gaps, NightRequest, Round, StoredEntry};
 use super::workflows::timestamp;
 use super::{Server, worker};
-use crate::farm::{Cause, Gap, Unit, recorded};
+use crate::farm::recorded;
 use crate::ledger::{Entry, Ledger};
 use crate::progress::{Interrupted, Progress};
+use crate::report::morning::{Cause, Gap, Unit};
 use crate::workspace::Workspace;
 
 /// A server that restarts is waited for: this often, and this long each time.
@@ -27,7 +28,7 @@ const RECONNECTS: u32 = 60;
 const RECONNECT_AFTER: Duration = Duration::from_secs(10);
 
 /// A night on the server.
-pub struct Following<'a> {
+pub(crate) struct Following<'a> {
     server: &'a Server,
     pub id: String,
     pub night: String,
@@ -36,7 +37,7 @@ pub struct Following<'a> {
 }
 
 impl Server {
-    pub async fn follow(&self, id: &str) -> Result<Following<'_>> {
+    pub(crate) async fn follow(&self, id: &str) -> Result<Following<'_>> {
         let first = self.history(id, None).next().await.context("the server sent an empty history")?;
         let first = first.map_err(|error| match error {
             WorkflowInteractionError::NotFound(status) => anyhow!(
@@ -82,7 +83,7 @@ struct Haul<'a> {
 
 impl Following<'_> {
     /// Adopts each entry as it arrives, until the night ends. Gives the gap of every unit that has none.
-    pub async fn gather(&self, workspace: &Workspace, progress: &Progress) -> Result<HashMap<Unit, Gap>> {
+    pub(crate) async fn gather(&self, workspace: &Workspace, progress: &Progress) -> Result<HashMap<Unit, Gap>> {
         let (units, held) = (self.order.units(), recorded(workspace, &self.night)?);
         let unheard = Gap::new(Cause::Host, "its workflow was ended before it had a result");
         let total = units.len();

@@ -14,12 +14,12 @@ mod server;
 mod worker;
 mod workflows;
 
-pub use fingerprint::inside;
-pub use gather::Following;
-pub use order::{NightRequest, Timeouts};
-pub use schedule::{Scheduled, Timetable};
-pub use server::Server;
-pub use worker::serve;
+pub(crate) use fingerprint::inside;
+pub(crate) use gather::Following;
+pub(crate) use order::{NightRequest, Timeouts};
+pub(crate) use schedule::Timetable;
+pub(crate) use server::Server;
+pub(crate) use worker::serve;
 
 /// The task queue of the workflows. Every worker serves it, and so does a caller while it gathers.
 const NIGHTS_QUEUE: &str = "benchctl";
@@ -29,7 +29,7 @@ fn device_queue(device: &str) -> String {
 }
 
 /// The id of the workflow of a night that `farm run` submitted.
-pub fn workflow_id(night: &str) -> String {
+pub(crate) fn workflow_id(night: &str) -> String {
     format!("{NIGHTS_QUEUE}-{night}")
 }
 

@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::fingerprint::{Checkout, Fingerprint};
 use crate::assets::Store;
-use crate::farm::{Cause, Gap, Policy, Unit};
+use crate::farm::Policy;
 use crate::plan::Point;
+use crate::report::morning::{Cause, Gap, Unit};
 use crate::workspace::Workspace;
 
 /// Temporal refuses a payload of 2 MiB.
-pub const MOST_PAYLOAD_BYTES: usize = 1_900_000;
+pub(crate) const MOST_PAYLOAD_BYTES: usize = 1_900_000;
 /// A history ends at 50 MiB. The night's holds each device's round, and then its gaps.
 const MOST_ROUNDS_BYTES: usize = 20_000_000;
 const MOST_UNITS: usize = 20_000;
@@ -24,7 +25,7 @@ const MOST_DEVICES: usize = 1000;
 
 /// How long a night bears with its workers.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Timeouts {
+pub(crate) struct Timeouts {
     /// After this long without a heartbeat, a job is taken to be lost, and is retried.
     pub silence: Duration,
     /// After this long with no worker to take a job, its device is set aside.
@@ -33,7 +34,7 @@ pub struct Timeouts {
 
 /// A night, as it is submitted or scheduled.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct NightRequest {
+pub(crate) struct NightRequest {
     /// Absent in a schedule, whose nights are named and seeded as they start.
     pub(super) night: Option<String>,
     pub(super) seed: Option<u64>,
@@ -46,7 +47,7 @@ pub struct NightRequest {
 
 /// A unit, less its device.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Work {
+pub(crate) struct Work {
     pub plan: String,
     pub model: String,
     pub point: Point,
@@ -55,14 +56,14 @@ pub struct Work {
 }
 
 impl Work {
-    pub fn on(&self, device: &str) -> Unit {
+    pub(crate) fn on(&self, device: &str) -> Unit {
         Unit { plan: self.plan.clone(), model: self.model.clone(), point: self.point.clone(), device: device.into() }
     }
 }
 
 /// One device's night.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Round {
+pub(crate) struct Round {
     pub night: String,
     pub seed: u64,
     pub device: String,
@@ -74,11 +75,11 @@ pub struct Round {
 }
 
 /// What a round could not measure: each gap once, with the places in `works` that it stands for.
-pub type Gaps = Vec<(Gap, Vec<usize>)>;
+pub(crate) type Gaps = Vec<(Gap, Vec<usize>)>;
 
 /// One unit, as a worker is asked for it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Assignment {
+pub(crate) struct Assignment {
     pub night: String,
     pub seed: u64,
     pub quiet: Duration,
@@ -89,7 +90,7 @@ pub struct Assignment {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct StoredEntry {
+pub(crate) struct StoredEntry {
     pub place: usize,
     /// The entry's file.
     pub entry: String,
@@ -97,7 +98,7 @@ pub struct StoredEntry {
 
 impl NightRequest {
     /// Hashes the units' plans and models, and refuses a night that Temporal could not hold.
-    pub fn new(
+    pub(crate) fn new(
         units: &[Unit],
         policy: Policy,
         patience: Timeouts,
@@ -138,15 +139,15 @@ impl NightRequest {
     }
 
     /// Why the first unit that cannot be measured anywhere cannot.
-    pub fn mistake(&self) -> Option<&Gap> {
+    pub(crate) fn mistake(&self) -> Option<&Gap> {
         self.works.iter().find_map(|work| work.seen.as_ref().err())
     }
 
-    pub fn named(self, night: &str) -> Self {
+    pub(crate) fn named(self, night: &str) -> Self {
         Self { night: Some(night.to_owned()), ..self }
     }
 
-    pub fn seeded(self, seed: Option<u64>) -> Self {
+    pub(crate) fn seeded(self, seed: Option<u64>) -> Self {
         Self { seed, ..self }
     }
 
@@ -164,18 +165,18 @@ impl NightRequest {
     }
 
     /// Plan by plan, as they were given.
-    pub fn units(&self) -> Vec<Unit> {
+    pub(crate) fn units(&self) -> Vec<Unit> {
         let mut pairs: Vec<_> =
             self.devices.iter().flat_map(|(device, share)| share.iter().map(move |&index| (index, device))).collect();
         pairs.sort_by_key(|&(index, _)| index);
         pairs.into_iter().filter_map(|(index, device)| Some(self.works.get(index)?.on(device))).collect()
     }
 
-    pub fn devices(&self) -> Vec<String> {
+    pub(crate) fn devices(&self) -> Vec<String> {
         self.devices.keys().cloned().collect()
     }
 
-    pub fn plans(&self) -> Vec<String> {
+    pub(crate) fn plans(&self) -> Vec<String> {
         self.works.iter().map(|work| work.plan.clone()).collect::<IndexSet<_>>().into_iter().collect()
     }
 }

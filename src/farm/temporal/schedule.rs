@@ -16,13 +16,13 @@ use super::{NIGHTS_QUEUE, NightRequest, Server};
 /// missed night in the daytime.
 const CATCH_UP: Duration = Duration::from_secs(3600);
 
-pub struct Timetable {
+pub(crate) struct Timetable {
     pub cron: String,
     /// An IANA name.
     pub time_zone: String,
 }
 
-pub struct Scheduled {
+pub(crate) struct Scheduled {
     pub created: bool,
     pub paused: bool,
     pub next: Option<Timestamp>,
@@ -30,7 +30,7 @@ pub struct Scheduled {
 
 impl Server {
     /// Creates the schedule, or gives the one of this name a new order and timetable. A paused one stays paused.
-    pub async fn schedule(&self, name: &str, timetable: Timetable, order: NightRequest) -> Result<Scheduled> {
+    pub(crate) async fn schedule(&self, name: &str, timetable: Timetable, order: NightRequest) -> Result<Scheduled> {
         let refused = |error| self.refused_schedule(name, error);
         let spec =
             ScheduleSpec::builder().cron_strings(vec![timetable.cron]).timezone_name(timetable.time_zone).build();
@@ -58,7 +58,7 @@ impl Server {
     }
 
     /// The id of the workflow that a schedule started last.
-    pub async fn latest_night(&self, name: &str) -> Result<String> {
+    pub(crate) async fn latest_night(&self, name: &str) -> Result<String> {
         let described = self.client.get_schedule_handle(name).describe(Default::default()).await;
         let nights = described.map_err(|error| self.refused_schedule(name, error))?.recent_actions();
         let latest = nights.into_iter().max_by_key(|night| night.actual_time);

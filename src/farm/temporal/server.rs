@@ -15,14 +15,14 @@ use super::{NIGHTS_QUEUE, NightRequest};
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(15);
 
-pub struct Server {
+pub(crate) struct Server {
     pub(super) client: Client,
     pub address: String,
 }
 
 impl Server {
     /// The address that is given wins over `TEMPORAL_ADDRESS` and the profile's. There is no default.
-    pub async fn connect(address: Option<&str>) -> Result<Self> {
+    pub(crate) async fn connect(address: Option<&str>) -> Result<Self> {
         let unusable = "cannot use Temporal's settings";
         let mut profile = load_client_config_profile(LoadClientConfigProfileOptions::default(), None)
             .map_err(|error| anyhow!("{unusable}: {error}"))?;
@@ -48,7 +48,7 @@ impl Server {
     }
 
     /// Starts a night, unless the server has one of this id already, running or ended.
-    pub async fn submit(&self, id: &str, order: NightRequest) -> Result<()> {
+    pub(crate) async fn submit(&self, id: &str, order: NightRequest) -> Result<()> {
         let options =
             WorkflowStartOptions::new(NIGHTS_QUEUE, id).id_reuse_policy(WorkflowIdReusePolicy::RejectDuplicate).build();
         match self.client.start_workflow(NightFlow::run, order, options).await {

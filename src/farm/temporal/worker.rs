@@ -22,7 +22,7 @@ use crate::workspace::Workspace;
 const STICKS_FOR: Duration = Duration::from_secs(2);
 
 /// Serves the devices until the user asks to stop. A job under way is then given back, to be retried.
-pub async fn serve(
+pub(crate) async fn serve(
     server: &Server,
     members: Vec<Member>,
     workspace: Workspace,

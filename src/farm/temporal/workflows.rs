@@ -19,19 +19,19 @@ use super::activity::DeviceWorker;
 use super::device_queue;
 use super::order::{Assignment, Gaps, NightRequest, Round};
 use crate::farm::lanes::LONGEST_BACKOFF;
-use crate::farm::{Cause, Gap};
+use crate::report::morning::{Cause, Gap};
 
 /// How many units in a row must use up their attempts. One could be a model that takes its phone down.
 const SET_ASIDE_AFTER: u32 = 2;
 
 #[workflow]
 #[derive(Default)]
-pub struct NightFlow;
+pub(crate) struct NightFlow;
 
 #[workflow_methods]
 impl NightFlow {
     #[run(name = "benchctl-night")]
-    pub async fn run(ctx: &mut WorkflowContext<Self>, order: NightRequest) -> WorkflowResult<()> {
+    pub(crate) async fn run(ctx: &mut WorkflowContext<Self>, order: NightRequest) -> WorkflowResult<()> {
         let info = ctx.info();
         let started = timestamp(info.start_time());
         let (night, seed) = order.identity(started, info.first_execution_run_id());
@@ -62,12 +62,12 @@ impl NightFlow {
 
 #[workflow]
 #[derive(Default)]
-pub struct RoundFlow;
+pub(crate) struct RoundFlow;
 
 #[workflow_methods]
 impl RoundFlow {
     #[run(name = "benchctl-round")]
-    pub async fn run(ctx: &mut WorkflowContext<Self>, round: Round) -> WorkflowResult<Gaps> {
+    pub(crate) async fn run(ctx: &mut WorkflowContext<Self>, round: Round) -> WorkflowResult<Gaps> {
         let (mut gaps, mut in_a_row) = (Gaps::new(), 0);
         for (place, work) in round.works.iter().enumerate() {
             let rest = || (place..round.works.len()).collect();
@@ -109,7 +109,7 @@ impl RoundFlow {
     }
 }
 
-pub fn timestamp(time: Option<SystemTime>) -> Timestamp {
+pub(crate) fn timestamp(time: Option<SystemTime>) -> Timestamp {
     time.and_then(|time| time.try_into().ok()).unwrap_or_default()
 }
 

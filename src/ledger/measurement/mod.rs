@@ -105,7 +105,7 @@ pub struct MeasuredArm {
 
 impl MeasuredArm {
     /// The value of `folder`, for one that is named from the workspace's root unless it lies elsewhere.
-    pub fn name_folder(folder: &str) -> Option<String> {
+    pub(crate) fn name_folder(folder: &str) -> Option<String> {
         match folder.trim_end_matches('/') {
             "" | "." => None,
             folder if is_absolute(folder) => Some(format!("…/{}", Hash::of(folder.as_bytes()).short())),

@@ -22,7 +22,7 @@ const HELPS: f64 = 0.8;
 /// With the same operators, little else makes an arm this many times slower than another.
 const MUCH_SLOWER: f64 = 2.0;
 
-pub struct Denormals;
+pub(crate) struct Denormals;
 
 impl Diagnostic for Denormals {
     fn applies(&self, runner: &Runner, arm: usize) -> bool {

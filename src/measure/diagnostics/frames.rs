@@ -23,7 +23,7 @@ const WARMUP: (u32, u32) = (2, 100);
 /// A finding that says why a mode has no figures is the inner error.
 type Tried<T> = Result<Result<T, Finding>>;
 
-pub struct FrameBudget;
+pub(crate) struct FrameBudget;
 
 impl Diagnostic for FrameBudget {
     fn applies(&self, runner: &Runner, _: usize) -> bool {

@@ -7,7 +7,7 @@ use crate::measure::timing::Timing;
 
 /// Looks into arms that have their verdicts, in jobs of its own. A job that fails there fails no arm, so an `Err` means
 /// that the device was lost or the user interrupted.
-pub trait Diagnostic: Sync {
+pub(crate) trait Diagnostic: Sync {
     fn applies(&self, runner: &Runner, arm: usize) -> bool;
 
     /// Runs the job that it needs, and adds to the arm's outcome and findings.

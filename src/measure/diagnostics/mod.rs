@@ -24,7 +24,7 @@ static DIAGNOSTICS: &[&dyn Diagnostic] = &[
     &parity::Parity,
 ];
 
-pub fn run(runner: &mut Runner, timing: &Timing) -> Result<()> {
+pub(crate) fn run(runner: &mut Runner, timing: &Timing) -> Result<()> {
     for diagnostic in DIAGNOSTICS {
         for arm in runner.live() {
             if diagnostic.applies(runner, arm) {

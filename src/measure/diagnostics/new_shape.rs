@@ -18,7 +18,7 @@ const SHAPES: usize = 4;
 const EFFORT: Duration = Duration::from_millis(40);
 const PASSES: (u32, u32) = (3, 7);
 
-pub struct NewShape;
+pub(crate) struct NewShape;
 
 impl Diagnostic for NewShape {
     fn applies(&self, runner: &Runner, arm: usize) -> bool {

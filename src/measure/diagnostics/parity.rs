@@ -31,7 +31,7 @@ const LEAST_EQUAL: f64 = 0.5;
 
 const WHAT: &str = "parity with the host";
 
-pub struct Parity;
+pub(crate) struct Parity;
 
 impl Diagnostic for Parity {
     fn applies(&self, runner: &Runner, _: usize) -> bool {

@@ -17,7 +17,7 @@ use crate::wire::{Hash, Program, Step};
 const EFFORT: Duration = Duration::from_millis(200);
 const PASSES: (u32, u32) = (3, 7);
 
-pub struct Profiling;
+pub(crate) struct Profiling;
 
 impl Diagnostic for Profiling {
     fn applies(&self, runner: &Runner, arm: usize) -> bool {

@@ -21,7 +21,7 @@ const NEAR_THE_FLOOR: f64 = 3.0;
 /// The floor is a pass of microseconds, so it takes many to know it.
 const FLOOR_PASSES: u32 = 40;
 
-pub struct Transfer;
+pub(crate) struct Transfer;
 
 impl Diagnostic for Transfer {
     fn applies(&self, runner: &Runner, arm: usize) -> bool {

@@ -8,13 +8,13 @@ use crate::ledger::Loading;
 use crate::plan::Protocol;
 
 /// The chance of any false verdict in a comparison, which is split among its looks and arms.
-pub const ERROR_RATE: f64 = 0.05;
+pub(crate) const ERROR_RATE: f64 = 0.05;
 
 /// Looking whenever it suits would find a difference where there is none.
-pub const LOOKS: [usize; 4] = [10, 20, 40, MOST_REPLICATES];
+pub(crate) const LOOKS: [usize; 4] = [10, 20, 40, MOST_REPLICATES];
 
 /// Up to here a neighbour's turn shows in the next few passes, so bursts have their full length.
-pub const SHORT_PASS: Duration = Duration::from_millis(20);
+pub(crate) const SHORT_PASS: Duration = Duration::from_millis(20);
 
 /// From here on a burst is one pass.
 const LONG_PASS: Duration = Duration::from_millis(80);
@@ -30,7 +30,7 @@ const SHORTEST_SAMPLE: Duration = Duration::from_micros(50);
 
 /// Two loads of one file have been seen to differ by 13% for life. Replicates that share a load
 /// cannot show that, so their interval is widened by this much.
-pub const LOAD_ALLOWANCE: f64 = 0.15;
+pub(crate) const LOAD_ALLOWANCE: f64 = 0.15;
 
 /// The fewest warm-up passes that a plan may ask for.
 const SHORT_WARMUP: u32 = 5;
@@ -42,7 +42,7 @@ const SHORTEST_WARMUP: Duration = Duration::from_secs(1);
 const PLANNED: f64 = 0.85;
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Cost {
+pub(crate) struct Cost {
     pub load: Duration,
     pub pass: Duration,
     /// A typical input's pass ÷ `pass`.
@@ -52,7 +52,7 @@ pub struct Cost {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Design {
+pub(crate) struct Design {
     pub loading: Loading,
     pub warmup: u32,
     pub rounds: u32,
@@ -69,7 +69,7 @@ pub struct Design {
 }
 
 /// What the design must fit.
-pub struct Limits<'a> {
+pub(crate) struct Limits<'a> {
     pub protocol: &'a Protocol,
     /// What is left of the time limit.
     pub time: Duration,
@@ -79,7 +79,7 @@ pub struct Limits<'a> {
 }
 
 /// How many passes to time together, the same for every arm.
-pub fn batch_for(passes: &[Duration], tick: Duration, pause: Duration) -> u32 {
+pub(crate) fn batch_for(passes: &[Duration], tick: Duration, pause: Duration) -> u32 {
     let guess = (tick / PASSES_IN_A_TICK).max(Duration::from_nanos(1));
     let known = passes.iter().map(|&pass| if pass.is_zero() { guess } else { pass });
     let (fastest, slowest) = (known.clone().min().unwrap_or(guess), known.max().unwrap_or(guess));
@@ -91,7 +91,7 @@ pub fn batch_for(passes: &[Duration], tick: Duration, pause: Duration) -> u32 {
 
 impl Design {
     /// The full protocol if it reaches a first look in time, else the least weakened one that does.
-    pub fn choose(costs: &[Cost], live: &[usize], limits: &Limits) -> Self {
+    pub(crate) fn choose(costs: &[Cost], live: &[usize], limits: &Limits) -> Self {
         let full = Self::full(costs, live, limits);
         let fastest = live.iter().map(|&arm| costs[arm].pass + limits.protocol.pause).min().unwrap_or_default();
         let shortest = SHORTEST_WARMUP.div_duration_f64(fastest).ceil().clamp(2.0, SHORT_WARMUP.into()) as u32;
@@ -166,7 +166,7 @@ impl Design {
     }
 
     /// The expected time of a job: what it spends once, and on each replicate.
-    pub fn cost(&self, costs: &[Cost], live: &[usize], pause: Duration) -> (Duration, Duration) {
+    pub(crate) fn cost(&self, costs: &[Cost], live: &[usize], pause: Duration) -> (Duration, Duration) {
         let (mut loads, mut bursts) = (Duration::ZERO, Duration::ZERO);
         for &arm in live {
             let pass = costs[arm].pass.mul_f64(costs[arm].unevenness) + pause;
@@ -176,7 +176,7 @@ impl Design {
         if self.loading == Loading::Shared { (loads, bursts) } else { (Duration::ZERO, loads + bursts) }
     }
 
-    pub fn look(&self, replicates: usize, margin: f64) -> Look {
+    pub(crate) fn look(&self, replicates: usize, margin: f64) -> Look {
         let allowance = if self.loading == Loading::Shared { LOAD_ALLOWANCE.ln_1p() } else { 0.0 };
         Look::new(replicates, self.error_rate, margin, allowance, self.rounding)
     }

@@ -24,7 +24,7 @@ const NEIGHBOUR_SHARE: f64 = 0.05;
 
 /// Parallel to the arms. Only arms with short passes are timed: a long pass refills the caches by
 /// itself, and was timed well enough alone. It still empties them for its neighbours.
-pub fn costs(runner: &mut Runner, together: bool) -> Result<Vec<Cost>> {
+pub(crate) fn costs(runner: &mut Runner, together: bool) -> Result<Vec<Cost>> {
     let protocol = &runner.comparison.protocol;
     let alone: Vec<Solo> = runner.arms.iter().map(|arm| arm.solo).collect();
     let rough = |arm: &Solo| Cost {

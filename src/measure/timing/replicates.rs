@@ -30,7 +30,7 @@ const REPLICATES_ALONE: usize = 3;
 /// Long enough for the system to tell how busy it is.
 const PROBE: Duration = Duration::from_millis(250);
 
-pub struct Timing {
+pub(crate) struct Timing {
     pub design: Design,
     pub replicates: usize,
     pub samples: Vec<Sample>,
@@ -43,7 +43,7 @@ pub struct Timing {
 
 impl Timing {
     /// The warm-up that timing used, and how many of an arm's passes fit in `effort`, within these bounds.
-    pub fn affordable(&self, arm: &Arm, effort: Duration, (least, most): (u32, u32)) -> (u32, u32) {
+    pub(crate) fn affordable(&self, arm: &Arm, effort: Duration, (least, most): (u32, u32)) -> (u32, u32) {
         let fit = arm.clock.map_or(least, |clock| effort.div_duration_f64(clock.median) as u32);
         (self.design.warmup.min(fit.max(1)), fit.clamp(least, most))
     }
@@ -55,7 +55,7 @@ impl Timing {
     }
 }
 
-pub fn run(runner: &mut Runner, clock: &dyn Clock) -> Result<Timing> {
+pub(crate) fn run(runner: &mut Runner, clock: &dyn Clock) -> Result<Timing> {
     runner.phase("timing");
     // What was seen in a comparison that ended early is not this one's.
     runner.device.take_conditions();

@@ -33,14 +33,14 @@ pub struct Sample {
     pub ns: u64,
 }
 
-pub struct Batch {
+pub(crate) struct Batch {
     pub steps: Vec<Step>,
     /// The steps of each replicate.
     replicates: Vec<Range<usize>>,
 }
 
 /// One finished replicate.
-pub struct Replicate {
+pub(crate) struct Replicate {
     /// Each arm that took part, with its timed samples.
     pub bursts: Vec<(usize, Bursts)>,
     pub samples: Vec<Sample>,
@@ -48,7 +48,7 @@ pub struct Replicate {
 
 impl Batch {
     /// One replicate for each input.
-    pub fn new(design: &Design, arms: &[usize], inputs: &[Hash], rng: &mut ChaCha8Rng) -> Self {
+    pub(crate) fn new(design: &Design, arms: &[usize], inputs: &[Hash], rng: &mut ChaCha8Rng) -> Self {
         let mut shuffled = || {
             let mut order = arms.to_vec();
             order.shuffle(rng);
@@ -86,7 +86,7 @@ impl Batch {
     }
 
     /// The replicates that were finished, numbered from `first`. One that an arm's failure cut short is left out.
-    pub fn read(&self, answers: &Answers, arms: &[usize], first: usize) -> Result<Vec<Replicate>> {
+    pub(crate) fn read(&self, answers: &Answers, arms: &[usize], first: usize) -> Result<Vec<Replicate>> {
         let finished = self.replicates.iter().take_while(|steps| steps.end <= answers.done);
         finished.zip(first..).map(|(steps, number)| self.replicate(answers, arms, steps.clone(), number)).collect()
     }

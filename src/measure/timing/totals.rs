@@ -21,7 +21,7 @@ const LOADS: usize = 3;
 const ROUNDS: usize = 2;
 
 /// Gives each arm its time over all inputs ÷ the baseline's, where that contradicts the typical input's ratio.
-pub fn find_contradictions(runner: &mut Runner, timing: &Timing) -> Result<()> {
+pub(crate) fn find_contradictions(runner: &mut Runner, timing: &Timing) -> Result<()> {
     let comparison = runner.comparison;
     if comparison.inputs.count == 1 || comparison.inputs.random {
         return Ok(());

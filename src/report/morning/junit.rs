@@ -4,8 +4,8 @@
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{UNJUDGED, breakage, failure, unmet};
-use crate::farm::{Line, Morning};
+use super::night::{Line, Morning};
+use super::page::{UNJUDGED, breakage, failure, unmet};
 use crate::report::phrase;
 use crate::text::escape;
 
@@ -42,7 +42,8 @@ fn case(morning: &Morning, line: &Line) -> TestCase {
     let mut case = TestCase::new(text(&line.unit.subject()), TestCaseStatus::success());
     case.set_classname(text(&line.unit.device));
     if let Err(gap) = &line.result {
-        case.status = bad(NonSuccessKind::Error, gap.cause.name(), &[format!("not measured: {}", gap.public_reason())]);
+        case.status =
+            bad(NonSuccessKind::Error, &gap.cause.to_string(), &[format!("not measured: {}", gap.public_reason())]);
     }
     if let Some((id, measurement)) = line.measured() {
         let failed: Vec<_> = measurement.arms.iter().filter_map(failure).collect();

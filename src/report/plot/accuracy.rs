@@ -7,6 +7,7 @@ use super::axis::Axis;
 use super::canvas::{Canvas, INK, MUTED, Marker, Point, RIGHT};
 use super::{Picture, ratios};
 use crate::analysis::Figure;
+use crate::analysis::metric::{Against, Fold, METRICS, Metric};
 use crate::ledger::{MeasuredArm, Measurement};
 use crate::report::{figure, phrase};
 use crate::text::number;
@@ -14,19 +15,6 @@ use crate::text::number;
 const HEIGHT: i32 = 240;
 /// The room that a point's number takes.
 const CELL: Point = (20, 15);
-
-/// A figure, its axis's title and labels, and what the baseline scores against itself.
-type Leading = (&'static str, &'static str, fn(f64) -> String, f64);
-
-const LEADING: [Leading; 7] = [
-    ("wer", "word error rate", number::exact_percent, 0.0),
-    ("top1_agreement", "top-1 agreement", number::exact_percent, 1.0),
-    ("decision_agreement", "decision agreement", number::exact_percent, 1.0),
-    ("iou_min", "lowest box IoU", number::exact, 1.0),
-    ("mask_iou_min", "lowest mask IoU", number::exact, 1.0),
-    ("cosine_min", "lowest cosine", number::exact, 1.0),
-    ("max_abs_diff", "largest difference", number::exact, 0.0),
-];
 
 /// The nearest place to a point where its number covers nothing.
 fn free_place((x, y): Point, taken: &[Point], (left, top): Point) -> Option<Point> {
@@ -42,14 +30,17 @@ fn free_place((x, y): Point, taken: &[Point], (left, top): Point) -> Option<Poin
         .min_by_key(|place| (place.0 - x).pow(2) + (place.1 - y).pow(2))
 }
 
-pub fn draw(measurement: &Measurement) -> Result<Option<Picture>> {
+pub(crate) fn draw(measurement: &Measurement) -> Result<Option<Picture>> {
     let score = |arm: &MeasuredArm, name: &str| arm.outcome.time.zip(arm.outcome.accuracy.get(name)?.get());
     let scores = |name| phrase::compared(measurement).filter_map(move |arm| Some(score(arm, name)?.1));
-    let leading = LEADING.into_iter().filter(|leading| scores(leading.0).count() >= 2);
-    let Some((name, words, print, perfect)) = leading.min_by_key(|leading| figure::rank(leading.0, Figure::Unknown))
-    else {
-        return Ok(None);
+    let can_lead = |metric: &&&Metric| {
+        let is_worst_or_share = matches!(metric.fold, Fold::Min | Fold::Max) || metric.is_share();
+        metric.against == Against::Baseline && is_worst_or_share && scores(metric.name).count() >= 2
     };
+    let leading = METRICS.iter().filter(can_lead).min_by_key(|metric| figure::rank(metric.name, Figure::Unknown));
+    let Some(metric) = leading else { return Ok(None) };
+    let (name, words, perfect) = (metric.name, metric.words, f64::from(metric.is_higher_better()));
+    let print = if metric.is_share() { number::exact_percent } else { number::exact };
     // Where no arm gives anything up, the picture of ratios says it all.
     if scores(name).all(|value| value == perfect) {
         return Ok(None);

@@ -11,7 +11,7 @@ const MOST_TICKS: f64 = 7.0;
 /// The part of the values' range that is left free at each end.
 const PADDING: f64 = 0.06;
 
-pub struct Axis {
+pub(crate) struct Axis {
     log: bool,
     /// As logarithms, where the axis is of those.
     range: (f64, f64),
@@ -37,12 +37,12 @@ fn even_steps(low: f64, high: f64) -> Vec<f64> {
 }
 
 /// The least and the greatest.
-pub fn extent(values: impl IntoIterator<Item = f64>) -> Option<(f64, f64)> {
+pub(crate) fn extent(values: impl IntoIterator<Item = f64>) -> Option<(f64, f64)> {
     let finite = values.into_iter().filter(|value| value.is_finite());
     finite.map(|value| (value, value)).reduce(|(low, high), (value, _)| (low.min(value), high.max(value)))
 }
 
-pub fn times(ratio: f64) -> String {
+pub(crate) fn times(ratio: f64) -> String {
     format!("{}×", number::exact(ratio))
 }
 
@@ -52,7 +52,7 @@ impl Axis {
         Self { log, range: (low - padding, high + padding), pixels, ticks: Vec::new() }
     }
 
-    pub fn log(values: impl IntoIterator<Item = f64>, pixels: (i32, i32), print: fn(f64) -> String) -> Self {
+    pub(crate) fn log(values: impl IntoIterator<Item = f64>, pixels: (i32, i32), print: fn(f64) -> String) -> Self {
         let (low, high) = extent(values.into_iter().filter(|&value| value > 0.0)).unwrap_or((1.0, 1.0));
         let axis = Self::new(true, (low.ln(), high.ln()), 0.01, pixels);
         let round = |digits| round_numbers(digits).map(|(digit, power)| decimal(digit, power)).collect();
@@ -64,7 +64,7 @@ impl Axis {
         axis.with_ticks(ticks, print)
     }
 
-    pub fn linear(values: impl IntoIterator<Item = f64>, pixels: (i32, i32), print: fn(f64) -> String) -> Self {
+    pub(crate) fn linear(values: impl IntoIterator<Item = f64>, pixels: (i32, i32), print: fn(f64) -> String) -> Self {
         let (low, high) = extent(values).unwrap_or((0.0, 1.0));
         let axis = Self::new(false, (low, high), if low == high { 0.01 } else { 0.0 }, pixels);
         axis.with_ticks(even_steps(low, high), print)
@@ -90,19 +90,19 @@ impl Axis {
         (if self.log { value.ln() } else { value } - low) / (high - low)
     }
 
-    pub fn at(&self, value: f64) -> i32 {
+    pub(crate) fn at(&self, value: f64) -> i32 {
         let (from, to) = self.pixels;
         // Machines differ in a logarithm's last digit. The nudge keeps that from deciding an exact tie.
         from + (self.fraction(value).clamp(0.0, 1.0) * f64::from(to - from) + 0.500_123).floor() as i32
     }
 
     /// The room that an upright axis's labels take at the left.
-    pub fn gutter(&self) -> i32 {
+    pub(crate) fn gutter(&self) -> i32 {
         LEFT + self.ticks.iter().map(|(_, label)| width(label)).max().unwrap_or(0) + 6
     }
 
     /// The ground of a level axis, between two heights.
-    pub fn track(&self, canvas: &mut Canvas, top: i32, bottom: i32) {
+    pub(crate) fn track(&self, canvas: &mut Canvas, top: i32, bottom: i32) {
         canvas.fill((self.pixels.0, top), (self.pixels.1, bottom), TRACK);
         for &(x, _) in &self.ticks {
             canvas.path([(x, top), (x, bottom)], 1, GRID);
@@ -110,7 +110,7 @@ impl Axis {
     }
 
     /// The line at 1, and the margin around it.
-    pub fn unity(&self, canvas: &mut Canvas, margin: f64, top: i32, bottom: i32) {
+    pub(crate) fn unity(&self, canvas: &mut Canvas, margin: f64, top: i32, bottom: i32) {
         if margin > 0.0 {
             canvas.fill((self.at(1.0 - margin), top), (self.at(1.0 + margin), bottom), BAND);
         }
@@ -118,7 +118,7 @@ impl Axis {
     }
 
     /// A level axis's labels, as the canvas's next line.
-    pub fn labels(&self, canvas: &mut Canvas) {
+    pub(crate) fn labels(&self, canvas: &mut Canvas) {
         for (x, label) in &self.ticks {
             if x - width(label) / 2 >= 0 && x + width(label) / 2 <= RIGHT + LEFT {
                 canvas.label(label, (*x, canvas.y + LINE / 2), HPos::Center, MUTED);
@@ -128,7 +128,7 @@ impl Axis {
     }
 
     /// An upright axis's labels, and its lines from `left` on.
-    pub fn rules(&self, canvas: &mut Canvas, left: i32) {
+    pub(crate) fn rules(&self, canvas: &mut Canvas, left: i32) {
         for (y, label) in &self.ticks {
             canvas.path([(left, *y), (RIGHT, *y)], 1, GRID);
             canvas.label(label, (left - 6, *y), HPos::Right, MUTED);

@@ -6,34 +6,33 @@ use plotters::prelude::{
 };
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::Picture;
 use crate::text::escape;
 
 /// Narrow enough to be read when a phone shrinks it.
 const WIDTH: i32 = 560;
-pub const LEFT: i32 = 16;
-pub const RIGHT: i32 = WIDTH - LEFT;
+pub(crate) const LEFT: i32 = 16;
+pub(crate) const RIGHT: i32 = WIDTH - LEFT;
 /// The height of a line of text.
-pub const LINE: i32 = 18;
+pub(crate) const LINE: i32 = 18;
 const FONT: i32 = 13;
 /// plotters divides a font's size by this.
 const FONT_SCALE: f64 = 1.24;
 /// A longer text loses its middle, since names often differ only at their ends.
 const LONGEST: usize = 240;
 
-pub const PAPER: RGBColor = RGBColor(255, 255, 255);
-pub const TRACK: RGBColor = RGBColor(244, 246, 248);
-pub const GRID: RGBColor = RGBColor(214, 219, 225);
-pub const BAND: RGBColor = RGBColor(196, 205, 216);
-pub const MUTED: RGBColor = RGBColor(84, 93, 104);
-pub const INK: RGBColor = RGBColor(28, 33, 40);
-pub const BLUE: RGBColor = RGBColor(0, 98, 163);
-pub const ORANGE: RGBColor = RGBColor(190, 78, 0);
+pub(crate) const PAPER: RGBColor = RGBColor(255, 255, 255);
+pub(crate) const TRACK: RGBColor = RGBColor(244, 246, 248);
+pub(crate) const GRID: RGBColor = RGBColor(214, 219, 225);
+pub(crate) const BAND: RGBColor = RGBColor(196, 205, 216);
+pub(crate) const MUTED: RGBColor = RGBColor(84, 93, 104);
+pub(crate) const INK: RGBColor = RGBColor(28, 33, 40);
+pub(crate) const BLUE: RGBColor = RGBColor(0, 98, 163);
+pub(crate) const ORANGE: RGBColor = RGBColor(190, 78, 0);
 
-pub type Point = (i32, i32);
+pub(crate) type Point = (i32, i32);
 
 #[derive(Clone, Copy)]
-pub enum Marker {
+pub(crate) enum Marker {
     Dot,
     Ring,
     Diamond,
@@ -48,14 +47,14 @@ enum Shape {
     Text(String, Point, HPos, FontStyle),
 }
 
-pub struct Canvas {
+pub(crate) struct Canvas {
     shapes: Vec<(Shape, RGBColor)>,
     /// Where the next thing goes.
     pub y: i32,
 }
 
 /// No less than the width of `text` in the widest common sans-serif font.
-pub fn width(text: &str) -> i32 {
+pub(crate) fn width(text: &str) -> i32 {
     let hundredths = |character| match character {
         ' ' | '.' | ',' | ':' | ';' | '|' | '\'' | 'i' | 'j' | 'l' => 34,
         '(' | ')' | '[' | ']' | '-' | '/' | 'f' | 'r' | 't' => 42,
@@ -87,7 +86,7 @@ fn lines(text: &str, room: i32) -> Vec<String> {
 }
 
 impl Canvas {
-    pub fn new(title: &str, subtitle: &str) -> Self {
+    pub(crate) fn new(title: &str, subtitle: &str) -> Self {
         let mut canvas = Self { shapes: Vec::new(), y: 12 };
         // Bold letters are up to a fifth wider.
         canvas.flow(lines(title, (RIGHT - LEFT) * 5 / 6), INK, FontStyle::Bold);
@@ -103,12 +102,12 @@ impl Canvas {
         }
     }
 
-    pub fn note(&mut self, text: &str) {
+    pub(crate) fn note(&mut self, text: &str) {
         self.flow(lines(text, RIGHT - LEFT), MUTED, FontStyle::Normal);
     }
 
     /// A name with its figures: on one line where both fit.
-    pub fn caption(&mut self, name: &str, figures: &str) {
+    pub(crate) fn caption(&mut self, name: &str, figures: &str) {
         let (name, figures) = (lines(name, RIGHT - LEFT), lines(figures, RIGHT - LEFT));
         let together = match (name.last(), &figures[..]) {
             (Some(name), [figures]) => width(name) + LINE + width(figures) <= RIGHT - LEFT,
@@ -123,23 +122,23 @@ impl Canvas {
     }
 
     /// Short text that is not a user's, centred on the height of `at`.
-    pub fn label(&mut self, text: &str, at: Point, anchor: HPos, colour: RGBColor) {
+    pub(crate) fn label(&mut self, text: &str, at: Point, anchor: HPos, colour: RGBColor) {
         self.shapes.push((Shape::Text(text.to_owned(), at, anchor, FontStyle::Normal), colour));
     }
 
-    pub fn path(&mut self, points: impl Into<Vec<Point>>, thickness: u32, colour: RGBColor) {
+    pub(crate) fn path(&mut self, points: impl Into<Vec<Point>>, thickness: u32, colour: RGBColor) {
         self.shapes.push((Shape::Path(points.into(), thickness), colour));
     }
 
-    pub fn fill(&mut self, top_left: Point, bottom_right: Point, colour: RGBColor) {
+    pub(crate) fn fill(&mut self, top_left: Point, bottom_right: Point, colour: RGBColor) {
         self.shapes.push((Shape::Fill([top_left, bottom_right]), colour));
     }
 
-    pub fn disc(&mut self, at: Point, radius: i32, colour: RGBColor) {
+    pub(crate) fn disc(&mut self, at: Point, radius: i32, colour: RGBColor) {
         self.shapes.push((Shape::Disc(at, radius), colour));
     }
 
-    pub fn marker(&mut self, marker: Marker, (x, y): Point, colour: RGBColor) {
+    pub(crate) fn marker(&mut self, marker: Marker, (x, y): Point, colour: RGBColor) {
         let corners = match marker {
             Marker::Dot => return self.disc((x, y), 4, colour),
             Marker::Ring => {
@@ -153,14 +152,14 @@ impl Canvas {
     }
 
     /// A level interval, with a cap at each end.
-    pub fn whiskers(&mut self, (from, to): (i32, i32), y: i32, colour: RGBColor) {
+    pub(crate) fn whiskers(&mut self, (from, to): (i32, i32), y: i32, colour: RGBColor) {
         self.path([(from, y), (to, y)], 2, colour);
         for x in [from, to] {
             self.path([(x, y - 6), (x, y + 6)], 2, colour);
         }
     }
 
-    pub fn svg(self) -> Result<String> {
+    pub(crate) fn svg(self) -> Result<String> {
         let (mut svg, height) = (String::new(), self.y + 12);
         {
             let area = SVGBackend::with_string(&mut svg, (WIDTH as u32, height as u32)).into_drawing_area();
@@ -184,7 +183,16 @@ impl Canvas {
         Ok(svg)
     }
 
-    pub fn picture(self, name: &'static str, alt: String) -> Result<Option<Picture>> {
+    pub(crate) fn picture(self, name: &'static str, alt: String) -> Result<Option<Picture>> {
         Ok(Some(Picture { name, alt, svg: self.svg()? }))
     }
+}
+
+#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+pub struct Picture {
+    /// A word that suits a file's name, such as `ratios`.
+    pub name: &'static str,
+    /// Raw text, for whoever shows it to escape.
+    pub alt: String,
+    pub svg: String,
 }

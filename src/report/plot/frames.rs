@@ -10,7 +10,7 @@ use crate::ledger::Measurement;
 use crate::report::phrase;
 use crate::text::number;
 
-pub fn draw(measurement: &Measurement) -> Result<Option<Picture>> {
+pub(crate) fn draw(measurement: &Measurement) -> Result<Option<Picture>> {
     let arms = measurement.arms.iter();
     let rows: Vec<_> =
         arms.flat_map(|arm| arm.outcome.frames.iter().map(move |(mode, cost)| (arm, mode, cost))).collect();

@@ -12,17 +12,9 @@ mod trend;
 use anyhow::Result;
 
 use crate::ledger::Measurement;
+pub use canvas::Picture;
 pub use passes::{Pass, for_passes};
 pub use trend::{StepMark, TrendPoint, trend};
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Picture {
-    /// A word that suits a file's name, such as `ratios`.
-    pub name: &'static str,
-    /// Raw text, for whoever shows it to escape.
-    pub alt: String,
-    pub svg: String,
-}
 
 /// The pictures that apply to a measurement. They hold no absolute time, and their bytes depend on nothing else.
 pub fn for_entry(measurement: &Measurement) -> Result<Vec<Picture>> {

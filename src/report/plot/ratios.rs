@@ -12,12 +12,12 @@ use crate::report::phrase;
 use crate::text::number;
 
 /// With more rows than this, the axis is labelled above them as well.
-pub const MANY_ROWS: usize = 8;
+pub(crate) const MANY_ROWS: usize = 8;
 /// The height of a row's track.
-pub const ROW: i32 = 20;
+pub(crate) const ROW: i32 = 20;
 
 /// An axis that holds every arm's interval and the margin.
-pub fn time_axis(measurement: &Measurement, left: i32) -> Axis {
+pub(crate) fn time_axis(measurement: &Measurement, left: i32) -> Axis {
     let margin = measurement.protocol.margin;
     let times = measurement.arms.iter().filter_map(|arm| arm.outcome.time);
     let values = times.flat_map(|time| [Some(time.ratio), time.low, time.high]).flatten().map(|ratio| ratio.get());
@@ -32,7 +32,7 @@ fn colour(verdict: Verdict) -> RGBColor {
     }
 }
 
-pub fn estimate(canvas: &mut Canvas, axis: &Axis, time: Estimate, verdict: Verdict, y: i32) {
+pub(crate) fn estimate(canvas: &mut Canvas, axis: &Axis, time: Estimate, verdict: Verdict, y: i32) {
     if let Some((low, high)) = time.interval() {
         canvas.whiskers((axis.at(low), axis.at(high)), y, colour(verdict));
     }
@@ -41,7 +41,7 @@ pub fn estimate(canvas: &mut Canvas, axis: &Axis, time: Estimate, verdict: Verdi
 }
 
 /// What the marks mean, and the run's warnings, since a picture is often shown without its entry.
-pub fn key(canvas: &mut Canvas, measurement: &Measurement) {
+pub(crate) fn key(canvas: &mut Canvas, measurement: &Measurement) {
     let margin = number::exact_percent(measurement.protocol.margin);
     canvas.note(&format!("Bars are intervals. The band around 1× is the margin, ±{margin}."));
     if measurement.arms.iter().any(|arm| arm.outcome.time.is_some_and(|time| time.interval().is_none())) {
@@ -53,7 +53,7 @@ pub fn key(canvas: &mut Canvas, measurement: &Measurement) {
     }
 }
 
-pub fn draw(measurement: &Measurement) -> Result<Option<Picture>> {
+pub(crate) fn draw(measurement: &Measurement) -> Result<Option<Picture>> {
     if measurement.arms.iter().all(|arm| arm.outcome.time.is_none()) {
         return Ok(None);
     }

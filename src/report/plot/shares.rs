@@ -33,7 +33,7 @@ fn block(canvas: &mut Canvas, phase: &str, (left, right): (i32, i32), (top, bott
     canvas.path([(left, top), (right, top), (right, bottom), (left, bottom), (left, top)], 1, INK);
 }
 
-pub fn draw(measurement: &Measurement) -> Result<Option<Picture>> {
+pub(crate) fn draw(measurement: &Measurement) -> Result<Option<Picture>> {
     let arms = || measurement.arms.iter().filter_map(|arm| Some((arm, arm.outcome.shares?)));
     if arms().all(|(_, shares)| shares == Shares::without_transfer()) {
         return Ok(None);

@@ -48,7 +48,7 @@ const SETTINGS: &[&str] = &[
     "session.qdq_matmulnbits_block_size",
 ];
 
-pub fn check(options: &Options, variant: &Place, store: &Store) -> Result<()> {
+pub(crate) fn check(options: &Options, variant: &Place, store: &Store) -> Result<()> {
     for (key, value) in &options.config {
         let place = variant.key("config").key(key);
         if SWITCHES.contains(&key.as_str()) {
@@ -77,7 +77,7 @@ fn is_in_runtime(key: &str, store: &Store) -> Result<bool> {
 }
 
 /// Whether ONNX Runtime is sure to compute, at load, what depends on constants alone.
-pub fn folds_constants(options: &Options) -> bool {
+pub(crate) fn folds_constants(options: &Options) -> bool {
     let interferes = |key: &String| key.contains("constant_folding") || key.contains("disable_specified_optimizers");
     options.optimization != Optimization::None && !options.config.keys().any(interferes)
 }

@@ -9,7 +9,7 @@ use crate::onnx::Graph;
 use crate::runtime::file::{ModelFile, Stamp};
 
 /// `path` is where `source` was fetched to.
-pub fn read(source: &Source, path: &Path, store: &Store) -> Result<ModelFile> {
+pub(crate) fn read(source: &Source, path: &Path, store: &Store) -> Result<ModelFile> {
     let mut stamps = vec![Stamp::of(path)?];
     let graph = Graph::read(path)?;
     let external = fetch_external(&graph, source, store)?;

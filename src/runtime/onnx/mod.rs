@@ -26,7 +26,7 @@ use crate::wire::{
 };
 pub use file::fetch_model;
 
-pub struct OnnxRuntime;
+pub(crate) struct OnnxRuntime;
 
 impl Runtime for OnnxRuntime {
     fn read(&self, file: &FileRequest, store: &Store) -> Result<Result<ModelFile>> {

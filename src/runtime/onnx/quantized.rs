@@ -1,15 +1,13 @@
 //! Quantized copies of model files, kept in the cache under a name that their source's content decides.
 
-use std::fs::{self, File, TryLockError};
-use std::path::Path;
-use std::time::Duration;
+use std::fs;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::file;
 use crate::assets::{Source, Store};
-use crate::files::{self, write_error};
+use crate::files;
 use crate::onnx::{self, Layout, Quantization, Quantized, Whole};
 use crate::progress::Progress;
 use crate::runtime::file::{ModelFile, Stamp};
@@ -17,8 +15,6 @@ use crate::wire::Hash;
 
 /// Raised whenever the same source would give another copy, so that older copies are not used.
 const RECIPE: u32 = 2;
-/// How often a run that waits for another's copy looks again, and looks for Ctrl-C.
-const LOCK_POLL: Duration = Duration::from_millis(50);
 
 /// Written last, beside a copy that is whole.
 #[derive(Serialize, Deserialize)]
@@ -28,7 +24,7 @@ struct Receipt {
 }
 
 /// The outer error is the cache's, and the inner one says why this model cannot be quantized.
-pub fn copy(
+pub(crate) fn copy(
     source: &ModelFile,
     to: Quantization,
     store: &Store,
@@ -39,7 +35,7 @@ pub fn copy(
     let read_back = || file::read(&Source::Path(path.clone()), &path, store);
     files::create_folder(&folder)?;
     // A copy that was made again would look changed to a run that is timing it.
-    let _lock = lock(&folder.join("lock"), progress)?;
+    let _lock = files::lock(&folder.join("lock"), || progress.check())?;
     let receipt = fs::read(&receipt_path).ok().and_then(|bytes| serde_json::from_slice::<Receipt>(&bytes).ok());
     if let Some(receipt) = receipt
         && let Ok(copy) = read_back()
@@ -63,14 +59,4 @@ pub fn copy(
     let receipt = Receipt { hash: copy.hash.clone(), done };
     files::replace(&receipt_path, &serde_json::to_vec(&receipt)?)?;
     Ok(Ok((copy, receipt.done)))
-}
-
-fn lock(path: &Path, progress: &Progress) -> Result<File> {
-    let file = File::create(path).map_err(|error| write_error(path, error))?;
-    // On a file system without locks, files are still written whole.
-    while let Err(TryLockError::WouldBlock) = file.try_lock() {
-        progress.check()?;
-        std::thread::sleep(LOCK_POLL);
-    }
-    Ok(file)
 }

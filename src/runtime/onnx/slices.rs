@@ -14,7 +14,7 @@ use crate::runtime::interface::Describe;
 use crate::wire::backend::CPU;
 use crate::wire::{Described, Hash, JobArm, JobGraph, Optimization, Options, Program};
 
-pub fn cut(arm: &JobArm, count: usize, folder: &Path, describe: Describe) -> Result<(JobArm, Vec<Described>)> {
+pub(crate) fn cut(arm: &JobArm, count: usize, folder: &Path, describe: Describe) -> Result<(JobArm, Vec<Described>)> {
     let graph = arm.graphs.first().context("the arm has no graph")?;
     let whole = Whole::load(&graph.path)?;
     let slicer = Slicer::new(&whole.model)?;

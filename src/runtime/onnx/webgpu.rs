@@ -32,7 +32,7 @@ const WEBGPU_DEVICE: &[&str] = &[
     "validationMode",
 ];
 
-pub fn check(options: &BTreeMap<String, String>, place: &Place, of_variant: bool) -> Result<()> {
+pub(crate) fn check(options: &BTreeMap<String, String>, place: &Place, of_variant: bool) -> Result<()> {
     for key in options.keys() {
         let (place, known) = (place.key(key).name(), [WEBGPU_SESSION, WEBGPU_DEVICE].concat());
         place.ensure(key != "powerPreference", "choose the adapter with the plan's `adapter`")?;
@@ -46,7 +46,7 @@ pub fn check(options: &BTreeMap<String, String>, place: &Place, of_variant: bool
 }
 
 /// Without the provider its arms will fail, and the others can still run.
-pub fn add_library(libraries: &mut Libraries, store: &Store, progress: &Progress) -> Result<()> {
+pub(crate) fn add_library(libraries: &mut Libraries, store: &Store, progress: &Progress) -> Result<()> {
     let fetched = store.webgpu();
     progress.check()?;
     libraries.webgpu =

@@ -14,7 +14,7 @@ use crate::wire::{Buffer, DType, Part, Tensor};
 const WORD: usize = 4;
 
 /// `uses` is of the entry point.
-pub fn lay_out(
+pub(crate) fn lay_out(
     module: &Module,
     uses: &FunctionInfo,
     keys: &KernelKeys,

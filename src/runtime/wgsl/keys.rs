@@ -79,7 +79,7 @@ impl Binding {
     }
 }
 
-pub fn bindings(written: IndexMap<String, String>, place: &Place) -> Result<IndexMap<String, Binding>> {
+pub(crate) fn bindings(written: IndexMap<String, String>, place: &Place) -> Result<IndexMap<String, Binding>> {
     let parse = |(name, text): (String, String)| {
         let binding = Binding::parse(&text).map_err(|error| place.key(&name).blame(error))?;
         Ok((name, binding))
@@ -149,14 +149,14 @@ impl DispatchKeys {
 /// All that a plan says of one arm's shader.
 pub struct KernelKeys<'a> {
     pub dims: &'a BTreeMap<String, usize>,
-    pub bindings: &'a IndexMap<String, Binding>,
+    pub bindings: IndexMap<String, Binding>,
     pub dispatch: DispatchKeys,
     /// The model's table.
     pub place: &'a Place,
 }
 
 /// For a command or task that takes ONNX models.
-pub fn refuse_shader(file: &str) -> Result<()> {
+pub(crate) fn refuse_shader(file: &str) -> Result<()> {
     ensure!(
         !file.to_lowercase().ends_with(".wgsl"),
         "{file} is a WGSL kernel. Kernels need a plan, with task = \"kernel\", the shapes of their `bindings`, and \

@@ -7,18 +7,18 @@ use wgpu::naga::{Module, Span, front};
 use crate::document::error_in;
 
 /// A shader's text, under the name that the plan gives it.
-pub(super) struct Listing<'a> {
+pub(crate) struct Listing<'a> {
     pub name: &'a str,
     pub text: &'a str,
 }
 
 impl Listing<'_> {
-    pub fn error(&self, span: Option<Span>, message: String) -> Error {
+    pub(crate) fn error(&self, span: Option<Span>, message: String) -> Error {
         error_in(self.name, self.text, span.and_then(Span::to_range), message)
     }
 
     /// With every capability: what an adapter lacks is found when the arm loads on it.
-    pub fn compile(&self) -> Result<(Module, ModuleInfo)> {
+    pub(crate) fn compile(&self) -> Result<(Module, ModuleInfo)> {
         let module = front::wgsl::parse_str(self.text).map_err(|error| {
             let labels =
                 error.labels().map(|(_, label)| label).take(1).filter(|label| !error.message().contains(label));

@@ -1,7 +1,7 @@
 //! WGSL compute shaders, which the agent runs through wgpu.
 
 mod buffers;
-pub mod keys;
+pub(crate) mod keys;
 mod listing;
 mod shader;
 
@@ -17,7 +17,7 @@ use crate::wire::backend::WGPU;
 use crate::wire::{Backend, Hash, Libraries, Program};
 use shader::Shader;
 
-pub struct Wgsl;
+pub(crate) struct Wgsl;
 
 impl Runtime for Wgsl {
     /// A shader is written by hand as the plan is, so a mistake in it stops the run as one in the plan does.

@@ -18,7 +18,7 @@ use crate::wire::{Dispatch, Kernel};
 /// Far above any shader written by hand, and low enough to refuse a model given by mistake at once.
 const MAX_BYTES: u64 = 1 << 20;
 
-pub struct Shader {
+pub(crate) struct Shader {
     /// In UTF-8, however the file was saved.
     pub text: String,
     pub signature: Signature,
@@ -26,7 +26,7 @@ pub struct Shader {
 }
 
 impl Shader {
-    pub fn read(path: &Path, name: &str, keys: &KernelKeys) -> Result<Self> {
+    pub(crate) fn read(path: &Path, name: &str, keys: &KernelKeys) -> Result<Self> {
         ensure!(path.metadata()?.len() <= MAX_BYTES, "{name} is over 1 MiB, the limit for a shader; is it WGSL?");
         let text = read_text(path)?;
         let listing = Listing { name, text: &text };

@@ -9,7 +9,7 @@ use crate::scan::rules::{Case, Test};
 use crate::wire::DType;
 
 /// A node, and what is around it.
-pub struct Use<'a> {
+pub(crate) struct Use<'a> {
     pub node: &'a NodeProto,
     pub scope: &'a Scope<'a>,
     pub opset: i64,
@@ -18,7 +18,7 @@ pub struct Use<'a> {
 }
 
 impl Use<'_> {
-    pub fn among<'c>(&self, cases: &'c [Case]) -> impl Iterator<Item = &'c Case> {
+    pub(crate) fn among<'c>(&self, cases: &'c [Case]) -> impl Iterator<Item = &'c Case> {
         cases.iter().filter(|case| {
             case.operators.iter().any(|operator| operator == self.node.op_type())
                 && case.when.iter().all(|test| self.passes(test))
@@ -55,7 +55,7 @@ impl Use<'_> {
     }
 
     /// Whether this `If` chooses between a decoder's first step and its later ones, as Optimum's merged decoders do.
-    pub fn merges_decoders(&self) -> bool {
+    pub(crate) fn merges_decoders(&self) -> bool {
         self.scope.is_outermost() && self.node.input.first().is_some_and(|input| input == "use_cache_branch")
     }
 }

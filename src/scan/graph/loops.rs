@@ -10,7 +10,7 @@ const COLLECTORS: &[&str] = &["Identity", "Concat", "SequenceInsert", "ScatterND
 
 impl Use<'_> {
     /// Whether this `Loop` always takes the same number of turns.
-    pub fn could_be_unrolled(&self) -> bool {
+    pub(crate) fn could_be_unrolled(&self) -> bool {
         let (node, scope) = (self.node, self.scope);
         let Some(body) = node.subgraphs().next().filter(|_| scope.input(node, 0).constant) else { return false };
         let starts = node.input.get(1).is_none_or(String::is_empty) || scope.input(node, 1).is_true;
@@ -20,7 +20,7 @@ impl Use<'_> {
 
     /// Whether this `Loop` takes one turn for each item of a batch. A first axis may be time too, so unless its name
     /// says that it is the batch, no turn may depend on another.
-    pub fn goes_over_the_batch(&self) -> bool {
+    pub(crate) fn goes_over_the_batch(&self) -> bool {
         // TensorFlow's loops have their count in the condition.
         match self.scope.input(self.node, 0).counts.max(self.scope.input(self.node, 1).counts) {
             Some(Length::Batch) => true,
@@ -30,7 +30,7 @@ impl Use<'_> {
     }
 
     /// Whether this `Scan` has only inputs that it slices, and so no state.
-    pub fn scans_without_state(&self) -> bool {
+    pub(crate) fn scans_without_state(&self) -> bool {
         self.node.find_attribute("num_scan_inputs").is_some_and(|count| count.i() == self.node.input.len() as i64)
     }
 }

@@ -54,7 +54,7 @@ struct Walk<'a> {
     deepest: Option<(usize, String)>,
 }
 
-pub fn examine(model: &ModelProto, rules: &Rules, repairs: &Repairs) -> (Examined, Vec<Finding>) {
+pub(crate) fn examine(model: &ModelProto, rules: &Rules, repairs: &Repairs) -> (Examined, Vec<Finding>) {
     let nodes = model.nodes();
     let outputs = model.graphs().into_iter().flat_map(|graph| &graph.output).map(|output| output.name());
     let named = nodes.iter().flat_map(|node| &node.input).chain(model.functions.iter().flat_map(|one| &one.output));

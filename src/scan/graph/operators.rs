@@ -22,18 +22,18 @@ pub enum Status {
 
 /// One thing that is wrong with a node: the rest of a sentence that starts with the operator.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Fault {
+pub(crate) struct Fault {
     pub code: Code,
     pub says: String,
     /// Whether a custom converter could take it.
     convertible: bool,
 }
 
-pub fn name(node: &NodeProto) -> String {
+pub(crate) fn name(node: &NodeProto) -> String {
     if is_standard(node.domain()) { node.op_type().into() } else { format!("{}::{}", node.domain(), node.op_type()) }
 }
 
-pub fn status(node: &NodeProto, rules: &Rules) -> Status {
+pub(crate) fn status(node: &NodeProto, rules: &Rules) -> Status {
     match rules.operators.get(node.op_type()).map(|row| row.status) {
         Some(Support::Unsupported) => Status::Unsupported,
         Some(Support::Supported) if is_standard(node.domain()) => Status::Supported,
@@ -41,7 +41,7 @@ pub fn status(node: &NodeProto, rules: &Rules) -> Status {
     }
 }
 
-pub fn faults(used: &Use, is_call: bool, rules: &Rules) -> Vec<Fault> {
+pub(crate) fn faults(used: &Use, is_call: bool, rules: &Rules) -> Vec<Fault> {
     let (node, operator) = (used.node, used.node.op_type());
     let fault = |code, says: &str| Fault { code, says: says.into(), convertible: false };
     let listed = |names: &[String]| names.iter().any(|name| name == operator);
@@ -86,7 +86,7 @@ pub fn faults(used: &Use, is_call: bool, rules: &Rules) -> Vec<Fault> {
 }
 
 /// Each backend that falls short of this node, and how.
-pub fn limits(used: &Use, rules: &Rules) -> Vec<(String, String)> {
+pub(crate) fn limits(used: &Use, rules: &Rules) -> Vec<(String, String)> {
     let Some(row) = rules.operators.get(used.node.op_type()) else { return Vec::new() };
     let absent = row.not_on.split_whitespace().map(|backend| (backend.into(), "has no kernel".into()));
     let partial = used.among(&rules.limits).map(|case| (case.backend.clone(), case.says.clone()));
@@ -97,7 +97,7 @@ pub fn limits(used: &Use, rules: &Rules) -> Vec<(String, String)> {
 }
 
 impl Fault {
-    pub fn repair(&self, operator: &str, repairs: &Repairs) -> Repair {
+    pub(crate) fn repair(&self, operator: &str, repairs: &Repairs) -> Repair {
         match (self.code, operator) {
             (Code::Function, _) => repairs.inline_functions(),
             (Code::QuantizedOperator, _) => repairs.dequantize(),

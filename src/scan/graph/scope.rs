@@ -51,14 +51,14 @@ const BROADCAST: &[&str] =
 
 /// What a number is the length of.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Length {
+pub(crate) enum Length {
     FirstAxis,
     /// A first axis whose name says that it is the batch.
     Batch,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Value {
+pub(crate) struct Value {
     pub rank: Option<usize>,
     pub element: Option<i32>,
     /// Of a value with one dimension, such as a shape.
@@ -73,7 +73,7 @@ pub struct Value {
 }
 
 impl Value {
-    pub fn truth() -> Self {
+    pub(crate) fn truth() -> Self {
         Self { constant: true, is_true: true, ..Self::default() }
     }
 
@@ -99,14 +99,14 @@ impl Value {
 }
 
 /// The values of one graph or function, and through `outer` those around it.
-pub struct Scope<'a> {
+pub(crate) struct Scope<'a> {
     values: HashMap<&'a str, Value>,
     outer: Option<&'a Scope<'a>>,
 }
 
 impl<'a> Scope<'a> {
     /// `given` is what is known of one of the graph's inputs.
-    pub fn of(graph: &'a GraphProto, outer: Option<&'a Scope<'a>>, given: Option<(&'a str, Value)>) -> Self {
+    pub(crate) fn of(graph: &'a GraphProto, outer: Option<&'a Scope<'a>>, given: Option<(&'a str, Value)>) -> Self {
         let declared = graph.value_info.iter().chain(&graph.output).chain(&graph.input);
         let mut values: HashMap<_, _> = declared.map(|info| (info.name(), Value::declared(info))).collect();
         values.extend(graph.initializer.iter().map(|tensor| (tensor.name(), Value::stored(tensor))));
@@ -114,25 +114,25 @@ impl<'a> Scope<'a> {
         Self { values, outer }.through(&graph.node)
     }
 
-    pub fn of_function(function: &'a FunctionProto) -> Self {
+    pub(crate) fn of_function(function: &'a FunctionProto) -> Self {
         let values = function.value_info.iter().map(|info| (info.name(), Value::declared(info))).collect();
         Self { values, outer: None }.through(&function.node)
     }
 
-    pub fn is_outermost(&self) -> bool {
+    pub(crate) fn is_outermost(&self) -> bool {
         self.outer.is_none()
     }
 
-    pub fn get(&self, name: &str) -> Value {
+    pub(crate) fn get(&self, name: &str) -> Value {
         self.values.get(name).copied().or_else(|| Some(self.outer?.get(name))).unwrap_or_default()
     }
 
-    pub fn input(&self, node: &NodeProto, index: usize) -> Value {
+    pub(crate) fn input(&self, node: &NodeProto, index: usize) -> Value {
         node.input.get(index).map(|name| self.get(name)).unwrap_or_default()
     }
 
     /// This scope's own values whose rank is known.
-    pub fn ranks(&self) -> impl Iterator<Item = (&str, usize)> {
+    pub(crate) fn ranks(&self) -> impl Iterator<Item = (&str, usize)> {
         self.values.iter().filter_map(|(name, value)| Some((*name, value.rank?)))
     }
 

@@ -9,7 +9,7 @@ use crate::scan::repair::{Repairs, WITHOUT_STEP};
 use crate::scan::rules::Rules;
 
 /// `has_step` says that the model holds a processing step, such as a tokenizer, with which its strings would go.
-pub fn findings(model: &ModelProto, has_step: bool, rules: &Rules, repairs: &Repairs) -> Vec<Finding> {
+pub(crate) fn findings(model: &ModelProto, has_step: bool, rules: &Rules, repairs: &Repairs) -> Vec<Finding> {
     let (graphs, nodes, tensors) = (model.graphs(), model.nodes(), model.tensors());
     let declared = graphs.iter().flat_map(|graph| graph.input.iter().chain(&graph.output).chain(&graph.value_info));
     let declared: Vec<_> = declared.map(|info| (info.name(), type_name(info.r#type.as_deref()))).collect();

@@ -23,7 +23,7 @@ struct Offer {
 }
 
 /// `open` are the inputs that files must give, and `fed` the names of those that the plan sets.
-pub fn sets(setup: &mut Setup, open: &[Port], fed: &[&str], outputs: &[Port]) -> Result<Vec<Set>> {
+pub(crate) fn sets(setup: &mut Setup, open: &[Port], fed: &[&str], outputs: &[Port]) -> Result<Vec<Set>> {
     let mut groups: IndexMap<(PathBuf, bool), Vec<InputFile>> = IndexMap::new();
     for file in files(setup)? {
         ensure!(

@@ -9,10 +9,10 @@ use anyhow::{Context, Result};
 use crate::data::{fit, npy, pb};
 use crate::signature::Port;
 use crate::wire::{Tensor, Tensors};
-pub use group::sets;
+pub(crate) use group::sets;
 
 /// Where one input's arrays lie. They are read each time that they are needed.
-pub struct Set {
+pub(crate) struct Set {
     pub label: String,
     /// Parallel to the inputs that files must give.
     inputs: Vec<Array>,
@@ -57,18 +57,18 @@ impl Array {
 
 impl Set {
     /// `ports` are those that the set was gathered for.
-    pub fn inputs(&self, ports: &[Port]) -> Result<Tensors> {
+    pub(crate) fn inputs(&self, ports: &[Port]) -> Result<Tensors> {
         let read = |(array, port): (&Array, &Port)| Ok((port.name.clone(), array.blame(array.read(port))?));
         self.inputs.iter().zip(ports).map(read).collect::<Result<_>>().map(Tensors)
     }
 
     /// The stored outputs, if there are any.
-    pub fn truth(&self) -> Result<Tensors> {
+    pub(crate) fn truth(&self) -> Result<Tensors> {
         let read = |(name, array): &(String, Array)| Ok((name.clone(), array.blame(pb::read(&array.path))?));
         self.truth.iter().map(read).collect::<Result<_>>().map(Tensors).with_context(|| self.label.clone())
     }
 
-    pub fn has_truth(&self) -> bool {
+    pub(crate) fn has_truth(&self) -> bool {
         !self.truth.is_empty()
     }
 }

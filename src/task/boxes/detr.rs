@@ -26,12 +26,12 @@ const SIGMOID_MODELS: [&str; 9] = [
 ];
 
 /// The layout of a `model_type` of Transformers.
-pub fn layout_of(model_type: &str) -> Option<Boxes> {
+pub(crate) fn layout_of(model_type: &str) -> Option<Boxes> {
     let softmax = SOFTMAX_MODELS.contains(&model_type).then_some(Boxes::Detr);
     softmax.or(SIGMOID_MODELS.contains(&model_type).then_some(Boxes::DetrSigmoid))
 }
 
-pub struct Detr {
+pub(crate) struct Detr {
     /// The logits and the boxes.
     pub outputs: [String; 2],
     pub boxes: Boxes,
@@ -41,7 +41,7 @@ pub struct Detr {
 
 impl Detr {
     /// The baseline's boxes and the arm's. Theirs are fractions of `frame`, across and down.
-    pub fn read(&self, [baseline, arm]: [&Tensors; 2], frame: &[Range<f64>; 2]) -> Result<[Vec<Found>; 2]> {
+    pub(crate) fn read(&self, [baseline, arm]: [&Tensors; 2], frame: &[Range<f64>; 2]) -> Result<[Vec<Found>; 2]> {
         let tables = [self.tables(baseline)?, self.tables(arm)?];
         self.confirm(&tables[0])?;
         let found = |(logits, row): (&[f64], &[f64])| {

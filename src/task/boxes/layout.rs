@@ -53,7 +53,7 @@ fn axes(port: &Port) -> Option<[Option<usize>; 2]> {
 }
 
 /// Whether the signature alone shows a detector. Many other models have an output of three axes.
-pub fn is_detector(signature: &Signature) -> bool {
+pub(crate) fn is_detector(signature: &Signature) -> bool {
     if let Some(task) = Export::of(signature).task() {
         return task == "detect";
     }
@@ -74,14 +74,14 @@ pub fn is_detector(signature: &Signature) -> bool {
 }
 
 /// The output with YOLO's boxes, where no other could hold a part of them.
-pub fn only_output(signature: &Signature) -> Option<&Port> {
+pub(crate) fn only_output(signature: &Signature) -> Option<&Port> {
     // YOLOv5 and v7 may give each grid's raw values too, with five axes.
     let mut outputs = signature.outputs.iter().filter(|port| port.shape.as_ref().is_none_or(|shape| shape.len() != 5));
     outputs.next().filter(|_| outputs.next().is_none())
 }
 
 /// The only YOLO layout that `output` could have without the plan's saying so.
-pub fn yolo(signature: &Signature, output: &Port) -> Option<Boxes> {
+pub(crate) fn yolo(signature: &Signature, output: &Port) -> Option<Boxes> {
     let (export, [first, last]) = (Export::of(signature), axes(output)?);
     let anchors = |count: Option<usize>| Anchors::of(count?, image::fixed_size(signature)?);
     let plain = Some(SIDES + export.classes().unwrap_or(COCO));
@@ -99,13 +99,13 @@ pub fn yolo(signature: &Signature, output: &Port) -> Option<Boxes> {
 }
 
 /// The class scores and the boxes, by the names that DETR gave them.
-pub fn named_detr_outputs(signature: &Signature) -> Option<[&Port; 2]> {
+pub(crate) fn named_detr_outputs(signature: &Signature) -> Option<[&Port; 2]> {
     let named = |names: &[&str]| signature.outputs.iter().find(|port| names.contains(&port.name.as_str()));
     Some([named(&["logits", "pred_logits"])?, named(&["pred_boxes"])?])
 }
 
 /// The same, or else by their shapes, which SSD's outputs have too.
-pub fn detr_outputs(signature: &Signature) -> Option<[&Port; 2]> {
+pub(crate) fn detr_outputs(signature: &Signature) -> Option<[&Port; 2]> {
     let holds_boxes = |port: &Port| axes(port).map(|[_, last]| last == Some(SIDES));
     named_detr_outputs(signature).or(match &signature.outputs[..] {
         [logits, boxes] | [boxes, logits] if [logits, boxes].map(holds_boxes) == [Some(false), Some(true)] => {

@@ -6,18 +6,18 @@ mod table;
 pub(super) mod yolo;
 
 use std::cmp::Ordering;
-use std::fmt;
 
 /// The least IoU at which two boxes are one object, as in PASCAL VOC and COCO's AP50.
-pub const MATCH_IOU: f64 = 0.5;
+pub(crate) const MATCH_IOU: f64 = 0.5;
 
 /// The most boxes that suppression keeps for an image, as in Ultralytics' own predictor.
 const MOST_KEPT: usize = 300;
 
 /// How a detector's outputs hold its boxes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
-pub enum Boxes {
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Boxes {
     #[serde(alias = "yolov7")]
     Yolov5,
     Yolov8,
@@ -35,21 +35,8 @@ impl Boxes {
     }
 }
 
-impl fmt::Display for Boxes {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Yolov5 => "yolov5",
-            Self::Yolov8 => "yolov8",
-            Self::Yolov10 => "yolov10",
-            Self::Yolox => "yolox",
-            Self::Detr => "detr",
-            Self::DetrSigmoid => "detr-sigmoid",
-        })
-    }
-}
-
 /// Left, top, right and bottom.
-pub type Corners = [f64; 4];
+type Corners = [f64; 4];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Found {
@@ -76,7 +63,7 @@ pub fn iou(a: Corners, b: Corners) -> f64 {
 }
 
 /// The boxes that score over `threshold` and have an area, best first. The order in which they came leaves no trace.
-pub fn ranked(mut boxes: Vec<Found>, threshold: f64) -> Vec<Found> {
+pub(crate) fn ranked(mut boxes: Vec<Found>, threshold: f64) -> Vec<Found> {
     boxes.retain(|found| found.score > threshold && area(found.corners) > 0.0);
     let key = |found: &Found| (-found.score, found.class, found.corners);
     boxes.sort_by(|a, b| key(a).partial_cmp(&key(b)).unwrap_or(Ordering::Equal));
@@ -84,7 +71,7 @@ pub fn ranked(mut boxes: Vec<Found>, threshold: f64) -> Vec<Found> {
 }
 
 /// Drops each box that overlaps a better one of its class by more than `most_iou`.
-pub fn suppress(ranked: Vec<Found>, most_iou: f64) -> Vec<Found> {
+pub(crate) fn suppress(ranked: Vec<Found>, most_iou: f64) -> Vec<Found> {
     let mut kept: Vec<Found> = Vec::new();
     for found in ranked {
         let repeats = |better: &Found| better.class == found.class && iou(better.corners, found.corners) > most_iou;

@@ -17,7 +17,7 @@ const HIGHEST_ROUNDED: f64 = 2.0;
 
 const ELSE: &str = "else use task = \"tensors\"";
 
-pub struct Yolo {
+pub(crate) struct Yolo {
     pub output: String,
     pub boxes: Boxes,
     /// Whether the plan names the layout. That settles what the evidence leaves open, and no more.
@@ -45,7 +45,7 @@ struct Candidates {
 
 impl Yolo {
     /// The baseline's boxes and the arm's, for a tensor of this width and height.
-    pub fn read(&self, outputs: [&Tensors; 2], size: [usize; 2]) -> Result<[Vec<Found>; 2]> {
+    pub(crate) fn read(&self, outputs: [&Tensors; 2], size: [usize; 2]) -> Result<[Vec<Found>; 2]> {
         if self.boxes == Boxes::Yolov10 { self.finished(outputs, size) } else { self.candidates(outputs, size) }
     }
 

@@ -22,44 +22,44 @@ const NOT_FOLLOWED: &[(&str, Option<f64>)] = &[
 ];
 
 /// The files that exist. For each key, the first that has it counts.
-pub struct Configs(Vec<(Source, Value)>);
+pub(crate) struct Configs(Vec<(Source, Value)>);
 
 impl Configs {
-    pub fn read(setup: &Setup, tokenizer: &Source) -> Result<Self> {
+    pub(crate) fn read(setup: &Setup, tokenizer: &Source) -> Result<Self> {
         let read = ["generation_config.json", "config.json"].map(|name| Self::find(setup, tokenizer, name));
         Ok(Self(read.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?))
     }
 
     /// One of the model's own files: beside the baseline or one folder up, and else beside the tokenizer, which may
     /// be borrowed from another model.
-    pub fn find(setup: &Setup, tokenizer: &Source, name: &str) -> Result<Option<(Source, Value)>> {
+    pub(crate) fn find(setup: &Setup, tokenizer: &Source, name: &str) -> Result<Option<(Source, Value)>> {
         let borrowed = tokenizer.sibling(name);
         // A folder that holds both the model and its tokenizer is the top one, and what lies above is not the model's.
-        let is_top = setup.model.arms.first().is_some_and(|arm| arm.file.source.sibling(name) == borrowed);
+        let is_top = setup.model.files.first().is_some_and(|arm| arm.sibling(name) == borrowed);
         let own = if is_top { None } else { setup.find_beside_baseline(name)? };
         let source = own.unwrap_or(borrowed);
         Ok(setup.read_json(&source)?.map(|json| (source, json)))
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// A value, with the file that it is from. A model that also takes images keeps its decoder's in `text_config`.
-    pub fn get(&self, key: &str) -> Option<(&Source, &Value)> {
+    pub(crate) fn get(&self, key: &str) -> Option<(&Source, &Value)> {
         let mut values =
             self.0.iter().flat_map(|(file, config)| [(file, &config[key]), (file, &config["text_config"][key])]);
         values.find(|(_, value)| !value.is_null())
     }
 
-    pub fn number(&self, key: &str) -> Result<Option<usize>> {
+    pub(crate) fn number(&self, key: &str) -> Result<Option<usize>> {
         let Some((file, value)) = self.get(key) else { return Ok(None) };
         let number = value.as_u64().and_then(|number| usize::try_from(number).ok());
         number.map(Some).with_context(|| format!("{file}: `{key}` must be a whole number, not {value}"))
     }
 
     /// One token or a list of them. A negative one stands for none.
-    pub fn tokens(&self, key: &str) -> Result<Vec<u32>> {
+    pub(crate) fn tokens(&self, key: &str) -> Result<Vec<u32>> {
         let Some((file, value)) = self.get(key) else { return Ok(Vec::new()) };
         let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         let ids =
@@ -68,7 +68,7 @@ impl Configs {
     }
 
     /// The rules of greedy decoding, as Transformers reads them from these files.
-    pub fn rules(&self, setup: &mut Setup, stop: Vec<u32>, max_tokens: usize) -> Result<Rules> {
+    pub(crate) fn rules(&self, setup: &mut Setup, stop: Vec<u32>, max_tokens: usize) -> Result<Rules> {
         for &(key, idle) in NOT_FOLLOWED {
             if let Some((file, value)) = self.get(key)
                 && (idle.is_none() || value.as_f64() != idle)

@@ -4,13 +4,21 @@ mod configs;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::keys::Key;
 use super::wiring::{Ports, Signatures, Wiring};
-use crate::analysis::Finding;
+use crate::analysis::{Finding, Listing};
 use crate::signature::{Dim, Port, Signature};
 use crate::wire::{DType, Decode, Program, Rules, Stage, Supply, Tensor, Tensors};
-pub use configs::Configs;
+pub(crate) use configs::Configs;
 
-pub fn wire(arm: &Signatures, rules: &Rules) -> Result<Wiring> {
+/// A loop of more than its limit would take hours to time.
+pub(crate) static MAX_TOKENS: Key<i64, usize> = Key::whole(
+    "max_tokens",
+    [1, 100_000],
+    "The most tokens to decode. Default: 32 for generation, and the model's limit for speech.",
+);
+
+pub(crate) fn wire(arm: &Signatures, rules: &Rules) -> Result<Wiring> {
     let mut wiring = Wiring { graphs: vec![Ports::default()], ..Wiring::default() };
     let mut encoder = None;
     if let Some(signature) = arm.encoder {
@@ -93,10 +101,12 @@ fn cache(port: &Port, first: &Signature) -> Result<Supply> {
 }
 
 /// The tokens that an arm chose.
-pub fn tokens(outputs: &Tensors) -> Result<Vec<u32>> {
+pub(crate) fn tokens(outputs: &Tensors) -> Result<Vec<u32>> {
     Ok(outputs.get(Decode::TOKENS).context("it gave no tokens")?.values().map(|token| token as u32).collect())
 }
 
-pub fn token_list(tokens: &[u32]) -> Result<Tensor> {
+pub(crate) fn token_list(tokens: &[u32]) -> Result<Tensor> {
     Tensor::from_values(DType::I64, vec![tokens.len()], tokens.iter().map(|&token| token.into()))
 }
+
+pub static TRANSCRIPTS: Listing = Listing { file: "transcripts.csv", columns: &["transcript"] };

@@ -4,16 +4,20 @@ mod pooling;
 
 use anyhow::{Result, ensure};
 
+use super::columns::COLUMN;
+use super::image::IMAGE;
 use super::items::Items;
+use super::setup::OUTPUT;
+use super::text::TOKENIZER;
 use super::{Kind, Setup, Task, vectors};
 use crate::analysis::{Tally, metric};
 use crate::wire::Tensors;
 use pooling::Pooler;
-pub use pooling::Pooling;
+pub use pooling::{POOLING, Pooling};
 
-pub static KIND: Kind = Kind {
+pub(crate) static KIND: Kind = Kind {
     name: "embedding",
-    keys: &["image", "tokenizer", "pooling", "output", "column"],
+    keys: &[&IMAGE, &TOKENIZER, &POOLING, &OUTPUT, &COLUMN],
     graphs: &[],
     metrics: &[metric::COSINE_MEAN, metric::COSINE_MIN],
     open,
@@ -38,7 +42,7 @@ fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
     };
     let output = setup.output(usual)?;
     let pooler = Pooler::choose(setup, output, files.and_then(|files| files.modules.as_deref()))?;
-    let kept_values = files.and_then(|files| files.kept_values).filter(|_| setup.model.keys.pooling.is_none());
+    let kept_values = files.and_then(|files| files.kept_values).filter(|_| !setup.model.keys.has(&POOLING));
     setup
         .defaults
         .extend(kept_values.map(|count| format!("vector = its first {count} values (the model's truncate_dim)")));

@@ -7,8 +7,12 @@ use serde_json::Value;
 
 use crate::signature::{Dim, Port};
 use crate::task::Setup;
+use crate::task::keys::Key;
+use crate::task::setup::OUTPUT;
 use crate::task::text::{Module, USUAL_POOLING};
 use crate::wire::Tensor;
+
+pub static POOLING: Key<Pooling> = Key::plain("pooling", "How the vectors of a text's tokens become one vector.");
 
 /// How the vectors of a text's tokens become one vector.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
@@ -45,7 +49,7 @@ const HARMLESS: &[&str] = &["Normalize", "Dropout"];
 /// Outputs that are one vector, whatever shape they declare.
 const POOLED: &[&str] = &["sentence_embedding", "text_embeds", "image_embeds", "pooler_output"];
 
-pub struct Pooler {
+pub(crate) struct Pooler {
     /// Their vectors are joined. With none, the output is taken whole.
     modes: Vec<Mode>,
     /// Whether an output that turns out to have no axis of tokens is taken whole.
@@ -59,9 +63,9 @@ impl Pooler {
     }
 
     /// `modules` are what the model's own files put after its transformer.
-    pub fn choose(setup: &mut Setup, output: &Port, modules: Option<&[Module]>) -> Result<Self> {
+    pub(crate) fn choose(setup: &mut Setup, output: &Port, modules: Option<&[Module]>) -> Result<Self> {
         let place = setup.model.place.key("pooling");
-        if let Some(written) = setup.model.keys.pooling {
+        if let Some(written) = setup.model.keys.cloned(&POOLING) {
             let modes: &[Mode] = match written {
                 Pooling::Mean => &[Mode::Mean],
                 Pooling::Cls => &[Mode::First],
@@ -79,7 +83,7 @@ impl Pooler {
                 Ok(Self::of(&[Mode::Mean], true))
             }
             _ => {
-                if setup.model.keys.output.is_none() {
+                if !setup.model.keys.has(&OUTPUT) {
                     check_last_layer(setup, output, modules.unwrap_or_default()).map_err(|error| place.blame(error))?;
                 }
                 setup.defaults.push("pooling = \"none\"".into());
@@ -117,12 +121,12 @@ impl Pooler {
     }
 
     /// Whether it takes the output for the vectors of tokens, and not whole.
-    pub fn pools(&self, output: &Tensor) -> bool {
+    pub(crate) fn pools(&self, output: &Tensor) -> bool {
         output.shape().len() == 3 && !self.modes.is_empty()
     }
 
     /// The vector of the batch's first row, from the tokens at these positions.
-    pub fn pool(&self, output: &Tensor, positions: Range<usize>) -> Result<Vec<f64>> {
+    pub(crate) fn pool(&self, output: &Tensor, positions: Range<usize>) -> Result<Vec<f64>> {
         let (batch, length, width) = match *output.shape() {
             [batch, length, width] if self.pools(output) => (batch, length, width),
             _ if self.modes.is_empty() || self.yields_to_shape => return Ok(output.values().collect()),

@@ -38,13 +38,13 @@ impl Placement {
 
 /// Makes a side a multiple of a number, which is above 0.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Rounding {
+pub(crate) enum Rounding {
     Down(usize),
     Up(usize),
 }
 
 impl Rounding {
-    pub fn apply(self, side: usize) -> usize {
+    pub(crate) fn apply(self, side: usize) -> usize {
         match self {
             Self::Down(step) => (side / step).max(1) * step,
             Self::Up(step) => side.next_multiple_of(step),
@@ -53,7 +53,7 @@ impl Rounding {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Geometry {
+pub(crate) struct Geometry {
     pub fit: Fit,
     pub size: [usize; 2],
     /// At least the shorter of `size`. Where it is more, the image is scaled that much larger, and its rim is lost.
@@ -65,7 +65,7 @@ pub struct Geometry {
 impl Geometry {
     /// Rounds as the Python libraries do: Transformers for crops and short edges, Ultralytics for letterboxes,
     /// YOLOX for corners.
-    pub fn place(&self, original: [usize; 2]) -> Result<Placement> {
+    pub(crate) fn place(&self, original: [usize; 2]) -> Result<Placement> {
         let [width, height] = original;
         let frame = self.size.map(|side| side * self.short_edge / self.size[0].min(self.size[1]));
         let is_wider = width * frame[1] > height * frame[0];

@@ -12,8 +12,9 @@ use super::{EXTENSIONS, Setup};
 use crate::assets::Source;
 use crate::data::{self, InputFile, Notes, Table};
 use crate::files::read_text;
-use crate::task::items;
+use crate::task::columns::{COLUMN, LABEL_COLUMN};
 use crate::task::labels::Label;
+use crate::task::{columns, items};
 
 /// What data sets call the column of their files, the likeliest first.
 const FILE_COLUMNS: &[&str] = &["file", "filename", "path", "filepath", "image", "image_path", "img", "photo"];
@@ -32,7 +33,7 @@ pub struct Listed {
 pub fn list(setup: &mut Setup) -> Result<Vec<Listed>> {
     let (model, keys) = (setup.model, &setup.model.keys);
     let no_pair = "the model takes images, so `column` names one column: that of their paths";
-    model.place.key("column").ensure(keys.pair_column.is_none(), no_pair)?;
+    model.place.key("column").ensure(columns::named(keys)[1].is_none(), no_pair)?;
     let files =
         setup.files(&[EXTENSIONS, TABLES].concat(), "images, a folder of them, or a CSV file that lists them")?;
     let stems = files.iter().filter(|file| file.has_extension(EXTENSIONS)).filter_map(|file| file.path.file_stem());
@@ -65,7 +66,7 @@ pub fn list(setup: &mut Setup) -> Result<Vec<Listed>> {
         notes.warnings.extend(items::left_out(&unread, why));
     }
     ensure!(
-        keys.label_column.is_none() || found.iter().any(|listed| listed.label.is_some()),
+        !keys.has(&LABEL_COLUMN) || found.iter().any(|listed| listed.label.is_some()),
         "`label_column` is set, but no table among the inputs has a label in it"
     );
     items::keep(setup, notes);
@@ -113,10 +114,10 @@ fn names_images(path: &Path, stems: &HashSet<String>) -> bool {
 /// The table, and its column of files.
 fn open(setup: &Setup, source: &InputFile) -> Result<(Table, usize)> {
     let keys = &setup.model.keys;
-    let names = keys.column.as_deref().map_or(FILE_COLUMNS.to_vec(), |name| vec![name]);
+    let names = columns::named(keys)[0].map_or(FILE_COLUMNS.to_vec(), |name| vec![name]);
     let text = read_text(&source.path)?;
     let parse = || {
-        let table = Table::parse(&text, &names, keys.label_column.as_deref())?;
+        let table = Table::parse(&text, &names, keys.text(&LABEL_COLUMN))?;
         if let Some(column) = table.column(&names)? {
             return Ok((table, column));
         }
@@ -128,7 +129,7 @@ fn open(setup: &Setup, source: &InputFile) -> Result<(Table, usize)> {
         let sample = table.sample();
         let holds_files = |&column: &usize| sample.iter().all(|row| is_image_name(row.cell(column)));
         match (0..table.header.cells().count()).filter(holds_files).collect::<Vec<_>>()[..] {
-            [column] if keys.column.is_none() => Ok((table, column)),
+            [column] if !keys.has(&COLUMN) => Ok((table, column)),
             _ => bail!(
                 "the model takes images, so a column must name their files; set `column` to one of those on line \
                  {line}: {columns}"
@@ -142,7 +143,7 @@ fn rows(setup: &Setup, source: &InputFile, (table, file_at): (Table, usize), not
     let cannot_read = || format!("cannot read {}", source.label);
     let mut label_at = None;
     if items::classifies(setup) {
-        let named = setup.model.keys.label_column.as_deref();
+        let named = setup.model.keys.text(&LABEL_COLUMN);
         label_at = table.label_column(named, &[file_at], &source.label, notes).with_context(cannot_read)?;
     }
     let (folder, mut listed) = (source.path.parent().unwrap_or(Path::new("")), Vec::new());

@@ -1,6 +1,7 @@
 //! From users' pictures to the tensors that a vision model takes.
 
 mod geometry;
+pub(crate) mod keys;
 mod listing;
 mod pixels;
 mod ports;
@@ -9,41 +10,27 @@ mod processors;
 mod recipe;
 mod stated;
 mod ultralytics;
+mod usual;
 mod values;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Setup;
 use crate::data::{self, InputFile, image as image_file};
-use crate::plan::ImageKeys;
 use crate::wire::Tensors;
 pub use geometry::{Fit, Placement};
+pub use keys::IMAGE;
 pub use listing::{Listed, list};
 pub use ports::{fixed_size, is_image};
 use recipe::Recipe;
 pub use ultralytics::{Export, fractions};
+pub use usual::{Family, Usual};
 pub use values::imagenet;
 
 pub const EXTENSIONS: &[&str] = &["png", "jpg", "jpeg", "jfif", "webp"];
 
 /// Pictures that a folder may hold, and that are not read.
 const OTHER_EXTENSIONS: &[&str] = &["heic", "heif", "avif", "gif", "bmp", "tif", "tiff", "jxl", "dng"];
-
-/// A task's defaults, for what neither the plan, `preprocessor_config.json` nor the model says.
-#[derive(Debug, Clone, Copy)]
-pub struct Usual {
-    pub size: usize,
-    pub fit: Fit,
-    /// Whether values are normalised by ImageNet's mean and deviation, or else run from 0 to 1.
-    pub imagenet: bool,
-}
-
-/// How the models of one family take their images, for a model whose own files do not say.
-pub struct Family {
-    pub image: ImageKeys,
-    /// Whether the plan names the family. If the model only looks like it, this is a guess.
-    pub is_named: bool,
-}
 
 pub struct Images {
     /// Each file, with its width and height once upright.
@@ -57,7 +44,12 @@ impl Images {
         Self::open_as(setup, files, usual, None)
     }
 
-    pub fn open_as(setup: &mut Setup, files: Vec<InputFile>, usual: Usual, family: Option<Family>) -> Result<Self> {
+    pub(crate) fn open_as(
+        setup: &mut Setup,
+        files: Vec<InputFile>,
+        usual: Usual,
+        family: Option<Family>,
+    ) -> Result<Self> {
         ensure_none_left_out(setup, &files).map_err(|error| setup.model.place.key("inputs").blame(error))?;
         let (mut sized, mut with_alpha) = (Vec::new(), 0);
         for file in files {

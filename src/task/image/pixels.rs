@@ -5,14 +5,14 @@ use image::imageops::FilterType;
 use image::{DynamicImage, RgbImage};
 
 use super::Placement;
+use super::keys::{Channels, Filter, Layout};
 use super::recipe::Recipe;
-use crate::plan::{Channels, Filter, Layout};
 use crate::wire::{DType, Tensor, Tensors};
 
 /// The grey that YOLO models are trained to see around a letterbox.
 const PADDING: [u8; 3] = [114; 3];
 
-pub fn tensors(image: RgbImage, placement: &Placement, recipe: &Recipe) -> Result<Tensors> {
+pub(crate) fn tensors(image: RgbImage, placement: &Placement, recipe: &Recipe) -> Result<Tensors> {
     let [across, down] = placement.scaled();
     // These widen with the reduction, as Pillow's do.
     let filter = match recipe.filter {

@@ -2,19 +2,19 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::plan::Layout;
+use super::keys::Layout;
 use crate::signature::{Dim, Port, Signature};
 use crate::wire::DType;
 
 /// An input that is 1 over the image and 0 over its padding.
-pub struct Mask {
+pub(crate) struct Mask {
     pub name: String,
     /// Width and height, where the model fixes them.
     pub size: [Option<usize>; 2],
 }
 
 /// The sizes that a model fixes.
-pub struct Axes {
+pub(crate) struct Axes {
     /// `None` for an input with no batch axis.
     pub rows: Option<usize>,
     pub channels: Option<usize>,
@@ -39,7 +39,7 @@ fn fixed(dim: &Dim) -> Option<usize> {
     }
 }
 
-pub fn image(signature: &Signature) -> Result<&Port> {
+pub(crate) fn image(signature: &Signature) -> Result<&Port> {
     let listed = || signature.inputs.iter().map(|port| format!("`{port}`")).collect::<Vec<_>>().join(", ");
     let found = signature.inputs.iter().find(|port| is_image(port));
     let found = found.with_context(|| format!("the model has no input for an image; it takes {}", listed()))?;
@@ -53,7 +53,7 @@ pub fn image(signature: &Signature) -> Result<&Port> {
     Ok(found)
 }
 
-pub fn mask(port: &Port) -> Option<Mask> {
+pub(crate) fn mask(port: &Port) -> Option<Mask> {
     let size = match port.shape.as_deref() {
         Some([_, height, width]) => [fixed(width), fixed(height)],
         None => [None; 2],
@@ -63,7 +63,7 @@ pub fn mask(port: &Port) -> Option<Mask> {
 }
 
 /// `None` where neither the sizes nor the names of the axes tell.
-pub fn layout(port: &Port) -> Option<Layout> {
+pub(crate) fn layout(port: &Port) -> Option<Layout> {
     let [.., first, _, last] = port.shape.as_deref()? else { return None };
     // Three is likelier to count colours than one is, and either more than a name.
     let evidence = |dim: &Dim| match dim {
@@ -87,7 +87,7 @@ pub fn fixed_size(signature: &Signature) -> Option<[usize; 2]> {
     Some([width?, height?])
 }
 
-pub fn axes(port: &Port, layout: Layout) -> Axes {
+pub(crate) fn axes(port: &Port, layout: Layout) -> Axes {
     let Some([batch @ .., a, b, c]) = port.shape.as_deref() else {
         return Axes { rows: Some(1), channels: None, size: [None; 2] };
     };

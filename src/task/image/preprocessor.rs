@@ -4,9 +4,9 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::geometry::Rounding;
+use super::keys::{Channels, Filter, Fitting, ImageKeys, MAX_EDGE, PerChannel, Size};
 use super::processors;
 use crate::document::Place;
-use crate::plan::{Channels, Filter, Fitting, ImageKeys, MAX_EDGE, PerChannel, Size};
 
 /// From this size on, ConvNeXt's processor stretches in place of cropping.
 const CONVNEXT_STRETCHES_FROM: usize = 384;
@@ -39,7 +39,7 @@ const UNDERSTOOD: &[&str] = &[
 
 /// What a file says of images.
 #[derive(Debug, Default)]
-pub struct Settings {
+pub(crate) struct Settings {
     pub keys: ImageKeys,
     /// For a tensor that takes the image's shape.
     pub rounding: Option<Rounding>,
@@ -48,13 +48,13 @@ pub struct Settings {
 
 /// A step that benchctl cannot take.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Step {
+pub(crate) struct Step {
     pub name: String,
     pub changes: Changes,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Changes {
+pub(crate) enum Changes {
     Geometry,
     Filter,
     Values,
@@ -71,12 +71,12 @@ fn is_timm(config: &Value) -> bool {
 }
 
 /// The settings in a `config.json`, which only timm puts there.
-pub fn of_timm(file: &Value) -> Option<&Value> {
+pub(crate) fn of_timm(file: &Value) -> Option<&Value> {
     [&file["pretrained_cfg"], file].into_iter().find(|config| is_timm(config))
 }
 
 /// The settings in a file that is about preprocessing: at its top, or in the one object below that has any.
-pub fn locate(file: &Value) -> &Value {
+pub(crate) fn locate(file: &Value) -> &Value {
     let has_any = |config: &&Value| {
         is_timm(config) || ["image_mean", "size", "do_normalize"].iter().any(|key| !config[key].is_null())
     };
@@ -87,7 +87,7 @@ pub fn locate(file: &Value) -> &Value {
     }
 }
 
-pub fn read(config: &Value) -> Result<Settings> {
+pub(crate) fn read(config: &Value) -> Result<Settings> {
     let settings = if is_timm(config) { timm(config)? } else { transformers(config)? };
     settings.keys.check(&Place::default())?;
     Ok(settings)

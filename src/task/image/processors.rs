@@ -17,7 +17,7 @@ const BILINEAR: u8 = 2;
 const BICUBIC: u8 = 3;
 
 /// `clip` for `CLIPImageProcessorFast` and for `CLIPFeatureExtractor`.
-pub fn short_name(class: &str) -> String {
+pub(crate) fn short_name(class: &str) -> String {
     let start = ["ImageProcessor", "FeatureExtractor"].iter().find_map(|ending| class.split_once(ending));
     start.map_or(class, |(start, _)| start).to_lowercase()
 }
@@ -68,7 +68,7 @@ fn defaults(processor: &str) -> Option<Value> {
 }
 
 /// `written` over the processor's own defaults. `None` for one whose steps are not known.
-pub fn complete(processor: &str, written: &Value) -> Option<Value> {
+pub(crate) fn complete(processor: &str, written: &Value) -> Option<Value> {
     let mut all = defaults(processor)?;
     let usual_size = all["size"].clone();
     for (key, value) in written.as_object()?.iter().filter(|(_, value)| !value.is_null()) {

@@ -4,11 +4,12 @@ use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 
 use super::geometry::{Fit, Geometry, Rounding};
+use super::keys::{Channels, Filter, Fitting, ImageKeys, Layout, MAX_EDGE, Size};
 use super::ports::{self, Mask};
 use super::stated::{self, Origin, Stated};
-use super::{Family, Setup, Usual};
-use crate::plan::{Channels, Filter, Fitting, ImageKeys, Layout, MAX_EDGE, Size};
+use super::{Family, IMAGE, Usual};
 use crate::signature::Port;
+use crate::task::Setup;
 
 /// ImageNet's models are judged on the central 224 of 256.
 const USUAL_CROP: (usize, usize) = (224, 256);
@@ -16,7 +17,7 @@ const USUAL_CROP: (usize, usize) = (224, 256);
 const FROM_MODEL: Origin = Origin::Known("from the model's input");
 pub(super) const BY_DEFAULT: Origin = Origin::Known("the task's default");
 
-pub struct Recipe {
+pub(crate) struct Recipe {
     pub input: String,
     pub masks: Vec<Mask>,
     /// A model whose batch is fixed gets the same image in every row. `None` without a batch axis.
@@ -33,12 +34,12 @@ pub struct Recipe {
 
 pub(super) struct Chooser<'s, 'a> {
     pub setup: &'s mut Setup<'a>,
-    pub plan: &'a ImageKeys,
+    pub plan: &'s ImageKeys,
     pub stated: Stated,
 }
 
 impl Recipe {
-    pub fn choose(setup: &mut Setup, usual: Usual, family: Option<Family>) -> Result<Self> {
+    pub(crate) fn choose(setup: &mut Setup, usual: Usual, family: Option<Family>) -> Result<Self> {
         let (model, baseline) = (setup.model, setup.baseline);
         let port = ports::image(baseline)?;
         let others: Vec<&Port> = setup.others.iter().flat_map(|signature| ports::image(signature)).collect();
@@ -47,7 +48,8 @@ impl Recipe {
             masks.extend(masks.iter().all(|known| known.name != mask.name).then_some(mask));
         }
         let stated = stated::find(setup, family)?;
-        let mut chooser = Chooser { setup, plan: &model.keys.image, stated };
+        let (plan, _) = model.keys.cloned(&IMAGE).unwrap_or_default();
+        let mut chooser = Chooser { setup, plan: &plan, stated };
 
         let suggested = ports::layout(port).map_or((Layout::Nchw, Origin::Guess), |layout| (layout, FROM_MODEL));
         let layout = chooser.pick("layout", |keys| keys.layout, suggested);
@@ -74,7 +76,12 @@ impl Chooser<'_, '_> {
     }
 
     /// The plan's value, else that of the model's files, else `last`, which comes with its origin.
-    pub fn pick<T: Serialize>(&mut self, key: &str, get: impl Fn(&ImageKeys) -> Option<T>, last: (T, Origin)) -> T {
+    pub(crate) fn pick<T: Serialize>(
+        &mut self,
+        key: &str,
+        get: impl Fn(&ImageKeys) -> Option<T>,
+        last: (T, Origin),
+    ) -> T {
         get(self.plan).unwrap_or_else(|| {
             let (value, origin) = get(&self.stated.keys).map_or(last, |value| (value, self.stated.origin));
             if let Ok(written) = toml::Value::try_from(&value) {

@@ -4,19 +4,20 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::geometry::Rounding;
+use super::keys::ImageKeys;
 use super::preprocessor::{self, Changes, Step};
-use super::{Export, Family, Setup};
+use super::{Export, Family, IMAGE};
 use crate::assets::Source;
-use crate::plan::ImageKeys;
+use crate::task::Setup;
 
 /// Where a setting comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
+pub(crate) enum Origin {
     Known(&'static str),
     Guess,
 }
 
-pub struct Stated {
+pub(crate) struct Stated {
     pub keys: ImageKeys,
     pub origin: Origin,
     pub rounding: Option<Rounding>,
@@ -25,8 +26,8 @@ pub struct Stated {
 }
 
 /// From a preprocessor's file, else from the model's metadata, else from its family.
-pub fn find(setup: &mut Setup, family: Option<Family>) -> Result<Stated> {
-    let plan = &setup.model.keys.image;
+pub(crate) fn find(setup: &mut Setup, family: Option<Family>) -> Result<Stated> {
+    let (plan, named) = &setup.model.keys.cloned(&IMAGE).unwrap_or_default();
     let with = |keys, origin| Stated { keys, origin, rounding: None, file: None };
     let otherwise = match (Export::of(setup.baseline).image(), family) {
         (Some(keys), _) => {
@@ -45,7 +46,7 @@ pub fn find(setup: &mut Setup, family: Option<Family>) -> Result<Stated> {
     let Some((source, config)) = file(setup)? else { return Ok(otherwise) };
     let settings = preprocessor::read(&config).with_context(|| format!("cannot use {source}"))?;
     ensure_settled(&settings.not_followed, plan, &source)?;
-    if setup.model.keys.preprocessor.is_none() {
+    if named.is_none() {
         setup.defaults.push(format!("image.preprocessor = \"{source}\""));
     }
     if settings.keys == ImageKeys::default() {
@@ -57,7 +58,7 @@ pub fn find(setup: &mut Setup, family: Option<Family>) -> Result<Stated> {
 
 /// The file with the settings, and those.
 fn file(setup: &Setup) -> Result<Option<(Source, Value)>> {
-    if let Some(named) = &setup.model.keys.preprocessor {
+    if let Some((_, Some(named))) = setup.model.keys.get(&IMAGE) {
         setup.store.fetch(&named.source)?;
         let file = setup.read_json(&named.source)?.unwrap_or_default();
         return Ok(Some((named.source.clone(), preprocessor::locate(&file).clone())));
@@ -73,7 +74,7 @@ fn file(setup: &Setup) -> Result<Option<(Source, Value)>> {
     for (name, part) in files {
         let Some(source) = setup.find_beside_baseline(name)? else { continue };
         let Some(config) = part(&setup.read_json(&source)?.unwrap_or_default()).cloned() else { continue };
-        if setup.model.arms.first().is_some_and(|baseline| baseline.file.source.sibling(name) == source) {
+        if setup.model.files.first().is_some_and(|baseline| baseline.sibling(name) == source) {
             found = Some((source, config, name, part));
             break;
         }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::plan::{Fitting, ImageKeys, PerChannel, Size};
+use super::keys::{Fitting, ImageKeys, PerChannel, Size};
 use crate::signature::Signature;
 
 const TASKS: [&str; 7] = ["detect", "segment", "semantic", "depth", "classify", "pose", "obb"];
@@ -34,11 +34,11 @@ impl<'a> Export<'a> {
     }
 
     /// Whether the graph gives finished boxes, and not candidates.
-    pub fn is_end_to_end(self) -> bool {
+    pub(crate) fn is_end_to_end(self) -> bool {
         self.get("end2end") == Some("True") || self.get("args").is_some_and(|args| args.contains("'nms': True"))
     }
 
-    pub fn is_rt_detr(self) -> bool {
+    pub(crate) fn is_rt_detr(self) -> bool {
         self.get("head") == Some("RTDETRDecoder")
     }
 

@@ -3,11 +3,11 @@
 use anyhow::{Result, ensure};
 
 use super::Usual;
+use super::keys::{Channels, ImageKeys, PerChannel};
 use super::processors::{IMAGENET_MEAN, IMAGENET_STD};
 use super::recipe::{BY_DEFAULT, Chooser};
 use super::stated::Origin;
 use crate::analysis::require::Subject;
-use crate::plan::{Channels, ImageKeys, PerChannel};
 use crate::signature::Port;
 use crate::wire::DType;
 
@@ -35,7 +35,7 @@ fn takes_floats(port: &Port) -> bool {
 
 impl Chooser<'_, '_> {
     /// The levels, or `None` for a baseline that takes bytes, and whether they are a guess.
-    pub fn values(
+    pub(crate) fn values(
         &mut self,
         port: &Port,
         others: &[&Port],

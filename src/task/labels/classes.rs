@@ -10,9 +10,9 @@ use super::names::Stated;
 /// ImageNet's thousand classes and a background, which TensorFlow's models put first. Lists of labels come both ways.
 const IMAGENET_WITH_BACKGROUND: usize = 1001;
 /// A longer label is shown, and searched for a slip, only this far.
-pub const LABEL_CHARACTERS: usize = 100;
+pub(crate) const LABEL_CHARACTERS: usize = 100;
 
-pub struct Classes {
+pub(crate) struct Classes {
     count: Option<usize>,
     /// The plan's `label_offset`.
     offset: Option<i64>,
@@ -30,7 +30,7 @@ fn plain(name: &str) -> String {
 }
 
 /// Spreadsheets and pandas write a whole number as `3.0` or `3,00`, and NumPy as `3.00e+00`.
-pub fn number(text: &str) -> Option<i64> {
+pub(crate) fn number(text: &str) -> Option<i64> {
     let scientific = text.parse::<f64>().ok().filter(|_| text.contains(['e', 'E'])).map(|value| value.to_string());
     let text = scientific.as_deref().unwrap_or(text);
     let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, "0"));
@@ -38,7 +38,7 @@ pub fn number(text: &str) -> Option<i64> {
 }
 
 impl Classes {
-    pub fn new(count: Option<usize>, Stated { origin, names: stated }: &Stated, offset: Option<i64>) -> Self {
+    pub(crate) fn new(count: Option<usize>, Stated { origin, names: stated }: &Stated, offset: Option<i64>) -> Self {
         let numbers: BTreeSet<usize> = stated.iter().map(|(class, _)| *class).collect();
         // Names that end at the last score are numbered as the scores are, whatever they leave out.
         let misfit = numbers.last().zip(count).filter(|&(&last, count)| last != count - 1);
@@ -69,24 +69,28 @@ impl Classes {
         self.names.iter().find_map(|names| names.get(&text))
     }
 
-    pub fn is_name(&self, text: &str) -> bool {
+    pub(crate) fn is_name(&self, text: &str) -> bool {
         self.named(text).is_some()
     }
 
     /// The name with the fewest edits from `text`, and their count.
-    pub fn nearest(&self, text: &str) -> Option<(usize, &str)> {
+    pub(crate) fn nearest(&self, text: &str) -> Option<(usize, &str)> {
         let wanted = plain(&format!("{text:.LABEL_CHARACTERS$}"));
         self.names[1].keys().map(|name| (strsim::osa_distance(&wanted, name), name.as_str())).min()
     }
 
     /// Whether this is a class's number, or would be if the classes counted from 1.
-    pub fn is_near_range(&self, number: i64) -> bool {
+    pub(crate) fn is_near_range(&self, number: i64) -> bool {
         let class = usize::try_from(number.saturating_add(self.offset.unwrap_or(0)));
         class.is_ok_and(|class| self.count.is_none_or(|count| class <= count))
     }
 
     /// The class of each of these labels. `blame` says where one stands.
-    pub fn of_all<'a>(&self, labels: &[&'a str], blame: impl Fn(&str) -> String) -> Result<BTreeMap<&'a str, usize>> {
+    pub(crate) fn of_all<'a>(
+        &self,
+        labels: &[&'a str],
+        blame: impl Fn(&str) -> String,
+    ) -> Result<BTreeMap<&'a str, usize>> {
         if let Some(doubt) = self.doubt.as_ref().filter(|_| !labels.is_empty()) {
             bail!("{doubt}");
         }

@@ -11,7 +11,11 @@ use super::classes::{Classes, number};
 const SLIP: usize = 1;
 
 /// Each file's class. Either every folder is a class or none is, so that no figure rests on a part by mistake.
-pub fn classes_of(files: &[PathBuf], classes: &Classes, warnings: &mut Vec<String>) -> Result<Vec<Option<usize>>> {
+pub(crate) fn classes_of(
+    files: &[PathBuf],
+    classes: &Classes,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Option<usize>>> {
     let folders = labelling_folders(files, classes);
     let distinct = Vec::from_iter(folders.iter().flatten().map(String::as_str).collect::<BTreeSet<_>>());
     let count = |is: &dyn Fn(&str) -> bool| distinct.iter().filter(|name| is(name)).count();

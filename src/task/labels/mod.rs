@@ -10,7 +10,14 @@ use anyhow::Result;
 use indexmap::IndexSet;
 
 use super::Setup;
+use crate::task::keys::Key;
 use classes::{Classes, LABEL_CHARACTERS};
+
+pub(crate) static LABEL_OFFSET: Key<i64> = Key::whole(
+    "label_offset",
+    [-(i32::MAX as i64), i32::MAX as i64],
+    "Added to each label's number: 1 where the model's first score is a background class, -1 where labels count from 1.",
+);
 
 /// What the two answers of a model with one score are called.
 const NO_AND_YES: [&str; 2] = ["no, false, negative", "yes, true, positive"];
@@ -25,15 +32,15 @@ pub struct Label {
 }
 
 /// What may be each input's class.
-pub enum Written {
+pub(crate) enum Written {
     Cells(Vec<Option<Label>>),
     /// The inputs' paths, whose folders need not be named after classes.
     Folders(Vec<PathBuf>),
 }
 
 /// Each input's class. `scores` is how many the model gives, where it says so.
-pub fn resolve(setup: &mut Setup, written: &Written, scores: Option<usize>) -> Result<Vec<Option<usize>>> {
-    let (place, offset) = (&setup.model.place, setup.model.keys.label_offset);
+pub(crate) fn resolve(setup: &mut Setup, written: &Written, scores: Option<usize>) -> Result<Vec<Option<usize>>> {
+    let (place, offset) = (&setup.model.place, setup.model.keys.cloned(&LABEL_OFFSET));
     let mut stated = names::read(setup)?;
     if !stated.names.is_empty() {
         setup.defaults.push(format!("class names = {}", stated.origin));

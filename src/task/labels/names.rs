@@ -12,7 +12,7 @@ const IN_CONFIG: &[&str] =
     &["/id2label", "/label_names", "/pretrained_cfg/label_names", "/labels", "/pretrained_cfg/labels"];
 
 #[derive(Default)]
-pub struct Stated {
+pub(crate) struct Stated {
     /// Where they stand, for a message.
     pub origin: String,
     /// Each name with its class's number. A class may have several.
@@ -20,7 +20,7 @@ pub struct Stated {
 }
 
 /// The names in the model's metadata, else those in its `config.json`.
-pub fn read(setup: &Setup) -> Result<Stated> {
+pub(crate) fn read(setup: &Setup) -> Result<Stated> {
     // Ultralytics writes a Python dictionary, which YAML can read, as it can JSON.
     let in_metadata = setup.baseline.metadata.get("names").and_then(|text| serde_saphyr::from_str(text).ok());
     let names = numbered(&in_metadata.unwrap_or_default());

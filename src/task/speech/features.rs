@@ -13,7 +13,7 @@ use crate::task::mel::Framing;
 const BANDS: usize = 80;
 const MOST_BANDS: usize = 512;
 
-pub fn framing(setup: &mut Setup, configs: &Configs, tokenizer: &Source) -> Result<Framing> {
+pub(crate) fn framing(setup: &mut Setup, configs: &Configs, tokenizer: &Source) -> Result<Framing> {
     // Transformers 5 saves it as a part of the processor's config, and reads that first.
     let nested = Configs::find(setup, tokenizer, "processor_config.json")?;
     let nested = nested

@@ -15,12 +15,12 @@ const KNOWN: &str = "\
     tk=turkmen tl=tagalog tr=turkish tt=tatar uk=ukrainian ur=urdu uz=uzbek vi=vietnamese yi=yiddish yo=yoruba \
     yue=cantonese zh=chinese=mandarin";
 
-pub fn codes() -> impl Iterator<Item = &'static str> {
+pub(crate) fn codes() -> impl Iterator<Item = &'static str> {
     KNOWN.split(' ').filter_map(|names| names.split('=').next())
 }
 
 /// `fr`, from any of `fr`, `French` and `<|fr|>`.
-pub fn code(written: &str) -> String {
+pub(crate) fn code(written: &str) -> String {
     let name = written.trim().trim_start_matches("<|").trim_end_matches("|>").to_lowercase().replace(' ', "_");
     let known = KNOWN.split(' ').zip(codes()).find(|(names, _)| names.split('=').any(|own| own == name));
     known.map_or(name, |(_, code)| code.to_owned())

@@ -9,27 +9,26 @@ mod truth;
 use anyhow::{Result, anyhow, ensure};
 use tokenizers::Tokenizer;
 
-use super::decoder::{self, Configs};
+use super::decoder::{self, Configs, MAX_TOKENS};
 use super::mel::LogMel;
+use super::text::TOKENIZER;
 use super::wiring::{Signatures, Wiring};
-use super::{Forcing, Kind, Setup, Task, text, words};
+use super::{Forcing, Kind, Setup, TRANSCRIPTS, Task, text, words};
 use crate::analysis::{Cell, Listing, Tally, metric};
 use crate::data::{InputFile, audio};
 use crate::signature::Signature;
 use crate::wire::{DType, Decode, Rules, Tensor, Tensors};
-use prompt::Prompt;
+use prompt::{LANGUAGE, Prompt};
 use truth::Truth;
-pub use truth::transcripts;
+pub(crate) use truth::transcripts;
 
-pub static KIND: Kind = Kind {
+pub(crate) static KIND: Kind = Kind {
     name: "speech",
-    keys: &["tokenizer", "language", "max_tokens"],
+    keys: &[&TOKENIZER, &LANGUAGE, &MAX_TOKENS],
     graphs: &["encoder", "decoder", "decoder_with_past"],
     metrics: &[metric::WER, metric::EXACT_MATCH, metric::WER_TRUTH],
     open,
 };
-
-pub static TRANSCRIPTS: Listing = Listing { file: "transcripts.csv", columns: &["transcript"] };
 
 static LANGUAGES: Listing = Listing { file: "languages.csv", columns: &["language"] };
 
@@ -54,7 +53,7 @@ fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
         setup.guess("suppressed tokens = none".to_owned());
     }
     let room = configs.number("max_target_positions")?.unwrap_or(LENGTH).saturating_sub(prompt.length()).max(1);
-    let max_tokens = setup.fill("max_tokens", setup.model.keys.max_tokens, room);
+    let max_tokens = setup.fill("max_tokens", setup.model.keys.cloned(&MAX_TOKENS), room);
     setup.model.place.key("max_tokens").ensure(max_tokens <= room, format!("the model has room for {room} tokens"))?;
     let rules = configs.rules(setup, vec![prompt.stop], max_tokens)?;
     let mel = LogMel::new(features::framing(setup, &configs, &source)?);

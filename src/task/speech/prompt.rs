@@ -8,13 +8,19 @@ use super::languages;
 use crate::assets::Source;
 use crate::task::Setup;
 use crate::task::decoder::Configs;
+use crate::task::keys::Key;
+
+pub(crate) static LANGUAGE: Key<String> = Key::plain(
+    "language",
+    "The language that is spoken, as a code. Default: the one in generation_config.json, else what the baseline detects.",
+);
 
 const TASKS: [&str; 2] = ["transcribe", "translate"];
 
 /// The English-only models have GPT-2's vocabulary, which ends here, and the others a longer one.
 const ENGLISH_END_OF_TEXT: u32 = 50_256;
 
-pub struct Prompt {
+pub(crate) struct Prompt {
     pub tokens: Vec<u32>,
     /// Where the language is to be detected, those to choose from; `tokens` then has none.
     pub languages: Vec<u32>,
@@ -29,7 +35,7 @@ struct Stated {
 }
 
 impl Prompt {
-    pub fn choose(setup: &mut Setup, configs: &Configs, tokenizer: &Tokenizer, source: &Source) -> Result<Self> {
+    pub(crate) fn choose(setup: &mut Setup, configs: &Configs, tokenizer: &Tokenizer, source: &Source) -> Result<Self> {
         let find = |name: &str| tokenizer.token_to_id(&format!("<|{name}|>"));
         let token = |name: &str| find(name).with_context(|| format!("{source} is not Whisper's: it has no <|{name}|>"));
         let (start, stop, plain) = (token("startoftranscript")?, token("endoftext")?, token("notimestamps")?);
@@ -40,7 +46,7 @@ impl Prompt {
                 "{source} is another model's: it has <|notimestamps|> at {plain}, and {file} at {own}"
             );
         }
-        let written = setup.model.keys.language.as_deref().map(languages::code);
+        let written = setup.model.keys.text(&LANGUAGE).map(languages::code);
         let place = setup.model.place.key("language");
         let multilingual = configs.get("is_multilingual").and_then(|(_, value)| value.as_bool());
         if !multilingual.unwrap_or(stop != ENGLISH_END_OF_TEXT) {
@@ -79,12 +85,12 @@ impl Prompt {
         })
     }
 
-    pub fn detects(&self) -> bool {
+    pub(crate) fn detects(&self) -> bool {
         !self.languages.is_empty()
     }
 
     /// With the language.
-    pub fn length(&self) -> usize {
+    pub(crate) fn length(&self) -> usize {
         self.tokens.len() + usize::from(self.detects())
     }
 }

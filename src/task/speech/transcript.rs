@@ -56,12 +56,12 @@ patterns! {
 }
 
 /// The words of a text, less its notes on what is not speech, such as `[Music]`.
-pub fn words(text: &str) -> Vec<String> {
+pub(crate) fn words(text: &str) -> Vec<String> {
     normalise(&NOTE.replace_all(text, " "))
 }
 
 /// `stem` is the recording's name, which a corpus writes before the words.
-pub fn spoken(text: &str, stem: &str) -> Result<String> {
+pub(crate) fn spoken(text: &str, stem: &str) -> Result<String> {
     let start = text.trim_start();
     ensure!(!start.starts_with("{\\rtf"), "it is rich text; save it as plain text");
     let is_json = start.starts_with(['{', '[']) && text.contains("\":");

@@ -19,19 +19,19 @@ const EXTENSIONS: [&str; 4] = ["txt", "srt", "vtt", "lab"];
 /// Many times what is said in the longest recording, with a time on every word.
 const MOST_BYTES: usize = 1 << 20;
 
-pub struct Truth {
+pub(crate) struct Truth {
     pub words: Vec<String>,
     /// An empty file may mean that nothing is said, or that nobody has written it down yet.
     pub is_blank: bool,
 }
 
-pub struct Transcript {
+pub(crate) struct Transcript {
     pub path: PathBuf,
     is_of_chapter: bool,
 }
 
 /// Parallel to `clips`.
-pub fn read(setup: &mut Setup, clips: &[InputFile]) -> Result<Vec<Option<Truth>>> {
+pub(crate) fn read(setup: &mut Setup, clips: &[InputFile]) -> Result<Vec<Option<Truth>>> {
     let found = transcripts(clips.iter().map(|clip| &*clip.path))?;
     let read = |(clip, found): (&InputFile, Option<Transcript>)| found.map_or(Ok(None), |found| found.read(&clip.path));
     let truths = clips.iter().zip(found).map(read).collect::<Result<Vec<_>>>()?;
@@ -51,7 +51,7 @@ pub fn read(setup: &mut Setup, clips: &[InputFile]) -> Result<Vec<Option<Truth>>
 }
 
 /// Each recording's file, if it has one.
-pub fn transcripts<'a>(clips: impl Iterator<Item = &'a Path>) -> Result<Vec<Option<Transcript>>> {
+pub(crate) fn transcripts<'a>(clips: impl Iterator<Item = &'a Path>) -> Result<Vec<Option<Transcript>>> {
     let (mut folders, mut found) = (HashMap::new(), Vec::new());
     for clip in clips {
         let folder = clip.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));

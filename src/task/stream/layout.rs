@@ -8,10 +8,29 @@ use crate::data::{audio, fit};
 use crate::signature::{Dim, Port, Signature};
 use crate::task::Setup;
 use crate::task::feed::{self, Constant};
+use crate::task::keys::Key;
+use crate::task::setup::OUTPUT;
 use crate::text::{listed, unknown};
 use crate::wire::{DType, Tensor};
 
-const RATE: u32 = 16_000;
+/// Ten minutes at 16 kHz, which is no longer a step of a stream.
+const MAX_SAMPLES: i64 = 10_000_000;
+
+pub(crate) static CHUNK: Key<i64, usize> =
+    Key::whole("chunk", [1, MAX_SAMPLES], "The new samples in each step of a stream.");
+pub(crate) static CONTEXT: Key<i64, usize> =
+    Key::whole("context", [0, MAX_SAMPLES], "How many earlier samples come before each chunk.");
+pub(crate) static STATE: Key<IndexMap<String, String>> = Key::plain(
+    "state",
+    "The state that a stream carries, as { OUTPUT = \"INPUT\" }. Default: guessed from the model's names.",
+);
+pub(crate) static RATE: Key<i64, u32> = Key::whole(
+    "rate",
+    [1_000, 768_000],
+    "The sample rate that the model hears, in Hz. Default: the fed `sr`, else 16000.",
+);
+
+const USUAL_RATE: u32 = 16_000;
 const RATE_NAMES: &[&str] = &["sr", "sample_rate", "sampling_rate"];
 const AUDIO_NAMES: &[&str] = &["input", "x", "audio", "wav", "waveform", "pcm", "samples", "signal", "chunk", "frame"];
 /// Words for what is computed from sound.
@@ -20,7 +39,7 @@ const FEATURE_NAMES: &[&str] =
 /// Words by which the names of a state's input and output differ.
 const DIRECTIONS: &[&str] = &["in", "out", "input", "output", "new", "next", "prev", "past", "present"];
 
-pub struct Layout {
+pub(crate) struct Layout {
     /// The input that takes the sound.
     pub audio: String,
     /// From each output to the input that takes it at the next chunk.
@@ -33,21 +52,21 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn choose(setup: &mut Setup) -> Result<Self> {
+    pub(crate) fn choose(setup: &mut Setup) -> Result<Self> {
         let (model, signature) = (setup.model, setup.baseline);
         let mut constants = feed::constants(setup, &signature.inputs)?;
         let rate = rate(setup, &mut constants)?;
         let mut open: Vec<&Port> = signature.inputs.iter().collect();
         open.retain(|port| constants.iter().all(|constant| constant.port.name != port.name));
 
-        let mut state = model.keys.state.clone().unwrap_or_default();
+        let mut state = model.keys.cloned(&STATE).unwrap_or_default();
         check_state(setup, &state, &open)?;
         open.retain(|port| !state.values().any(|input| *input == port.name));
         let audio = sound_input(setup, &open)?;
         open.retain(|port| port.name != audio.name);
-        if model.keys.state.is_none() {
+        if !model.keys.has(&STATE) {
             state = pair_by_name(&mut open, signature);
-            let by_shape = pair_by_shape(&mut open, signature, &state, model.keys.output.as_deref());
+            let by_shape = pair_by_shape(&mut open, signature, &state, model.keys.text(&OUTPUT));
             state.extend(by_shape.clone());
             let pairs: Vec<String> = state.iter().map(|(output, input)| format!("{output} = {input:?}")).collect();
             note(setup, format!("state = {{ {} }}", pairs.join(", ")), by_shape.is_some());
@@ -67,7 +86,7 @@ impl Layout {
             signature.outputs.iter().map(|port| port.name.as_str()).filter(|name| !state.contains_key(*name));
         let stateless: Vec<&str> = stateless.collect();
         let output = match stateless[..] {
-            [first, _, ..] if model.keys.output.is_none() => {
+            [first, _, ..] if !model.keys.has(&OUTPUT) => {
                 let choice = format!("set `output` to {}", listed(&stateless));
                 if let Some(requirement) = model.require.iter().find(|one| matches!(one.subject, Subject::Figure(_))) {
                     let key = &requirement.key;
@@ -119,7 +138,7 @@ fn sound_input<'a>(setup: &mut Setup, open: &[&'a Port]) -> Result<&'a Port> {
 /// The rate of the sound, which a model that asks for it is also told.
 fn rate(setup: &mut Setup, constants: &mut Vec<Constant>) -> Result<u32> {
     let is_rate = |port: &Port| RATE_NAMES.contains(&port.name.to_lowercase().as_str());
-    let (written, place) = (setup.model.keys.rate, &setup.model.place);
+    let (written, place) = (setup.model.keys.cloned(&RATE), &setup.model.place);
     let mut stated = None;
     if let Some(Constant { port, value }) = constants.iter().find(|constant| is_rate(&constant.port)) {
         let (fed, place) = (value.values().next().unwrap_or(0.0), place.key("feed").key(&port.name));
@@ -137,7 +156,7 @@ fn rate(setup: &mut Setup, constants: &mut Vec<Constant>) -> Result<u32> {
         let unclear = format!("the model's metadata has {key} = {value:?}, which is not one rate in Hz; set `rate`");
         stated = Some(own.ok_or_else(|| place.key("rate").error(unclear))?);
     }
-    let rate = written.or(stated).unwrap_or(RATE);
+    let rate = written.or(stated).unwrap_or(USUAL_RATE);
     if written.is_none() {
         // A model that is told the rate needs no particular one.
         note(setup, format!("rate = {rate}"), stated.is_none() && !setup.baseline.inputs.iter().any(is_rate));
@@ -221,24 +240,24 @@ fn lengths(setup: &mut Setup, audio: &Port, rate: u32) -> Result<(usize, usize)>
     let fixed =
         audio.shape.iter().flatten().find_map(|dim| if let Dim::Fixed(size @ 2..) = dim { Some(*size) } else { None });
     let usual = silero(setup.baseline, rate);
-    let left_over = fixed.zip(keys.chunk).map(|(window, chunk)| window.saturating_sub(chunk));
+    let left_over = fixed.zip(keys.cloned(&CHUNK)).map(|(window, chunk)| window.saturating_sub(chunk));
     let known = left_over.or(usual.map(|(_, context)| context));
-    let context = keys.context.or(known).unwrap_or(0);
-    if keys.context.is_none() {
+    let context = keys.cloned(&CONTEXT).or(known).unwrap_or(0);
+    if !keys.has(&CONTEXT) {
         note(setup, format!("context = {context}"), known.is_none());
     }
     let guess = fixed.map(|window| window.saturating_sub(context).max(1)).or(usual.map(|(chunk, _)| chunk));
-    let chunk = keys.chunk.or(guess).ok_or_else(|| {
+    let chunk = keys.cloned(&CHUNK).or(guess).ok_or_else(|| {
         place.error(format!(
             "`{audio}` does not say how many samples it takes. Add `chunk`, the new samples in each step, such as \
              chunk = 512, and `context` if the model wants earlier samples before them"
         ))
     })?;
-    Ok((setup.fill("chunk", keys.chunk, chunk), context))
+    Ok((setup.fill("chunk", keys.cloned(&CHUNK), chunk), context))
 }
 
 /// An input's shape for one stream: each free dimension is 1.
-pub fn at_rest(port: &Port) -> Result<Vec<usize>> {
+pub(crate) fn at_rest(port: &Port) -> Result<Vec<usize>> {
     let dims = port.shape.as_ref().with_context(|| format!("the model does not say what shape `{}` has", port.name))?;
     let shape: Vec<usize> = dims.iter().map(|dim| if let Dim::Fixed(size) = dim { *size } else { 1 }).collect();
     fit::claimed_bytes(fit::dtype(port)?, &shape).with_context(|| format!("input `{}`", port.name))?;
@@ -246,7 +265,7 @@ pub fn at_rest(port: &Port) -> Result<Vec<usize>> {
 }
 
 /// The shape in which an input takes `samples`: along its one long axis, else its last free one.
-pub fn window_shape(port: &Port, samples: usize) -> Result<Vec<usize>> {
+pub(crate) fn window_shape(port: &Port, samples: usize) -> Result<Vec<usize>> {
     let Some(dims) = &port.shape else { return Ok(vec![1, samples]) };
     let mut shape = at_rest(port)?;
     let free = dims.iter().rposition(|dim| !matches!(dim, Dim::Fixed(_)));

@@ -4,17 +4,19 @@ mod layout;
 
 use anyhow::{Context, Result, ensure};
 
+use super::feed::FEED;
+use super::setup::{OUTPUT, THRESHOLD};
 use super::wiring::{Signatures, Wiring};
 use super::{Kind, Setup, Task, vectors};
 use crate::analysis::{Tally, metric};
 use crate::data::{InputFile, audio};
 use crate::signature::Signature;
 use crate::wire::{self, Carried, DType, Program, Tensor, Tensors};
-use layout::Layout;
+use layout::{CHUNK, CONTEXT, Layout, RATE, STATE};
 
-pub static KIND: Kind = Kind {
+pub(crate) static KIND: Kind = Kind {
     name: "stream",
-    keys: &["chunk", "context", "state", "feed", "output", "threshold", "rate"],
+    keys: &[&CHUNK, &CONTEXT, &STATE, &FEED, &OUTPUT, &THRESHOLD, &RATE],
     graphs: &[],
     metrics: &[metric::MAX_ABS_DIFF, metric::DECISION_AGREEMENT, metric::CHUNKS, metric::POSITIVES],
     open,
@@ -34,8 +36,8 @@ struct Stream {
 fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
     let clips = super::recordings::list(setup, "")?;
     let layout = Layout::choose(setup)?;
-    let threshold = setup.fill("threshold", setup.model.keys.threshold, 0.5);
-    Ok(Box::new(Stream { clips, layout, threshold, needs_probabilities: setup.model.keys.threshold.is_none() }))
+    let threshold = setup.fill("threshold", setup.model.keys.cloned(&THRESHOLD), 0.5);
+    Ok(Box::new(Stream { clips, layout, threshold, needs_probabilities: !setup.model.keys.has(&THRESHOLD) }))
 }
 
 impl Task for Stream {

@@ -1,74 +1,23 @@
 //! Turns text into the token ids and masks that a text encoder takes.
 
 mod sentence_files;
+mod tokenizer;
 mod tokens;
 
 use std::ops::Range;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde_json::Value;
-use tokenizers::Tokenizer;
+use anyhow::{Context, Result, bail, ensure};
 
 use super::Setup;
-use crate::assets::Source;
 use crate::data::TextItem;
-use crate::files::read_text;
 use crate::signature::{Dim, Port};
 use crate::wire::{DType, Tensor, Tensors};
-pub use sentence_files::{Module, SentenceFiles, USUAL_POOLING};
+pub(crate) use sentence_files::{Module, SentenceFiles, USUAL_POOLING};
+pub(crate) use tokenizer::{TOKENIZER, limit, open_tokenizer, read_tokenizer};
 use tokens::Splitter;
-
-/// A length above this is a way of writing "not known".
-const LARGEST_REAL_LIMIT: f64 = (1 << 20) as f64;
 
 /// By how their `model_type` begins, with the length where their config gives none.
 const ALWAYS_PADDED: &[(&str, usize)] = &[("siglip", 64)];
-
-/// The plan's tokenizer, else a `tokenizer.json` beside the baseline or one folder up, with its
-/// padding turned off: timing padding would hide how the model does on real lengths.
-pub fn open_tokenizer(setup: &mut Setup) -> Result<(Tokenizer, Source)> {
-    let (mut tokenizer, source) = read_tokenizer(setup)?;
-    tokenizer.with_padding(None);
-    Ok((tokenizer, source))
-}
-
-fn read_tokenizer(setup: &mut Setup) -> Result<(Tokenizer, Source)> {
-    let place = setup.model.place.key("tokenizer");
-    let source = match &setup.model.keys.tokenizer {
-        Some(named) => named.source.clone(),
-        None => {
-            let found = setup.find_beside_baseline("tokenizer.json")?;
-            let missing =
-                || anyhow!("this task needs `tokenizer`, the model's tokenizer.json, and none lies beside the model");
-            let source = found.ok_or_else(|| place.blame(missing()))?;
-            let what = "their tokens' numbers; set `tokenizer` to the one that holds for all, or give each its own model \
-                        in a plan";
-            setup.ensure_shared(&source, "tokenizer.json", what, |own| {
-                let used = setup.read_json(&source).ok().flatten().unwrap_or_default();
-                renumbers(&used["model"]["vocab"], &own["model"]["vocab"])
-            })?;
-            setup.defaults.push(format!("tokenizer = \"{source}\""));
-            source
-        }
-    };
-    let read = || {
-        let text = read_text(&setup.store.fetch(&source)?)?;
-        text.parse::<Tokenizer>().map_err(|error| anyhow!("{source} is not a tokenizer.json: {error}"))
-    };
-    Ok((read().map_err(|error| place.blame(error))?, source))
-}
-
-/// Whether a token has another number in one vocabulary than in the other. Each is a table of numbers by token, or a list
-/// of tokens with their scores.
-fn renumbers(one: &Value, other: &Value) -> bool {
-    match (one, other) {
-        (Value::Object(one), Value::Object(other)) => {
-            one.iter().any(|(token, id)| other.get(token).is_some_and(|other| other != id))
-        }
-        (Value::Array(one), Value::Array(other)) => one.iter().zip(other).any(|(one, other)| one[0] != other[0]),
-        _ => one != other,
-    }
-}
 
 /// The length to which a kind of model was always padded. It reads its last position, so a shorter input is another one.
 fn trained_length(setup: &mut Setup) -> Result<Option<usize>> {
@@ -81,13 +30,8 @@ fn trained_length(setup: &mut Setup) -> Result<Option<usize>> {
     Ok(Some(length))
 }
 
-/// A size in one of the model's files, if it is a real one.
-fn limit(value: &Value) -> Option<usize> {
-    value.as_f64().filter(|size| (1.0..=LARGEST_REAL_LIMIT).contains(size)).map(|size| size as usize)
-}
-
 /// Whether this input takes a decoder's keys or values for earlier tokens.
-pub fn is_cache(port: &Port) -> bool {
+pub(crate) fn is_cache(port: &Port) -> bool {
     port.name.starts_with("past") && port.dtype.is_some_and(DType::is_float)
 }
 
@@ -133,7 +77,7 @@ fn empty_cache(port: &Port, rows: usize) -> Result<Tensor> {
     Tensor::from_bytes(port.dtype.unwrap_or(DType::F32), shape.collect(), Vec::new())
 }
 
-pub struct TextEncoder {
+pub(crate) struct TextEncoder {
     splitter: Splitter,
     pub files: SentenceFiles,
     inputs: Vec<(String, Role)>,
@@ -146,7 +90,7 @@ pub struct TextEncoder {
 }
 
 impl TextEncoder {
-    pub fn open(setup: &mut Setup, texts: &[TextItem]) -> Result<Self> {
+    pub(crate) fn open(setup: &mut Setup, texts: &[TextItem]) -> Result<Self> {
         let ports = &setup.baseline.inputs;
         let rows = ports.first().and_then(|port| fixed(port, 0)).unwrap_or(1);
         let mut inputs = Vec::new();
@@ -188,11 +132,11 @@ impl TextEncoder {
     }
 
     /// The positions of the text's tokens, without the padding, and without the model's prompt unless `with_prompt`.
-    pub fn positions(&self, item: &TextItem, with_prompt: bool) -> Result<Range<usize>> {
+    pub(crate) fn positions(&self, item: &TextItem, with_prompt: bool) -> Result<Range<usize>> {
         Ok(if with_prompt { 0 } else { self.splitter.prompt_tokens()? }..self.splitter.split(item)?.ids.len())
     }
 
-    pub fn encode(&self, item: &TextItem) -> Result<Tensors> {
+    pub(crate) fn encode(&self, item: &TextItem) -> Result<Tensors> {
         let tokens::Tokens { ids, types, .. } = self.splitter.split(item)?;
         if let Some((&id, known)) = ids.iter().max().zip(self.vocabulary) {
             ensure!(

@@ -4,11 +4,12 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::TOKENIZER;
 use crate::assets::Source;
 use crate::task::Setup;
 
 const MODULES: &str = "modules.json";
-pub const USUAL_POOLING: &str = "1_Pooling/config.json";
+pub(crate) const USUAL_POOLING: &str = "1_Pooling/config.json";
 const TRANSFORMER: &str = "sentence_bert_config.json";
 const MODEL: &str = "config_sentence_transformers.json";
 /// Where the transformer's settings may give the longest text, the weightiest first.
@@ -20,7 +21,7 @@ const LENGTH_KEYS: &[&str] = &[
 ];
 
 #[derive(Default)]
-pub struct SentenceFiles {
+pub(crate) struct SentenceFiles {
     /// What follows the transformer, in order. `None` where no file says.
     pub modules: Option<Vec<Module>>,
     pub max_tokens: Option<(usize, Source)>,
@@ -31,7 +32,7 @@ pub struct SentenceFiles {
     pub kept_values: Option<usize>,
 }
 
-pub struct Module {
+pub(crate) struct Module {
     /// The name of its class, such as `Pooling`.
     pub kind: String,
     /// Its settings, which may not have been downloaded.
@@ -47,7 +48,7 @@ struct Listed {
 
 impl SentenceFiles {
     /// From beside the baseline or one folder up, else from beside the tokenizer that the plan names.
-    pub fn read(setup: &Setup) -> Result<Self> {
+    pub(crate) fn read(setup: &Setup) -> Result<Self> {
         let Some(top) = top(setup)? else { return Ok(Self::default()) };
         let inside = |folder: &str, name: &str| top.sibling(format!("{folder}/{name}").trim_start_matches('/'));
         let (mut modules, mut transformer) = (None, top.sibling(TRANSFORMER));
@@ -89,7 +90,7 @@ fn top(setup: &Setup) -> Result<Option<Source>> {
             return Ok(Some(found.sibling(&format!("{up}{MODULES}"))));
         }
     }
-    let Some(tokenizer) = &setup.model.keys.tokenizer else { return Ok(None) };
+    let Some(tokenizer) = setup.model.keys.get(&TOKENIZER) else { return Ok(None) };
     for (mark, _) in marks {
         if setup.store.fetch_optional(&tokenizer.source.sibling(mark))?.is_some() {
             return Ok(Some(tokenizer.source.sibling(MODULES)));

@@ -17,13 +17,13 @@ const START_AT_TWO: &[&str] = &["roberta", "camembert", "mpnet", "longformer"];
 /// Several times what a token takes in any script.
 const AMPLE_BYTES_PER_TOKEN: usize = 32;
 
-pub struct Tokens {
+pub(crate) struct Tokens {
     pub ids: Vec<u32>,
     pub types: Vec<u32>,
     pub is_cut: bool,
 }
 
-pub struct Splitter {
+pub(crate) struct Splitter {
     /// With neither padding nor truncation.
     tokenizer: Tokenizer,
     /// For the texts alone, without the special tokens.
@@ -38,7 +38,7 @@ pub struct Splitter {
 
 impl Splitter {
     /// `fixed` is the graph's length, if it has one.
-    pub fn open(setup: &mut Setup, files: &SentenceFiles, fixed: Option<usize>, pairs: bool) -> Result<Self> {
+    pub(crate) fn open(setup: &mut Setup, files: &SentenceFiles, fixed: Option<usize>, pairs: bool) -> Result<Self> {
         let (mut tokenizer, source) = super::read_tokenizer(setup)?;
         let config = setup.read_json(&source.sibling("tokenizer_config.json"))?.unwrap_or_default();
         let (own_cut, own_pad) = (tokenizer.get_truncation().cloned(), tokenizer.get_padding().map(|pad| pad.pad_id));
@@ -84,14 +84,14 @@ impl Splitter {
     }
 
     /// False where the texts have fewer bytes than there is room for tokens, which saves tokenizing them.
-    pub fn may_cut(&self, item: &TextItem) -> bool {
+    pub(crate) fn may_cut(&self, item: &TextItem) -> bool {
         // Tokenizers may add a space before each text.
         let bytes = self.prompt.len() + item.text.len() + item.pair.as_ref().map_or(0, String::len) + 2;
         bytes > self.truncation.max_length
     }
 
     /// The texts are cut here, because the tokenizer would keep every pairing of the parts that it cuts off.
-    pub fn split(&self, item: &TextItem) -> Result<Tokens> {
+    pub(crate) fn split(&self, item: &TextItem) -> Result<Tokens> {
         let failed = |error| anyhow!("cannot tokenize it: {error}");
         let first = self.enough_of(&format!("{}{}", self.prompt, item.text))?;
         let second = item.pair.as_deref().map(|text| self.enough_of(text)).transpose()?;
@@ -129,7 +129,7 @@ impl Splitter {
     }
 
     /// How many tokens at the start of every text are the prompt's, with the special ones before it.
-    pub fn prompt_tokens(&self) -> Result<usize> {
+    pub(crate) fn prompt_tokens(&self) -> Result<usize> {
         if self.prompt.is_empty() {
             return Ok(0);
         }

@@ -147,7 +147,7 @@ fn a_missing_or_empty_workspace_passes_nothing() {
     home.run(&["ledger", "gate"]).exits(2).says("nothing to judge");
 }
 
-pub fn git(home: &Scratch, words: &str) -> String {
+pub(super) fn git(home: &Scratch, words: &str) -> String {
     let identity = "-c user.name=test -c user.email=test@example.com -c commit.gpgsign=false";
     let mut git = Command::new("git");
     git.args(identity.split(' ').chain(words.split(' '))).current_dir(home.root());

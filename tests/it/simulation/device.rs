@@ -5,17 +5,17 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use benchctl::agent::{Backend, Link, Loaded, follow};
+use benchctl::agent::{Link, Loaded, Loader, follow};
 use benchctl::device::{Device, Ending, Launch};
 use benchctl::wire::{DType, Hash, Hello, Job, JobArm, Record, Tensor, Tensors};
 
 use super::machine::{Event, Machine, Pass};
 
-pub fn tensors_of(input: usize) -> Result<Tensors> {
+pub(super) fn tensors_of(input: usize) -> Result<Tensors> {
     Ok(Tensors(vec![("number".into(), Tensor::from_values(DType::I64, vec![], [input as f64])?)]))
 }
 
-pub struct Simulated {
+pub(super) struct Simulated {
     machine: Rc<Machine>,
     inputs: BTreeMap<Hash, Tensors>,
     outputs: BTreeMap<Hash, Vec<u8>>,
@@ -24,7 +24,7 @@ pub struct Simulated {
 }
 
 impl Simulated {
-    pub fn new(machine: Rc<Machine>) -> Self {
+    pub(super) fn new(machine: Rc<Machine>) -> Self {
         Self { machine, inputs: BTreeMap::new(), outputs: BTreeMap::new(), records: Vec::new(), resident: 0 }
     }
 }
@@ -46,7 +46,7 @@ impl Device for Simulated {
         let (tick_ns, available_bytes) = (machine.tick.as_nanos() as u64, machine.available_bytes);
         self.records = vec![Record::Hello(Hello { tick_ns, available_bytes, ..Hello::default() })];
         self.resident = 0;
-        let ending = match follow(&job, &mut Loader(machine.clone()), &*machine, self) {
+        let ending = match follow(&job, &mut Arms(machine.clone()), &*machine, self) {
             Ok(()) => {
                 self.emit(Record::End { count: self.records.len() as u64 + 1, others: Some(machine.others) })?;
                 Ending::Finished
@@ -92,9 +92,9 @@ impl Link for Simulated {
     fn busy_since(&self, _: Option<Duration>) {}
 }
 
-struct Loader(Rc<Machine>);
+struct Arms(Rc<Machine>);
 
-impl Backend for Loader {
+impl Loader for Arms {
     fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>> {
         let number = arm.name[1..].split_once('@').context("not an arm's name")?.0.parse()?;
         Ok(Box::new(Load { machine: self.0.clone(), next: self.0.load(number) }))

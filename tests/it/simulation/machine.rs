@@ -9,11 +9,11 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 /// Times on this machine are in seconds.
-pub const MS: f64 = 1e-3;
+pub(super) const MS: f64 = 1e-3;
 
 /// What the cost of a pass may depend on.
 #[derive(Debug, Clone, Copy)]
-pub struct Pass {
+pub(super) struct Pass {
     pub arm: usize,
     pub input: usize,
     pub now: f64,
@@ -26,14 +26,14 @@ pub struct Pass {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Event {
+pub(super) enum Event {
     Load(usize),
     Unload(usize),
     Pass { arm: usize, input: usize },
     Sleep(Duration),
 }
 
-pub struct Machine {
+pub(super) struct Machine {
     pub load_time: f64,
     pub tick: Duration,
     /// What each arm takes when loaded.
@@ -54,7 +54,7 @@ pub struct Machine {
 type Cost = dyn FnMut(&Pass) -> f64;
 
 impl Machine {
-    pub fn new(cost: impl FnMut(&Pass) -> f64 + 'static) -> Self {
+    pub(super) fn new(cost: impl FnMut(&Pass) -> f64 + 'static) -> Self {
         Self {
             load_time: 20.0 * MS,
             tick: Duration::from_nanos(1),
@@ -71,20 +71,20 @@ impl Machine {
     }
 
     /// Each arm's passes all take the same time.
-    pub fn steady<const ARMS: usize>(times: [f64; ARMS]) -> Self {
+    pub(super) fn steady<const ARMS: usize>(times: [f64; ARMS]) -> Self {
         Self::new(move |pass| times[pass.arm])
     }
 
-    pub fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+    pub(super) fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
         change(&mut self);
         self
     }
 
-    pub fn begin_job(&self) {
+    pub(super) fn begin_job(&self) {
         self.jobs.borrow_mut().push(Vec::new());
     }
 
-    pub fn note(&self, event: Event) {
+    pub(super) fn note(&self, event: Event) {
         self.jobs.borrow_mut().last_mut().unwrap().push(event);
     }
 
@@ -93,14 +93,14 @@ impl Machine {
     }
 
     /// Gives the first pass of the new load.
-    pub fn load(&self, arm: usize) -> Pass {
+    pub(super) fn load(&self, arm: usize) -> Pass {
         self.note(Event::Load(arm));
         self.spend(self.load_time);
         Pass { arm, input: 0, now: 0.0, load: self.loads.replace(self.loads.get() + 1), since_load: 0, in_turn: 0 }
     }
 
     /// Runs a load's next pass and gives its time, or `None` if the agent dies in it.
-    pub fn pass(&self, pass: &mut Pass) -> Option<f64> {
+    pub(super) fn pass(&self, pass: &mut Pass) -> Option<f64> {
         let (last, passes) = self.turn.get();
         pass.in_turn = if last == pass.load { passes } else { 0 };
         pass.now = self.ns.get() as f64 / 1e9;
@@ -133,27 +133,27 @@ impl Clock for Machine {
 }
 
 /// Random numbers that are unrelated to those which the runner draws from the same seed.
-pub struct Noise(ChaCha8Rng);
+pub(super) struct Noise(ChaCha8Rng);
 
 impl Noise {
-    pub fn new(seed: u64) -> Self {
+    pub(super) fn new(seed: u64) -> Self {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         rng.set_stream(1);
         Self(rng)
     }
 
     /// Between 0 and 1, and never either.
-    pub fn uniform(&mut self) -> f64 {
+    pub(super) fn uniform(&mut self) -> f64 {
         (f64::from(self.0.next_u32()) + 0.5) / (1_u64 << 32) as f64
     }
 
     /// A standard normal number, by the Box–Muller transform.
-    pub fn normal(&mut self) -> f64 {
+    pub(super) fn normal(&mut self) -> f64 {
         (-2.0 * self.uniform().ln()).sqrt() * (TAU * self.uniform()).cos()
     }
 
     /// A factor around 1 whose logarithm has this standard deviation.
-    pub fn factor(&mut self, spread: f64) -> f64 {
+    pub(super) fn factor(&mut self, spread: f64) -> f64 {
         (spread * self.normal()).exp()
     }
 }

@@ -29,7 +29,7 @@ exec -a benchctl /proc/self/fd/3 "$@"
 /// Enough of a job that times to show one replicate.
 const STEPS_SHOWN: usize = 14;
 
-pub struct Steady {
+pub(super) struct Steady {
     pub log: Transcript,
     /// Holds the link, the script and its notes.
     folder: TempDir,
@@ -39,7 +39,7 @@ pub struct Steady {
 
 impl Steady {
     /// `None`, and the test is skipped, without ONNX Runtime or Python.
-    pub fn new() -> Option<Self> {
+    pub(super) fn new() -> Option<Self> {
         // `python3` may be a slow script that only chooses an interpreter.
         static PYTHON: LazyLock<Option<String>> = LazyLock::new(|| {
             let output = Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output().ok()?;
@@ -56,11 +56,11 @@ impl Steady {
     }
 
     /// Writes `plan.toml`, with a fixed seed and so much time that no load on the machine shortens the protocol.
-    pub fn plan(&self, top: &str, rest: &str) {
+    pub(super) fn plan(&self, top: &str, rest: &str) {
         self.log.home.write("plan.toml", format!("{top}\n[protocol]\nseed = 7\ntime_limit = '1h'\n{rest}"));
     }
 
-    pub fn run(&mut self, line: &str) -> Ran {
+    pub(super) fn run(&mut self, line: &str) -> Ran {
         let home = &self.log.home;
         let mut command = Command::new("bash");
         command.args(["-c", START, BENCHCTL]).args(shlex::split(line).unwrap());
@@ -71,18 +71,18 @@ impl Steady {
     }
 
     /// Writes the file of a player that holds the models of a project. It borrows the runtime of an earlier local job.
-    pub fn player(&self, name: &str, project: &str) {
+    pub(super) fn player(&self, name: &str, project: &str) {
         let staged = self.log.home.path(&format!("{project}/Assets/Benchctl/staged.json"));
         let command = json!([&self.agent[..], &[staged.to_str().unwrap().to_owned()]].concat());
         self.log.home.write(&format!("devices/{name}.toml"), format!("kind = 'player'\ncommand = {command}"));
     }
 
-    pub fn forget_jobs(&self) {
+    pub(super) fn forget_jobs(&self) {
         fs::remove_file(self.folder.path().join("jobs")).unwrap();
     }
 
     /// Adds the jobs that the host has written so far.
-    pub fn jobs(&mut self) {
+    pub(super) fn jobs(&mut self) {
         let written = fs::read_to_string(self.folder.path().join("jobs")).unwrap();
         let written = written.replace(self.log.home.root().canonicalize().unwrap().to_str().unwrap(), "[root]");
         let written = replace(&written, r#""(runtime|webgpu)":"[^"]*""#, |key| format!(r#""{}":"[library]""#, &key[1]));

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use crate::support::Scratch;
 
 /// Writes an entry as of a day of March 2026, and gives its id. No number in it may need an exponent.
-pub fn store(home: &Scratch, day: usize, mut entry: Value) -> String {
+pub(super) fn store(home: &Scratch, day: usize, mut entry: Value) -> String {
     entry["format"] = json!(1);
     entry["recorded"] = json!(format!("2026-03-{day:02}T02:00:00Z"));
     if entry["kind"] == "measurement" {
@@ -24,17 +24,17 @@ pub fn store(home: &Scratch, day: usize, mut entry: Value) -> String {
 }
 
 /// `base`, with the fields of `more` added or put in their place.
-pub fn with(mut base: Value, more: Value) -> Value {
+pub(super) fn with(mut base: Value, more: Value) -> Value {
     base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     base
 }
 
-pub fn estimate(ratio: f64) -> Value {
+pub(super) fn estimate(ratio: f64) -> Value {
     json!({ "ratio": ratio, "low": ratio - 0.01, "high": ratio + 0.01 })
 }
 
 /// An arm with no figures. Its name is a variant and a backend.
-pub fn arm(name: &str, verdict: &str) -> Value {
+pub(super) fn arm(name: &str, verdict: &str) -> Value {
     let (variant, backend) = name.split_once('@').unwrap();
     json!({
         "name": name, "verdict": verdict, "passes": 240, "findings": [], "variant": variant, "backend": backend,
@@ -43,14 +43,14 @@ pub fn arm(name: &str, verdict: &str) -> Value {
     })
 }
 
-pub fn timed(name: &str, ratio: f64) -> Value {
+pub(super) fn timed(name: &str, ratio: f64) -> Value {
     let verdict = if ratio < 1.0 { "faster" } else { "slower" };
     let figures = json!({ "time": estimate(ratio), "best": estimate(ratio), "size_ratio": 0.25, "memory_ratio": 0.5 });
     with(arm(name, verdict), figures)
 }
 
 /// The first arm is the baseline. The machine has a GPU.
-pub fn measurement(model: &str, arms: &[Value]) -> Value {
+pub(super) fn measurement(model: &str, arms: &[Value]) -> Value {
     json!({
         "kind": "measurement", "model": model, "task": "tensors", "device": "desk", "baseline": arms[0]["name"],
         "arms": arms, "seed": 7,

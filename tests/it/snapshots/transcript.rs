@@ -10,12 +10,12 @@ use sha2::{Digest, Sha256};
 
 use crate::support::{Ran, Scratch};
 
-pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+pub(super) const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// JSON that fits this many columns goes on one line.
 const WIDTH: usize = 140;
 
-pub struct Transcript {
+pub(super) struct Transcript {
     pub home: Scratch,
     text: String,
     /// Whether entries and runs are made as it goes, so that their ids and dates differ each time.
@@ -26,23 +26,23 @@ pub struct Transcript {
 
 impl Transcript {
     /// For commands that record nothing. Ids and dates stay as they are.
-    pub fn fixed(mut home: Scratch) -> Self {
+    pub(super) fn fixed(mut home: Scratch) -> Self {
         home.env.extend([("COLUMNS", "100"), ("GITHUB_STEP_SUMMARY", "")].map(|(key, to)| (key.into(), to.into())));
         Self { home, text: String::new(), is_live: false, ids: Vec::new() }
     }
 
-    pub fn live(home: Scratch) -> Self {
+    pub(super) fn live(home: Scratch) -> Self {
         Self { is_live: true, ..Self::fixed(home) }
     }
 
     /// Runs benchctl with these words, quoted as for a shell.
-    pub fn run(&mut self, line: &str) -> Ran {
+    pub(super) fn run(&mut self, line: &str) -> Ran {
         let words = shlex::split(line).unwrap();
         let command = self.home.command(&Vec::from_iter(words.iter().map(String::as_str)));
         self.run_as(line, command)
     }
 
-    pub fn run_as(&mut self, line: &str, mut command: Command) -> Ran {
+    pub(super) fn run_as(&mut self, line: &str, mut command: Command) -> Ran {
         let ran = Ran::from(command.output().unwrap());
         let stderr: String = ran.stderr.lines().map(|line| format!("2> {line}\n")).collect();
         // Masked first, or the length of what varies would move the folds.
@@ -51,29 +51,29 @@ impl Transcript {
         ran
     }
 
-    pub fn add(&mut self, heading: &str, text: &str) {
+    pub(super) fn add(&mut self, heading: &str, text: &str) {
         let part = self.masked(&format!("━━ {heading}\n{text}\n"));
         self.text += &part;
     }
 
     /// Adds the names of the files that match.
-    pub fn list(&mut self, pattern: &str) {
+    pub(super) fn list(&mut self, pattern: &str) {
         let names: String = self.matches(pattern).iter().map(|name| format!("{name}\n")).collect();
         self.add(&format!("the files {pattern}"), &names);
     }
 
     /// Adds each file that matches, whole.
-    pub fn files(&mut self, pattern: &str) {
+    pub(super) fn files(&mut self, pattern: &str) {
         self.files_as(pattern, folded_if_json);
     }
 
     /// The same, with each picture cut down to its words, and without the style sheet.
-    pub fn outlines(&mut self, pattern: &str) {
+    pub(super) fn outlines(&mut self, pattern: &str) {
         self.files_as(pattern, outline);
     }
 
     /// The same, cut down to its first lines.
-    pub fn openings(&mut self, pattern: &str, lines: usize) {
+    pub(super) fn openings(&mut self, pattern: &str, lines: usize) {
         self.files_as(pattern, |text| opening(text, lines));
     }
 
@@ -120,7 +120,7 @@ impl Transcript {
 
     /// Compares all of it with `tests/snapshots/<name>.txt`.
     #[track_caller]
-    pub fn check(self, name: &str) {
+    pub(super) fn check(self, name: &str) {
         let path = PathBuf::from(format!("{ROOT}/tests/snapshots/{name}.txt"));
         let expected = snapbox::Data::read_from(&path, Some(snapbox::data::DataFormat::Text)).raw();
         snapbox::Assert::new().action_env("SNAPSHOTS").eq(snapbox::Data::text(self.text).raw(), expected);
@@ -128,13 +128,13 @@ impl Transcript {
 }
 
 /// Their paths from `folder`.
-pub fn files_under(folder: &Path, pattern: &str) -> Vec<String> {
+pub(super) fn files_under(folder: &Path, pattern: &str) -> Vec<String> {
     let pattern = format!("{}/{pattern}", glob::Pattern::escape(folder.to_str().unwrap()));
     let files = glob::glob(&pattern).unwrap().map(Result::unwrap).filter(|path| path.is_file());
     files.map(|path| path.strip_prefix(folder).unwrap().to_str().unwrap().to_owned()).collect()
 }
 
-pub fn replace(text: &str, pattern: &str, with: impl FnMut(&Captures) -> String) -> String {
+pub(super) fn replace(text: &str, pattern: &str, with: impl FnMut(&Captures) -> String) -> String {
     static COMPILED: Mutex<Vec<Regex>> = Mutex::new(Vec::new());
     let regex = {
         let mut compiled = COMPILED.lock().unwrap();
@@ -151,7 +151,7 @@ fn digest(text: &str) -> String {
 }
 
 /// The first lines, and a digest of the rest.
-pub fn opening(text: &str, lines: usize) -> String {
+pub(super) fn opening(text: &str, lines: usize) -> String {
     let all: Vec<_> = text.split_inclusive('\n').collect();
     match all.split_at_checked(lines) {
         Some((first, rest)) if !rest.is_empty() => {
@@ -178,7 +178,7 @@ fn folded_if_json(text: &str) -> String {
 }
 
 /// Puts as many of an object's or a list's short members on a line as fit.
-pub fn folded(value: &Value, depth: usize) -> String {
+pub(super) fn folded(value: &Value, depth: usize) -> String {
     let (members, [open, close]): (Vec<_>, _) = match value {
         _ if value.to_string().len() + depth <= WIDTH => return value.to_string(),
         Value::Array(items) => (items.iter().map(|item| folded(item, depth + 1)).collect(), ['[', ']']),

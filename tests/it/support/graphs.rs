@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 /// `y = x + constant`, where `x` is f32 `[batch, 4]`.
-pub fn add(constant: f32) -> Vec<u8> {
+pub(crate) fn add(constant: f32) -> Vec<u8> {
     Builder::new()
         .input("x", DType::F32, "batch, 4")
         .initializer("constant", &tensor(DType::F32, &[], [constant.into()]))
@@ -18,7 +18,7 @@ pub fn add(constant: f32) -> Vec<u8> {
 }
 
 /// `x`, f32 `[batch, width]`, through `layers` MatMuls to `y`. A longer chain starts with a shorter one's weights.
-pub fn matmul_chain(layers: usize, width: usize) -> Vec<u8> {
+pub(crate) fn matmul_chain(layers: usize, width: usize) -> Vec<u8> {
     let shape = format!("batch, {width}");
     let mut model = Builder::new().input("x", DType::F32, &shape).output("y", DType::F32, &shape);
     let value = |layer| match layer {
@@ -35,17 +35,17 @@ pub fn matmul_chain(layers: usize, width: usize) -> Vec<u8> {
     model.bytes()
 }
 
-pub fn tensor(dtype: DType, shape: &[usize], values: impl IntoIterator<Item = f64>) -> Tensor {
+pub(crate) fn tensor(dtype: DType, shape: &[usize], values: impl IntoIterator<Item = f64>) -> Tensor {
     Tensor::from_values(dtype, shape.to_vec(), values).unwrap()
 }
 
 /// Seeded f32 values, uniform between `-bound` and `bound`.
-pub fn random(shape: &[usize], bound: f64, seed: u64) -> Tensor {
+pub(crate) fn random(shape: &[usize], bound: f64, seed: u64) -> Tensor {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     tensor(DType::F32, shape, (0..shape.iter().product::<usize>()).map(|_| rng.random_range(-bound..bound)))
 }
 
-pub enum Attr {
+pub(crate) enum Attr {
     Int(i64),
     Ints(Vec<i64>),
     Float(f32),
@@ -56,49 +56,49 @@ pub enum Attr {
 
 impl Attr {
     /// An element type, as Cast's `to` takes it.
-    pub fn dtype(dtype: DType) -> Self {
+    pub(crate) fn dtype(dtype: DType) -> Self {
         Self::Int(element::number(dtype).into())
     }
 }
 
 /// Shapes are written as text: `"batch, 4"`, `"?, 3"` with an unnamed dimension, or `""` for a scalar.
 #[derive(Clone)]
-pub struct Builder {
+pub(crate) struct Builder {
     graph: Box<GraphProto>,
     opsets: Vec<OperatorSetIdProto>,
 }
 
 impl Builder {
     /// An empty model at operator set 17.
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let graph = Box::new(GraphProto { name: Some("test".into()), ..Default::default() });
         Self { graph, opsets: Vec::new() }.opset("", 17)
     }
 
     /// Imports a domain, or changes its version. The standard domain is `""`.
-    pub fn opset(mut self, domain: &str, version: i64) -> Self {
+    pub(crate) fn opset(mut self, domain: &str, version: i64) -> Self {
         self.opsets.retain(|opset| opset.domain() != domain);
         self.opsets.push(OperatorSetIdProto { domain: Some(domain.into()), version: Some(version) });
         self
     }
 
-    pub fn input(mut self, name: &str, dtype: DType, shape: &str) -> Self {
+    pub(crate) fn input(mut self, name: &str, dtype: DType, shape: &str) -> Self {
         self.graph.input.push(value_info(name, dtype, shape));
         self
     }
 
-    pub fn output(mut self, name: &str, dtype: DType, shape: &str) -> Self {
+    pub(crate) fn output(mut self, name: &str, dtype: DType, shape: &str) -> Self {
         self.graph.output.push(value_info(name, dtype, shape));
         self
     }
 
-    pub fn initializer(mut self, name: &str, tensor: &Tensor) -> Self {
+    pub(crate) fn initializer(mut self, name: &str, tensor: &Tensor) -> Self {
         self.graph.initializer.push(stored(name, tensor));
         self
     }
 
     /// `op` may start with a domain, as in `com.microsoft.Gelu`.
-    pub fn node(mut self, op: &str, inputs: &[&str], outputs: &[&str]) -> Self {
+    pub(crate) fn node(mut self, op: &str, inputs: &[&str], outputs: &[&str]) -> Self {
         let (domain, op) = op.rsplit_once('.').unwrap_or(("", op));
         self.graph.node.push(NodeProto {
             name: Some(format!("{op}_{}", self.graph.node.len())),
@@ -112,7 +112,7 @@ impl Builder {
     }
 
     /// Gives the latest node an attribute.
-    pub fn attr(mut self, name: &str, value: Attr) -> Self {
+    pub(crate) fn attr(mut self, name: &str, value: Attr) -> Self {
         let of = |kind| AttributeProto { name: Some(name.into()), r#type: Some(kind), ..Default::default() };
         self.graph.node.last_mut().unwrap().attribute.push(match value {
             Attr::Int(i) => AttributeProto { i: Some(i), ..of(attribute::INT) },
@@ -126,16 +126,16 @@ impl Builder {
     }
 
     /// The model, to be changed in ways that the builder has no word for.
-    pub fn proto(self) -> ModelProto {
+    pub(crate) fn proto(self) -> ModelProto {
         ModelProto { ir_version: Some(10), graph: Some(*self.graph), opset_import: self.opsets, ..Default::default() }
     }
 
-    pub fn bytes(self) -> Vec<u8> {
+    pub(crate) fn bytes(self) -> Vec<u8> {
         self.proto().encode_to_vec()
     }
 
     /// The model, and the file that it expects at `location`, which holds all its initializers.
-    pub fn bytes_with_external(mut self, location: &str) -> (Vec<u8>, Vec<u8>) {
+    pub(crate) fn bytes_with_external(mut self, location: &str) -> (Vec<u8>, Vec<u8>) {
         let mut data = Vec::new();
         for tensor in &mut self.graph.initializer {
             let bytes = tensor.raw_data.take().unwrap();
@@ -172,7 +172,7 @@ fn value_info(name: &str, dtype: DType, shape: &str) -> ValueInfoProto {
 }
 
 /// An `.npy` file of an f32 matrix.
-pub fn npy(values: &Tensor, [rows, columns]: [usize; 2]) -> Vec<u8> {
+pub(crate) fn npy(values: &Tensor, [rows, columns]: [usize; 2]) -> Vec<u8> {
     let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({rows}, {columns}), }}");
     [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes(), values.bytes()].concat()
 }

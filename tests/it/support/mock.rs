@@ -6,17 +6,17 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 /// A server that answers each request's head with what `answer` makes of it.
-pub struct Mock {
+pub(crate) struct Mock {
     pub address: String,
     requests: Arc<Mutex<Vec<String>>>,
 }
 
 impl Mock {
-    pub fn start(answer: impl Fn(&str) -> Vec<u8> + Send + Sync + 'static) -> Self {
+    pub(crate) fn start(answer: impl Fn(&str) -> Vec<u8> + Send + Sync + 'static) -> Self {
         Self::start_raw(move |request, stream| drop(stream.write_all(&answer(request))))
     }
 
-    pub fn start_raw(answer: impl Fn(&str, &mut TcpStream) + Send + Sync + 'static) -> Self {
+    pub(crate) fn start_raw(answer: impl Fn(&str, &mut TcpStream) + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mock = Self { address: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
         let (requests, answer) = (mock.requests.clone(), Arc::new(answer));
@@ -34,11 +34,11 @@ impl Mock {
         mock
     }
 
-    pub fn take_requests(&self) -> Vec<String> {
+    pub(crate) fn take_requests(&self) -> Vec<String> {
         std::mem::take(&mut self.requests.lock().unwrap())
     }
 }
 
-pub fn head(status: u16, headers: &str) -> Vec<u8> {
+pub(crate) fn head(status: u16, headers: &str) -> Vec<u8> {
     format!("HTTP/1.1 {status} X\r\nconnection: close\r\n{headers}\r\n").into_bytes()
 }

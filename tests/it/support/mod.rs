@@ -1,11 +1,11 @@
 //! What the tests share: scratch workspaces and the real binary.
 
-pub mod canned;
-pub mod graphs;
-pub mod mock;
-pub mod mono;
-pub mod rig;
-pub mod wheels;
+pub(crate) mod canned;
+pub(crate) mod graphs;
+pub(crate) mod mock;
+pub(crate) mod mono;
+pub(crate) mod rig;
+pub(crate) mod wheels;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -17,29 +17,29 @@ use benchctl::progress::Progress;
 use serde_json::Value;
 
 /// Starts a plan that is done in about a second. More keys of `[protocol]` may follow it.
-pub const QUICK: &str = "[protocol]\nmargin = 0.5\ntime_limit = \"1s\"\n";
+pub(crate) const QUICK: &str = "[protocol]\nmargin = 0.5\ntime_limit = \"1s\"\n";
 
 /// An empty folder in which the real binary runs.
-pub struct Scratch {
+pub(crate) struct Scratch {
     folder: tempfile::TempDir,
     /// Set for every command, the later over the earlier.
     pub env: Vec<(String, String)>,
 }
 
 impl Scratch {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self { folder: tempfile::tempdir().unwrap(), env: Vec::new() }
     }
 
-    pub fn root(&self) -> &Path {
+    pub(crate) fn root(&self) -> &Path {
         self.folder.path()
     }
 
-    pub fn path(&self, name: &str) -> PathBuf {
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.root().join(name)
     }
 
-    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+    pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, content).unwrap();
@@ -47,7 +47,7 @@ impl Scratch {
     }
 
     /// Copies a folder of `tests/cases` here.
-    pub fn with_case(self, name: &str) -> Self {
+    pub(crate) fn with_case(self, name: &str) -> Self {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases").join(name);
         assert!(folder.is_dir(), "there is no case `{name}`");
         let pattern = format!("{}/**/*", glob::Pattern::escape(folder.to_str().unwrap()));
@@ -57,23 +57,23 @@ impl Scratch {
         self
     }
 
-    pub fn read(&self, name: &str) -> String {
+    pub(crate) fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    pub fn command(&self, args: &[&str]) -> Command {
+    pub(crate) fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_benchctl"));
         command.current_dir(self.root()).args(args).env("NO_COLOR", "1").envs(self.env.iter().cloned());
         command
     }
 
-    pub fn run(&self, args: &[&str]) -> Ran {
+    pub(crate) fn run(&self, args: &[&str]) -> Ran {
         Ran::from(self.command(args).output().unwrap())
     }
 
     /// Writes `<name>.onnx` for each variant, and gives the plan's tables for a model that has them
     /// and `keys`. The first variant is the baseline.
-    pub fn model(&self, model: &str, keys: &str, variants: &[(&str, Vec<u8>)]) -> String {
+    pub(crate) fn model(&self, model: &str, keys: &str, variants: &[(&str, Vec<u8>)]) -> String {
         let mut text =
             format!("[models.{model}]\nbaseline = \"{}\"\n{keys}\n[models.{model}.variants]\n", variants[0].0);
         for (name, bytes) in variants {
@@ -84,14 +84,14 @@ impl Scratch {
     }
 
     /// Writes [`QUICK`] and `rest` as `plan.toml`, and runs it with `--json`.
-    pub fn run_plan(&self, rest: &str) -> Ran {
+    pub(crate) fn run_plan(&self, rest: &str) -> Ran {
         self.write("plan.toml", format!("{QUICK}{rest}"));
         self.run(&["run", "plan.toml", "--json"])
     }
 
     /// Every file under `ledger/entries/`, each of which must be whole JSON.
     #[track_caller]
-    pub fn entries(&self) -> Vec<Value> {
+    pub(crate) fn entries(&self) -> Vec<Value> {
         let pattern = format!("{}/ledger/entries/**/*", glob::Pattern::escape(self.root().to_str().unwrap()));
         let files = glob::glob(&pattern).unwrap().map(Result::unwrap).filter(|path| path.is_file());
         files.map(|path| serde_json::from_slice(&fs::read(path).unwrap()).unwrap()).collect()
@@ -99,7 +99,7 @@ impl Scratch {
 }
 
 #[derive(Debug)]
-pub struct Ran {
+pub(crate) struct Ran {
     pub status: Option<i32>,
     pub stdout: String,
     pub stderr: String,
@@ -114,14 +114,14 @@ impl From<std::process::Output> for Ran {
 
 impl Ran {
     #[track_caller]
-    pub fn exits(self, status: i32) -> Self {
+    pub(crate) fn exits(self, status: i32) -> Self {
         assert_eq!(self.status, Some(status), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
         self
     }
 
     /// Asserts that stdout or stderr holds these words, however they were folded into lines.
     #[track_caller]
-    pub fn says(self, words: &str) -> Self {
+    pub(crate) fn says(self, words: &str) -> Self {
         let all = format!("{}\n{}", self.stdout, self.stderr);
         let unfolded = all.split_whitespace().collect::<Vec<_>>().join(" ");
         assert!(unfolded.contains(words), "`{words}` is not in:\n{all}");
@@ -129,19 +129,19 @@ impl Ran {
     }
 
     #[track_caller]
-    pub fn json(&self) -> Value {
+    pub(crate) fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:#?}"))
     }
 
     /// The first element of `results`, or null.
     #[track_caller]
-    pub fn result(&self) -> Value {
+    pub(crate) fn result(&self) -> Value {
         self.json()["results"][0].clone()
     }
 
     /// The first arm of this name, such as `int8@cpu`, or of this variant, in any result.
     #[track_caller]
-    pub fn arm(&self, name: &str) -> Value {
+    pub(crate) fn arm(&self, name: &str) -> Value {
         let json = self.json();
         let mut arms = json["results"].as_array().into_iter().flatten().flat_map(|one| one["arms"].as_array().unwrap());
         let named = |arm: &&Value| arm["name"] == name || arm["name"].as_str().unwrap().split('@').next() == Some(name);
@@ -150,18 +150,18 @@ impl Ran {
 }
 
 /// An arm's finding with this code.
-pub fn finding<'a>(arm: &'a Value, code: &str) -> Option<&'a Value> {
+pub(crate) fn finding<'a>(arm: &'a Value, code: &str) -> Option<&'a Value> {
     arm["findings"].as_array().unwrap().iter().find(|finding| finding["code"] == code)
 }
 
 #[track_caller]
-pub fn number(value: &Value) -> f64 {
+pub(crate) fn number(value: &Value) -> f64 {
     value.as_f64().unwrap_or_else(|| panic!("{value} is not a number"))
 }
 
 /// A scratch folder for a test that runs models; `None`, and the test is skipped, without ONNX Runtime.
 #[track_caller]
-pub fn with_runtime() -> Option<Scratch> {
+pub(crate) fn with_runtime() -> Option<Scratch> {
     static MISSING: LazyLock<Option<String>> =
         LazyLock::new(|| Store::new(Progress::silent()).unwrap().runtime().err().map(|error| format!("{error:#}")));
     MISSING.as_deref().inspect(|why| skip(why)).is_none().then(Scratch::new)
@@ -169,7 +169,7 @@ pub fn with_runtime() -> Option<Scratch> {
 
 /// The same, with the software Vulkan driver as the only GPU, and the WebGPU provider fetched.
 #[track_caller]
-pub fn with_gpu() -> Option<Scratch> {
+pub(crate) fn with_gpu() -> Option<Scratch> {
     static ENV: LazyLock<Result<Vec<(String, String)>, String>> = LazyLock::new(|| {
         Store::new(Progress::silent()).unwrap().webgpu().map_err(|error| format!("{error:#}"))?;
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/software-gpu.sh");
@@ -187,7 +187,7 @@ pub fn with_gpu() -> Option<Scratch> {
 
 /// The same, for a test that also needs these `hf:` files.
 #[track_caller]
-pub fn with_hub(files: &[&str]) -> Option<Scratch> {
+pub(crate) fn with_hub(files: &[&str]) -> Option<Scratch> {
     let store = Store::new(Progress::silent()).unwrap();
     match files.iter().find_map(|file| store.fetch(&Source::parse(file, Path::new("")).unwrap()).err()) {
         Some(error) => {
@@ -201,7 +201,7 @@ pub fn with_hub(files: &[&str]) -> Option<Scratch> {
 /// Python with the packages of `scripts/requirements.txt`, in the repository's root, so that a script is
 /// `tests/python/NAME.py`. `None`, and the test is skipped, where it cannot be set up.
 #[track_caller]
-pub fn python() -> Option<Command> {
+pub(crate) fn python() -> Option<Command> {
     fn command() -> Command {
         let mut command = Command::new("bash");
         command.current_dir(env!("CARGO_MANIFEST_DIR")).arg("scripts/python.sh");
@@ -218,7 +218,7 @@ pub fn python() -> Option<Command> {
 /// Says that a test cannot run for want of an extra. CI provides every extra, and sets
 /// `BENCHCTL_TEST_NO_SKIPS` so that a missing one fails.
 #[track_caller]
-pub fn skip(why: &str) {
+pub(crate) fn skip(why: &str) {
     use std::io::Write;
     assert!(std::env::var_os("BENCHCTL_TEST_NO_SKIPS").is_none(), "nothing may be skipped here: {why}");
     // Written past the harness, which would swallow `eprintln!` from a passing test.

@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 
 use super::{Ran, skip};
 
-pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+pub(crate) const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Compiles these globs, with warnings as errors.
-pub fn compile(output: &Path, flags: &[&str], sources: &[&str]) {
+pub(crate) fn compile(output: &Path, flags: &[&str], sources: &[&str]) {
     let sources =
         sources.iter().flat_map(|pattern| glob::glob(&format!("{}/{pattern}", glob::Pattern::escape(ROOT))).unwrap());
     let mut mcs = Command::new("mcs");
@@ -19,7 +19,7 @@ pub fn compile(output: &Path, flags: &[&str], sources: &[&str]) {
 
 /// The core with a test engine. `None`, and the test is skipped, without Mono.
 #[track_caller]
-pub fn stand_in() -> Option<PathBuf> {
+pub(crate) fn stand_in() -> Option<PathBuf> {
     static BUILT: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
         Command::new("mcs").arg("--version").output().ok()?;
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();

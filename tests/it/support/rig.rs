@@ -8,7 +8,7 @@ use benchctl::progress::Progress;
 
 use super::{Ran, Scratch, skip, with_runtime};
 
-pub const SERIALS: [&str; 2] = ["127.0.0.1:5555", "127.0.0.1:5557"];
+pub(crate) const SERIALS: [&str; 2] = ["127.0.0.1:5555", "127.0.0.1:5557"];
 
 const RIG: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rig/rig");
 
@@ -18,7 +18,7 @@ const RIG_FAILED: i32 = 125;
 /// Outside the rig, runs the calling test again inside it and gives `None`. Inside, gives a scratch
 /// folder with the device files `one` and `two`. There is no network inside, so fetch files before this.
 #[track_caller]
-pub fn with_rig() -> Option<Scratch> {
+pub(crate) fn with_rig() -> Option<Scratch> {
     let mut scratch = with_runtime()?;
     if std::env::var_os("ANDROID_RIG_STATE").is_some() {
         scratch.env.push(("HF_HUB_OFFLINE".into(), "1".into()));
@@ -40,7 +40,7 @@ pub fn with_rig() -> Option<Scratch> {
 }
 
 /// What a command prints on a device.
-pub fn shell(device: usize, command: &str) -> String {
+pub(crate) fn shell(device: usize, command: &str) -> String {
     Ran::from(Command::new("adb").args(["-s", SERIALS[device], "shell", command]).output().unwrap())
         .stdout
         .trim()
@@ -48,17 +48,17 @@ pub fn shell(device: usize, command: &str) -> String {
 }
 
 /// Sets one of the files by which the rig's stand-ins are steered.
-pub fn steer(device: usize, file: &str, value: &str) {
+pub(crate) fn steer(device: usize, file: &str, value: &str) {
     shell(device, &format!("echo '{value}' >/data/local/tmp/rig/{file}"));
 }
 
 /// `freeze`, `thaw` or `kill`.
-pub fn fault(what: &str, device: usize) {
+pub(crate) fn fault(what: &str, device: usize) {
     assert!(Command::new("rig").args([what, &(device + 1).to_string()]).status().unwrap().success());
 }
 
 #[track_caller]
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+pub(crate) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
         assert!(start.elapsed() < Duration::from_secs(120), "it never came that {what}");
@@ -68,7 +68,7 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 
 impl Scratch {
     /// Writes a device file whose agent and runtime are this machine's.
-    pub fn device(&self, name: &str, device: usize, more: &str) {
+    pub(crate) fn device(&self, name: &str, device: usize, more: &str) {
         let runtime = Store::new(Progress::silent()).unwrap().runtime().unwrap();
         let (serial, agent) = (SERIALS[device], env!("CARGO_BIN_EXE_benchctl"));
         let text = format!(
@@ -78,7 +78,7 @@ impl Scratch {
         self.write(&format!("devices/{name}.toml"), text);
     }
 
-    pub fn spawn(&self, args: &[&str]) -> Child {
+    pub(crate) fn spawn(&self, args: &[&str]) -> Child {
         self.command(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
 }

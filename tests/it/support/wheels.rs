@@ -6,20 +6,20 @@ use std::path::{Path, PathBuf};
 use super::{python, skip};
 
 /// A wheel's file name, and its pinned requirement.
-pub struct Wheel(&'static str, &'static str);
+pub(crate) struct Wheel(&'static str, &'static str);
 
-pub const SILERO: Wheel = Wheel(
+pub(crate) const SILERO: Wheel = Wheel(
     "silero_vad-6.3-py3-none-any.whl",
     "silero-vad==6.3 --hash=sha256:4ac390372ab796e13051684f3f61bb87e2ee49ed947626285f4d55a19e6a3b90",
 );
-pub const ONNX: Wheel = Wheel(
+pub(crate) const ONNX: Wheel = Wheel(
     "onnx-1.19.1.whl",
     "onnx==1.19.1 --hash=sha256:1839af08ab4a909e4af936b8149c27f8c64b96138981024e251906e0539d8bf9",
 );
 
 impl Wheel {
     /// `None`, and the test is skipped, where it cannot be fetched.
-    pub fn open(&self) -> Option<zip::ZipArchive<File>> {
+    pub(crate) fn open(&self) -> Option<zip::ZipArchive<File>> {
         Some(zip::ZipArchive::new(File::open(self.fetch()?).unwrap()).unwrap())
     }
 

@@ -49,15 +49,16 @@ impl Unit {
     }
 
     /// Whether [`Unit::folder`] gives such names.
-    pub(super) fn is_folder(name: &str) -> bool {
+    pub(crate) fn is_folder(name: &str) -> bool {
         let is_hash =
             |hash: &str| hash.len() == Hash::of(b"").short().len() && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
         matches!(name.split('_').collect::<Vec<_>>()[..], [_, _, hash] if is_hash(hash))
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Cause {
     /// The only cause that is worth another try.
     Device,
@@ -66,17 +67,6 @@ pub enum Cause {
     /// The host could not store the result, or the night was interrupted.
     Host,
     Deadline,
-}
-
-impl Cause {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Device => "device",
-            Self::Model => "model",
-            Self::Host => "host",
-            Self::Deadline => "deadline",
-        }
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -99,7 +89,7 @@ impl Gap {
         Self { cause, reason: brief.unwrap_or(reason), summary: None }
     }
 
-    pub fn summed_up(self, summary: impl Into<String>) -> Self {
+    pub(crate) fn summed_up(self, summary: impl Into<String>) -> Self {
         Self { summary: Some(summary.into()), ..self }
     }
 
@@ -110,7 +100,7 @@ impl Gap {
     }
 
     /// What a job summary or JUnit may say. No filter could find an input's name in `reason`, so none of it is used.
-    pub fn public_reason(&self) -> &str {
+    pub(crate) fn public_reason(&self) -> &str {
         self.summary.as_deref().unwrap_or(match self.cause {
             Cause::Device => "the device could not be reached, or stopped working",
             Cause::Model => "the plan, its files or its inputs could not be used",

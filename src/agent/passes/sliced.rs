@@ -3,29 +3,28 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
-use ort::session::SessionInputValue;
-use ort::value::DynValue;
 
-use super::{Graph, values};
+use super::graph::Graph;
 use crate::agent::Loaded;
+use crate::agent::session::{Outputs, Session, Value};
 use crate::wire::Tensors;
 
-pub struct Sliced {
+pub(crate) struct Sliced<S: Session> {
     /// What the slices of this pass have given. Before the graphs, so that it is dropped first.
-    made: HashMap<String, DynValue>,
+    made: HashMap<String, S::Value>,
     /// The inputs that no slice gives.
-    fed: HashMap<String, DynValue>,
-    graphs: Vec<Graph>,
+    fed: HashMap<String, S::Value>,
+    graphs: Vec<Graph<S>>,
     outputs: Vec<String>,
 }
 
-impl Sliced {
-    pub fn new(graphs: Vec<Graph>, outputs: Vec<String>) -> Self {
+impl<S: Session> Sliced<S> {
+    pub(crate) fn new(graphs: Vec<Graph<S>>, outputs: Vec<String>) -> Self {
         Self { made: HashMap::new(), fed: HashMap::new(), graphs, outputs }
     }
 }
 
-impl Loaded for Sliced {
+impl<S: Session> Loaded for Sliced<S> {
     fn feed(&mut self, input: &Tensors) -> Result<()> {
         self.fed.clear();
         for (index, graph) in self.graphs.iter().enumerate() {
@@ -52,12 +51,12 @@ impl Loaded for Sliced {
         let graph = self.graphs.get_mut(index).context("the arm has no such slice")?;
         let value = |name: &str| {
             let value = self.made.get(name).or_else(|| self.fed.get(name));
-            value.map(SessionInputValue::from).with_context(|| format!("nothing feeds the input `{name}`"))
+            value.map(Value::lend).with_context(|| format!("nothing feeds the input `{name}`"))
         };
         let inputs = graph.inputs().map(value).collect::<Result<Vec<_>>>()?;
         let names = graph.outputs.clone();
         let given: Vec<_> = {
-            let mut outputs = graph.run(&inputs)?;
+            let mut outputs = graph.session.run(&inputs)?;
             names.into_iter().filter_map(|name| outputs.remove(&name).map(|value| (name, value))).collect()
         };
         drop(inputs);
@@ -70,7 +69,7 @@ impl Loaded for Sliced {
         let mut tensors = Tensors::default();
         for name in &self.outputs {
             let value = self.made.get(name).with_context(|| format!("no slice gave the output `{name}`"))?;
-            tensors.0.extend(values::to_tensor(value)?.map(|tensor| (name.clone(), tensor)));
+            tensors.0.extend(value.to_tensor()?.map(|tensor| (name.clone(), tensor)));
         }
         Ok(tensors)
     }

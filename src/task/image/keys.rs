@@ -4,10 +4,27 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::document::Place;
+use crate::data::Named;
+use crate::document::{Place, Table, TextOr};
+use crate::task::keys::Key;
+
+/// The table, and the `preprocessor_config.json` that it names.
+pub static IMAGE: Key<TextOr<Table<ImageKeys>>, (ImageKeys, Option<Named>)> = Key::checked(
+    "image",
+    "How images become tensors: a table, or the name of a preprocessor_config.json.",
+    |written, key| {
+        let image = match written {
+            TextOr::Text(name) => ImageKeys { preprocessor: Some(name), ..ImageKeys::default() },
+            TextOr::Full(Table(keys)) => keys,
+        };
+        image.check(&key.place)?;
+        let preprocessor = image.preprocessor.clone().map(|name| key.file(name)).transpose()?;
+        Ok((image, preprocessor))
+    },
+);
 
 /// Longer than any model takes. Three planes of floats of this size are 800 MB.
-pub const MAX_EDGE: usize = 8192;
+pub(crate) const MAX_EDGE: usize = 8192;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -17,30 +34,22 @@ pub struct ImageKeys {
     /// The tensor's size in pixels: one number, [width, height], or { width, height }.
     pub size: Option<Size>,
     /// How an image gets that size.
-    #[serde(alias = "resize", alias = "mode")]
     pub fit: Option<Fitting>,
     /// The length that the short edge is scaled to, before the centre is cut out.
-    #[serde(alias = "shortest_edge")]
     pub short_edge: Option<usize>,
     /// For fit = "short-edge": the most that the long edge may be.
-    #[serde(alias = "longest_edge", alias = "max_size")]
     pub long_edge: Option<usize>,
     /// How pixels are resampled. Default: "bilinear".
-    #[serde(alias = "resample", alias = "interpolation")]
     pub filter: Option<Filter>,
     /// The order of the tensor's axes. Default: what the model's input suggests.
     pub layout: Option<Layout>,
     /// The colours, in order. Default: "rgb", or "grey" for a model with one channel.
-    #[serde(alias = "order", alias = "channel_order", alias = "color", alias = "colour")]
     pub channels: Option<Channels>,
     /// Each byte is first multiplied by this. Default: 1/255.
-    #[serde(alias = "rescale", alias = "rescale_factor")]
     pub scale: Option<f64>,
     /// Then this is subtracted: one number, or one for each of the tensor's channels.
-    #[serde(alias = "image_mean")]
     pub mean: Option<PerChannel>,
     /// The result is divided by this: one number, or one for each of the tensor's channels.
-    #[serde(alias = "deviation", alias = "stddev", alias = "image_std")]
     pub std: Option<PerChannel>,
 }
 
@@ -55,7 +64,7 @@ pub enum Size {
 
 impl Size {
     /// Width, then height.
-    pub fn sides(self) -> [usize; 2] {
+    pub(crate) fn sides(self) -> [usize; 2] {
         match self {
             Self::Square(side) => [side; 2],
             Self::Pair([width, height]) | Self::Sides { width, height } => [width, height],
@@ -90,18 +99,16 @@ pub enum Filter {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Layout {
-    #[serde(alias = "NCHW", alias = "chw", alias = "CHW")]
+    #[serde(alias = "chw", alias = "CHW")]
     Nchw,
-    #[serde(alias = "NHWC", alias = "hwc", alias = "HWC")]
+    #[serde(alias = "hwc", alias = "HWC")]
     Nhwc,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Channels {
-    #[serde(alias = "RGB")]
     Rgb,
-    #[serde(alias = "BGR")]
     Bgr,
     #[serde(alias = "gray", alias = "grayscale", alias = "greyscale")]
     Grey,

@@ -1,48 +1,47 @@
 //! A pass that runs a whole recording through a stateful model, chunk by chunk.
 
 use anyhow::{Context, Result, ensure};
-use ort::session::SessionInputValue;
-use ort::value::DynValue;
 
-use super::{Graph, values};
+use super::graph::Graph;
 use crate::agent::Loaded;
+use crate::agent::session::{Outputs, Session, Value};
 use crate::wire::{DType, Phases, Stream, Tensor, Tensors};
 
-pub struct Streamer {
+pub(crate) struct Streamer<S: Session> {
     /// Each of the graph's inputs, in its order.
-    inputs: Vec<(String, Source)>,
-    windows: Vec<DynValue>,
+    inputs: Vec<(String, Source<S::Value>)>,
+    windows: Vec<S::Value>,
     program: Stream,
-    graph: Graph,
+    graph: Graph<S>,
 }
 
-enum Source {
+enum Source<V> {
     Window,
-    Constant(DynValue),
+    Constant(V),
     /// `output` of the chunk before, or `zero` for the first.
     State {
         output: String,
-        zero: DynValue,
+        zero: V,
     },
 }
 
-impl Streamer {
-    pub fn new(graph: Graph, program: Stream) -> Self {
+impl<S: Session> Streamer<S> {
+    pub(crate) fn new(graph: Graph<S>, program: Stream) -> Self {
         Self { inputs: Vec::new(), windows: Vec::new(), program, graph }
     }
 
     /// Shows each chunk's output to `take`. No state outlives the pass.
-    fn stream(&mut self, mut take: impl FnMut(&DynValue) -> Result<()>) -> Result<()> {
+    fn stream(&mut self, mut take: impl FnMut(&S::Value) -> Result<()>) -> Result<()> {
         let Self { inputs, windows, program, graph } = self;
-        let mut carried: Vec<Option<DynValue>> = inputs.iter().map(|_| None).collect();
+        let mut carried: Vec<Option<S::Value>> = inputs.iter().map(|_| None).collect();
         for window in windows.iter() {
             let values = inputs.iter().zip(&carried).map(|((name, source), latest)| match (source, latest) {
                 (_, Some(latest)) => graph.adopt(name, latest),
-                (Source::Window, None) => Ok(window.into()),
-                (Source::Constant(value) | Source::State { zero: value, .. }, None) => Ok(value.into()),
+                (Source::Window, None) => Ok(window.lend()),
+                (Source::Constant(value) | Source::State { zero: value, .. }, None) => Ok(value.lend()),
             });
-            let values = values.collect::<Result<Vec<SessionInputValue>>>()?;
-            let mut outputs = graph.run(&values)?;
+            let values = values.collect::<Result<Vec<_>>>()?;
+            let mut outputs = graph.session.run(&values)?;
             drop(values);
             let missing = |output: &str| format!("the model gave no output `{output}`");
             take(outputs.get(&program.output).with_context(|| missing(&program.output))?)?;
@@ -55,7 +54,7 @@ impl Streamer {
         Ok(())
     }
 
-    fn source(&self, name: &str, input: &Tensors) -> Result<Source> {
+    fn source(&self, name: &str, input: &Tensors) -> Result<Source<S::Value>> {
         Ok(match self.program.state.iter().find(|carried| carried.input == name) {
             Some(carried) => {
                 let zeros = vec![0; Tensor::byte_len(DType::U8, &carried.shape)?];
@@ -68,7 +67,7 @@ impl Streamer {
     }
 }
 
-impl Loaded for Streamer {
+impl<S: Session> Loaded for Streamer<S> {
     fn feed(&mut self, input: &Tensors) -> Result<()> {
         self.windows.clear();
         let program = &self.program;
@@ -88,14 +87,14 @@ impl Loaded for Streamer {
     }
 
     fn phases(&mut self) -> Result<Option<Phases>> {
-        self.graph.meter().map(|meter| meter.measure(|| self.pass())).transpose()
+        self.graph.session.meter().map(|meter| meter.measure(|| self.pass())).transpose()
     }
 
     fn outputs(&mut self) -> Result<Tensors> {
         let name = self.program.output.clone();
         let (mut form, mut data) = (None, Vec::new());
         self.stream(|value| {
-            let tensor = values::to_tensor(value)?.with_context(|| format!("`{name}` is not a numeric tensor"))?;
+            let tensor = value.to_tensor()?.with_context(|| format!("`{name}` is not a numeric tensor"))?;
             let (_, shape) = form.get_or_insert_with(|| (tensor.dtype(), tensor.shape().to_vec()));
             ensure!(
                 shape == tensor.shape(),

@@ -1,16 +1,20 @@
-//! One model file in a session: how the session is made, fed and run.
+//! One model file in a session: how the session is made and run.
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use ort::session::builder::GraphOptimizationLevel;
 use ort::session::{HasSelectedOutputs, OutputSelector, RunOptions, Session, SessionInputValue, SessionOutputs};
 use ort::value::DynValue;
 
-use super::bound::{Bound, Cache, Meter, Named};
+use super::bound::{Bound, Cache, Named};
 use super::denormals::{CAN_FLUSH, Flushing};
-use super::{Providers, Trace, plain, values};
-use crate::wire::{Backend, DType, FLUSH_DENORMALS, Feed, JobArm, JobGraph, Optimization, Residence, Tensor, Tensors};
+use super::error::plain;
+use super::profile::Trace;
+use super::providers::Providers;
+use super::values;
+use crate::agent::session::{self, Meter};
+use crate::wire::{Backend, DType, FLUSH_DENORMALS, JobArm, JobGraph, Optimization, Residence};
 
 /// An idle thread pool spins by default, which would slow the arm whose turn it is.
 const STOP_SPINNING: &str = "session.force_spinning_stop";
@@ -20,40 +24,39 @@ const OVERRIDING: [(&str, &str); 2] =
     [("session.intra_op_num_threads", "threads"), ("session.graph_optimization_level", "optimization")];
 
 /// The outputs of one run. They are on the host, but for a cache that stays on the device.
-pub enum Outputs<'a> {
+pub(crate) enum Outputs<'a> {
     Ordinary(SessionOutputs<'a>),
     Bound(Named),
 }
 
-impl Outputs<'_> {
-    pub fn get(&self, name: &str) -> Option<&DynValue> {
+impl session::Outputs<DynValue> for Outputs<'_> {
+    fn get(&self, name: &str) -> Option<&DynValue> {
         match self {
             Self::Ordinary(outputs) => outputs.get(name),
-            Self::Bound(outputs) => outputs.iter().find(|(own, _)| own == name).map(|(_, value)| value),
+            Self::Bound(outputs) => session::Outputs::get(outputs, name),
         }
     }
 
-    pub fn remove(&mut self, name: &str) -> Option<DynValue> {
+    fn remove(&mut self, name: &str) -> Option<DynValue> {
         match self {
             Self::Ordinary(outputs) => outputs.remove(name),
-            Self::Bound(outputs) => Some(outputs.swap_remove(outputs.iter().position(|(own, _)| own == name)?).1),
+            Self::Bound(outputs) => session::Outputs::remove(outputs, name),
         }
     }
 }
 
-pub struct Graph {
+pub(crate) struct OrtSession {
     /// Before the session, so that it is dropped first.
     bound: Option<Bound>,
     session: Session,
     wanted: RunOptions<HasSelectedOutputs>,
-    feeds: Vec<Feed>,
-    pub outputs: Vec<String>,
+    outputs: Vec<String>,
     flush_denormals: bool,
     trace: Option<Arc<Trace>>,
 }
 
-impl Graph {
-    pub fn load(
+impl OrtSession {
+    pub(crate) fn load(
         providers: &mut Providers,
         arm: &JobArm,
         graph: &JobGraph,
@@ -109,58 +112,19 @@ impl Graph {
         let bound = memory
             .map(|memory| Bound::new(&session, &providers.environment, memory, cache, meter.clone()))
             .transpose()?;
-        Ok(Self {
-            bound,
-            session,
-            wanted,
-            feeds: graph.feeds.clone(),
-            outputs: graph.outputs.clone(),
-            flush_denormals,
-            trace,
-        })
+        Ok(Self { bound, session, wanted, outputs: graph.outputs.clone(), flush_denormals, trace })
+    }
+}
+
+impl session::Session for OrtSession {
+    type Value = DynValue;
+    type Outputs<'a> = Outputs<'a>;
+
+    fn inputs(&self) -> impl Iterator<Item = (&str, Option<DType>)> {
+        self.session.inputs().iter().map(|port| (port.name(), port.dtype().tensor_type().and_then(values::dtype)))
     }
 
-    /// The names of the graph's inputs, in the order in which [`Self::run`] takes them.
-    pub fn inputs(&self) -> impl Iterator<Item = &str> {
-        self.session.inputs().iter().map(|input| input.name())
-    }
-
-    /// The shape of each tensor output as the runtime knows it before a run, with -1 for an open size.
-    pub fn output_shapes(&self) -> Vec<(String, Vec<i64>)> {
-        let ports = self.session.outputs().iter();
-        ports.filter_map(|port| Some((port.name().to_owned(), port.dtype().tensor_shape()?.to_vec()))).collect()
-    }
-
-    fn dtype(&self, input: &str) -> Result<DType> {
-        let port = self.session.inputs().iter().find(|port| port.name() == input);
-        let dtype = port.and_then(|port| port.dtype().tensor_type()).and_then(values::dtype);
-        dtype.with_context(|| format!("the model has no numeric input `{input}`"))
-    }
-
-    /// An earlier output as the value of one input. It is copied only where their types differ.
-    pub fn adopt<'a>(&self, input: &str, value: &'a DynValue) -> Result<SessionInputValue<'a>> {
-        if value.dtype().tensor_type().and_then(values::dtype) == Some(self.dtype(input)?) {
-            return Ok(value.into());
-        }
-        let tensor =
-            values::to_tensor(value)?.with_context(|| format!("what feeds `{input}` is not a numeric tensor"))?;
-        Ok(self.value(input, &tensor)?.into())
-    }
-
-    /// A tensor as the value of one input, converted to that input's type.
-    pub fn value(&self, input: &str, tensor: &Tensor) -> Result<DynValue> {
-        let dtype = self.dtype(input)?;
-        values::to_value(&tensor.cast(dtype).with_context(|| format!("input `{input}`"))?)
-    }
-
-    /// The value that the job's wiring gives to one input.
-    pub fn fed(&self, input: &str, tensors: &Tensors) -> Result<DynValue> {
-        let feed = self.feeds.iter().find(|feed| feed.input == input);
-        let tensor = feed.and_then(|feed| tensors.get(&feed.tensor));
-        self.value(input, tensor.with_context(|| format!("nothing feeds the input `{input}`"))?)
-    }
-
-    pub fn run<'a>(&'a mut self, inputs: &[SessionInputValue<'_>]) -> Result<Outputs<'a>> {
+    fn run(&mut self, inputs: &[SessionInputValue<'_>]) -> Result<Outputs<'_>> {
         if let Some(trace) = &self.trace {
             trace.before_run(&mut self.session)?;
         }
@@ -173,8 +137,12 @@ impl Graph {
         self.session.run_with_options(inputs, &self.wanted).map(Outputs::Ordinary).map_err(plain)
     }
 
-    /// `None` where the graph's transfers cannot be fenced.
-    pub fn meter(&self) -> Option<Meter> {
+    fn output_shapes(&self) -> Vec<(String, Vec<i64>)> {
+        let ports = self.session.outputs().iter();
+        ports.filter_map(|port| Some((port.name().to_owned(), port.dtype().tensor_shape()?.to_vec()))).collect()
+    }
+
+    fn meter(&self) -> Option<Meter> {
         self.bound.as_ref().map(|bound| bound.meter.clone())
     }
 }

@@ -3,13 +3,17 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::{gpu, ort};
-use crate::wire::backend::WGPU;
-use crate::wire::{Adapter, Described, Job, JobArm, Phases, Profile, Tensors};
+use crate::wire::{Adapter, Described, JobArm, Phases, Profile, Tensors};
 
-pub trait Backend {
+/// One runtime, in the agent. One that runs graphs only has to make a `Session` of each, for `passes::start`.
+pub trait Loader {
+    /// The runtime's name and version, for entries. `None` for one that is part of benchctl.
+    fn version(&self) -> Option<String> {
+        None
+    }
+
     /// Makes a new session, sharing nothing that it can avoid with earlier ones.
     fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>>;
 
@@ -85,41 +89,4 @@ pub struct Split {
     pub first: Duration,
     /// For all later tokens; zero where there was none.
     pub later: Duration,
-}
-
-/// The real backends. Each arm goes to the one that it names.
-pub struct Backends {
-    ort: Option<ort::Runtime>,
-    /// Only for a job with an arm that needs it. Opening the device is no part of that arm's load.
-    wgpu: Option<gpu::Kernels>,
-}
-
-impl Backends {
-    pub fn open(job: &Job) -> Result<Self> {
-        Ok(Self {
-            wgpu: job.arms.iter().any(|arm| arm.backend == WGPU.name).then(|| gpu::Kernels::open(job)),
-            ort: job.libraries.runtime.as_deref().map(|library| ort::Runtime::open(library, job)).transpose()?,
-        })
-    }
-
-    pub fn version(&self) -> String {
-        self.ort.as_ref().map(ort::Runtime::version).unwrap_or_default()
-    }
-}
-
-impl Backend for Backends {
-    fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>> {
-        match &mut self.wgpu {
-            Some(kernels) if arm.backend == WGPU.name => kernels.load(arm),
-            _ => self.ort.as_mut().context("the job names no ONNX Runtime library")?.load(arm),
-        }
-    }
-
-    fn profile(&mut self, arm: &JobArm, asked: &Profiling) -> Result<Option<Profiled>> {
-        self.ort.as_mut().map_or(Ok(None), |ort| ort.profile(arm, asked))
-    }
-
-    fn adapter(&self, arm: &JobArm) -> Option<Adapter> {
-        if arm.backend == WGPU.name { self.wgpu.as_ref()?.adapter(arm) } else { self.ort.as_ref()?.adapter(arm) }
-    }
 }

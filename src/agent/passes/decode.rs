@@ -5,43 +5,42 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use half::f16;
-use ort::session::SessionInputValue;
-use ort::value::DynValue;
 
-use super::Graph;
+use super::graph::Graph;
+use crate::agent::session::{Input, Outputs, Session, Value};
 use crate::agent::{Loaded, Split};
 use crate::wire::{DType, Decode, Phases, Rules, Stage, Supply, Tensor, Tensors};
 
-pub struct Decoder {
+pub(crate) struct Decoder<S: Session> {
     /// One value for each window, or a single `None` without an encoder.
-    windows: Vec<Option<DynValue>>,
+    windows: Vec<Option<S::Value>>,
     prompt: Vec<u32>,
     /// Where the input left it open.
     language: Option<u32>,
     follow: Option<Vec<u32>>,
     split: Split,
     program: Decode,
-    graphs: Vec<Graph>,
+    graphs: Vec<Graph<S>>,
 }
 
 /// What one window's loop carries from step to step.
-struct State {
+struct State<S: Session> {
     tokens: Vec<u32>,
     /// How many of them the cache covers.
     cached: usize,
-    encoded: Option<DynValue>,
-    cache: HashMap<String, DynValue>,
+    encoded: Option<S::Value>,
+    cache: HashMap<String, S::Value>,
 }
 
-impl State {
-    fn new(graphs: &mut [Graph], program: &Decode, window: Option<&DynValue>, prompt: &[u32]) -> Result<Self> {
+impl<S: Session> State<S> {
+    fn new(graphs: &mut [Graph<S>], program: &Decode, window: Option<&S::Value>, prompt: &[u32]) -> Result<Self> {
         let encoded = program.encoder.zip(window).map(|(graph, features)| encode(&mut graphs[graph], features));
         Ok(Self { tokens: prompt.to_vec(), cached: 0, encoded: encoded.transpose()?, cache: HashMap::new() })
     }
 }
 
-impl Decoder {
-    pub fn new(graphs: Vec<Graph>, program: Decode) -> Result<Self> {
+impl<S: Session> Decoder<S> {
+    pub(crate) fn new(graphs: Vec<Graph<S>>, program: Decode) -> Result<Self> {
         let last = program.first.graph.max(program.later.graph).max(program.encoder.unwrap_or(0));
         ensure!(last < graphs.len(), "the job's decode loop names a graph that the arm lacks");
         Ok(Self {
@@ -97,20 +96,20 @@ impl Decoder {
     }
 }
 
-fn encode(graph: &mut Graph, features: &DynValue) -> Result<DynValue> {
+fn encode<S: Session>(graph: &mut Graph<S>, features: &S::Value) -> Result<S::Value> {
     let name = graph.outputs.first().cloned().unwrap_or_default();
-    graph.run(&[features.into()])?.remove(&name).context("the encoder gave no output")
+    graph.session.run(&[features.lend()])?.remove(&name).context("the encoder gave no output")
 }
 
 /// Runs the decoder on the tokens that the cache does not cover, and gives the last one's logits.
-fn step(graph: &mut Graph, stage: &Stage, later: &Stage, state: &mut State) -> Result<Vec<f32>> {
+fn step<S: Session>(graph: &mut Graph<S>, stage: &Stage, later: &Stage, state: &mut State<S>) -> Result<Vec<f32>> {
     let supply = |name: &str| {
         let (_, supply) =
             stage.inputs.iter().find(|(input, _)| input == name).with_context(|| format!("nothing feeds `{name}`"))?;
         value(graph, name, supply, state)
     };
     let inputs = graph.inputs().map(supply).collect::<Result<Vec<_>>>()?;
-    let mut outputs = graph.run(&inputs)?;
+    let mut outputs = graph.session.run(&inputs)?;
     drop(inputs);
     for (_, supply) in &later.inputs {
         if let Supply::Cache { output, once, .. } = supply {
@@ -124,7 +123,7 @@ fn step(graph: &mut Graph, stage: &Stage, later: &Stage, state: &mut State) -> R
     last_row(outputs.get(&stage.logits).context("the decoder gave no logits")?)
 }
 
-fn value<'a>(graph: &Graph, input: &str, supply: &Supply, state: &'a State) -> Result<SessionInputValue<'a>> {
+fn value<'a, S: Session>(graph: &Graph<S>, input: &str, supply: &Supply, state: &'a State<S>) -> Result<Input<'a, S>> {
     let (all, new) = (state.tokens.len(), state.cached..state.tokens.len());
     let whole = |shape: Vec<usize>, values: &mut dyn Iterator<Item = usize>| {
         Tensor::from_values(DType::I64, shape, values.map(|value| value as f64))
@@ -141,22 +140,19 @@ fn value<'a>(graph: &Graph, input: &str, supply: &Supply, state: &'a State) -> R
             None => whole(empty.clone(), &mut std::iter::empty())?,
         },
     };
-    Ok(graph.value(input, &made)?.into())
+    Ok(graph.value(input, &made)?.give())
 }
 
-fn last_row(logits: &DynValue) -> Result<Vec<f32>> {
-    fn last<'a, T>(shape: &[i64], data: &'a [T]) -> &'a [T] {
-        &data[data.len().saturating_sub(shape.last().copied().unwrap_or(0) as usize)..]
-    }
-    let row = if let Ok((shape, data)) = logits.try_extract_tensor::<f32>() {
-        last(shape, data).to_vec()
-    } else if let Ok((shape, data)) = logits.try_extract_tensor::<f16>() {
-        last(shape, data).iter().map(|logit| logit.to_f32()).collect()
-    } else {
-        bail!("the decoder's logits are {}, not f32 or f16", logits.dtype());
-    };
-    ensure!(!row.is_empty(), "the decoder's logits are empty");
-    Ok(row)
+fn last_row(logits: &impl Value) -> Result<Vec<f32>> {
+    let (dtype, shape) = logits.form().context("the decoder's logits are not a numeric tensor")?;
+    let bytes = logits.bytes()?;
+    let last = &bytes[bytes.len().saturating_sub(shape.last().copied().unwrap_or(0) as usize * dtype.size())..];
+    ensure!(!last.is_empty(), "the decoder's logits are empty");
+    Ok(match dtype {
+        DType::F32 => last.as_chunks().0.iter().map(|&logit| f32::from_le_bytes(logit)).collect(),
+        DType::F16 => last.as_chunks().0.iter().map(|&logit| f16::from_le_bytes(logit).to_f32()).collect(),
+        _ => bail!("the decoder's logits are {dtype}, not f32 or f16"),
+    })
 }
 
 /// Lowers the logits of what the rules discourage after `tokens`, of which the model chose the last `count`.
@@ -190,7 +186,7 @@ fn highest(logits: &[f32]) -> (u32, f32) {
     best
 }
 
-impl Loaded for Decoder {
+impl<S: Session> Loaded for Decoder<S> {
     fn feed(&mut self, input: &Tensors) -> Result<()> {
         let tokens = |name| input.get(name).map(|tensor| tensor.values().map(|token| token as u32).collect::<Vec<_>>());
         self.prompt = tokens(Decode::PROMPT).filter(|prompt| !prompt.is_empty()).context("the input has no prompt")?;
@@ -222,7 +218,7 @@ impl Loaded for Decoder {
     }
 
     fn phases(&mut self) -> Result<Option<Phases>> {
-        self.graphs[0].meter().map(|meter| meter.measure(|| self.pass())).transpose()
+        self.graphs[0].session.meter().map(|meter| meter.measure(|| self.pass())).transpose()
     }
 
     fn outputs(&mut self) -> Result<Tensors> {

@@ -1,0 +1,90 @@
+//! What a document's JSON Schema does beside helping editors: it knows every key and every keyword.
+
+use anyhow::Result;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde_json::{Value, json};
+use toml::de::DeValue;
+
+use super::Place;
+use crate::text::{closest, unknown};
+
+/// A JSON Schema in the draft that TOML editors read.
+pub fn schema_for<T: JsonSchema>() -> serde_json::Value {
+    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    settings.with_transform(RecursiveTransform(drop_null)).into_generator().into_root_schema_for::<T>().to_value()
+}
+
+/// TOML has no null, so an editor should not offer one.
+fn drop_null(schema: &mut Schema) {
+    for (keyword, null) in [("type", json!("null")), ("enum", json!(null)), ("anyOf", json!({ "type": "null" }))] {
+        if let Some(choices) = schema.get_mut(keyword).and_then(|value| value.as_array_mut()) {
+            choices.retain(|choice| *choice != null);
+        }
+    }
+}
+
+/// Refuses unknown keys, and takes a keyword, such as a task's name, in any letter case.
+pub(crate) fn conform(value: &mut DeValue<'_>, schema: &Value, top: &Place) -> Result<()> {
+    visit(value, schema, top, schema)
+}
+
+fn visit(value: &mut DeValue<'_>, schema: &Value, place: &Place, whole: &Value) -> Result<()> {
+    let list = |keyword| schema[keyword].as_array().into_iter().flatten();
+    list("anyOf").chain(list("oneOf")).try_for_each(|choice| visit(value, choice, place, whole))?;
+    match value {
+        _ if !schema.is_object() => {}
+        DeValue::Table(table) => {
+            for (key, value) in table.iter_mut() {
+                let key = key.get_ref().as_ref();
+                let inner = schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]);
+                if *inner == false {
+                    return Err(place.key(key).name().error(explain_unknown(key, schema, whole)));
+                }
+                visit(value.get_mut(), inner, &place.key(key), whole)?;
+            }
+        }
+        DeValue::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                visit(item.get_mut(), &schema["items"], &place.item(index), whole)?;
+            }
+        }
+        DeValue::String(word) => {
+            let mut keywords = list("enum").chain([&schema["const"]]).filter_map(Value::as_str);
+            if let Some(keyword) = keywords.find(|keyword| keyword.eq_ignore_ascii_case(word)) {
+                *word = keyword.to_owned().into();
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn explain_unknown(key: &str, table: &Value, whole: &Value) -> String {
+    let known: Vec<_> = table["properties"].as_object().into_iter().flat_map(|keys| keys.keys()).collect();
+    let mut homes = Vec::new();
+    find_homes(whole, key, &[], &mut homes);
+    if !homes.is_empty() {
+        format!("unknown key `{key}` here; it belongs {}", homes.join(" or "))
+    } else if closest(key, &known).is_none() && key.starts_with(|c: char| c.is_ascii_digit()) {
+        format!("unknown key `{key}`; a name that holds a dot goes between quotes, as in \"v1.5\"")
+    } else {
+        unknown("key", key, &known)
+    }
+}
+
+/// The tables that do take `key`.
+fn find_homes(schema: &Value, key: &str, table: &[&str], found: &mut Vec<String>) {
+    for (name, inner) in schema["properties"].as_object().into_iter().flatten() {
+        match table {
+            _ if name != key => find_homes(inner, key, &[table, &[name.as_str()]].concat(), found),
+            [] => found.push("at the top of the file, before any [table]".to_owned()),
+            _ => found.push(format!("in [{}]", table.join("."))),
+        }
+    }
+    if let Some(inner) = schema.get("additionalProperties") {
+        find_homes(inner, key, &[table, &["NAME"]].concat(), found);
+    }
+    schema["anyOf"].as_array().into_iter().flatten().for_each(|inner| find_homes(inner, key, table, found));
+}
