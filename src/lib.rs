@@ -2,7 +2,7 @@
 //! is not an interface for other programs: use `benchctl --json`.
 #![doc(hidden)]
 // The smaller builds leave out callers, so it is the whole build that finds what nothing uses.
-#![cfg_attr(not(feature = "temporal"), allow(dead_code, unused_imports))]
+#![cfg_attr(not(feature = "temporal"), allow(dead_code, unused_imports, unreachable_pub))]
 
 pub mod agent;
 pub mod clock;

@@ -17,7 +17,7 @@ impl Finding {
                 needed.div_ceil(*replicates.max(&1)).max(2)
             ),
             Self::Unresolved { replicates, out_of_time, needed, margin } => {
-                let stop = if *out_of_time { "when the time limit came" } else { "at the last check" };
+                let stop = if *out_of_time { "with too little of the time limit left" } else { "at the last check" };
                 let cure = match needed {
                     Some(needed) => format!("Raise time_limit to allow about {needed} replicates"),
                     None if *out_of_time => "Raise time_limit".to_owned(),

@@ -1,6 +1,6 @@
 //! Arms that ran, but did not do the baseline's work where they were asked to. Their time says nothing.
 
-use super::{Finding, Outcome, Verdict};
+use super::{Check, Finding, Outcome, Verdict};
 
 /// The requirement that every arm on Sentis has, as the last gate of an import.
 pub(crate) const PARITY_GATE: &str = "parity_error_max";
@@ -27,11 +27,13 @@ impl Outcome {
     fn withdraw(&mut self, verdict: Verdict) {
         self.verdict = verdict;
         (self.time, self.best, self.first_token, self.next_token) = (None, None, None, None);
+        self.load_ratio = None;
+        self.budget.iter_mut().for_each(|check| (check.holds, check.decided) = (false, true));
         self.operators.iter_mut().for_each(|operators| operators.difference.clear());
         self.findings.retain(|finding| !finding.is_about_time());
         for check in self.requirements.iter_mut().filter(|check| check.key != PARITY_GATE) {
             if check.holds || check.key == "time_max" {
-                (check.holds, check.value) = (false, None);
+                *check = Check { decided: Some(true), ..Check::new(&check.key, check.limit, None, false) };
             }
         }
     }
@@ -59,11 +61,10 @@ pub(crate) fn withdraw_verdicts<'a>(arms: impl IntoIterator<Item = &'a mut Outco
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::Check;
 
     #[test]
     fn nothing_holds_beside_a_broken_baseline() {
-        let holding = vec![Check { key: "size_max".into(), limit: 1.0, value: Some(0.5), holds: true }];
+        let holding = vec![Check::new("size_max", 1.0, Some(0.5), true)];
         let mismatch = vec![Finding::ParityMismatch { detail: "other values".into() }];
         let mut arms = [
             Outcome { findings: mismatch, ..Outcome::new("a", Verdict::Baseline) },

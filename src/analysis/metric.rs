@@ -1,10 +1,11 @@
 //! What each figure of accuracy is. Its requirement keys, its words, its floor in the gate and its column in an
 //! export all follow from its row here.
 
+use super::intervals::{Interval, Losses};
 use crate::text::number::{amount, percent, similarity};
 use Against::{Baseline, Nothing, Truth};
 use Fold::{All, Count, Least, Max, Mean, Min};
-use Scale::{Distance, Errors, Length, Neutral};
+use Scale::{Change, Distance, Errors, Length, Neutral};
 
 #[derive(Debug)]
 pub struct Metric {
@@ -44,6 +45,8 @@ pub enum Scale {
     Length,
     /// It describes the inputs, and is neither better nor worse for being larger.
     Neutral,
+    /// What an arm loses against the baseline in another figure. It is negative for a gain.
+    Change,
 }
 
 const SHARE: Scale = Scale::Score { least: 0.0 };
@@ -90,7 +93,12 @@ metrics! {
     TOP1_TRUTH: "top1_truth", "top-1 accuracy against the labels", percent, Mean, SHARE, Truth;
     WER_TRUTH: "wer_truth", "word error rate against the transcripts", percent, Mean, Errors, Truth;
     IDENTICAL: "identical", "identical outputs", amount, All, SHARE, Baseline;
+    TOP1_DROP: "top1_drop", "drop in top-1 accuracy", percent, Mean, Change, Truth;
+    WER_RISE: "wer_rise", "rise in word error rate", percent, Mean, Change, Truth;
 }
+
+/// Each figure of the scale [`Change`], and the one that it is a change of.
+pub(crate) static CHANGES: [(&Metric, &Metric); 2] = [(TOP1_DROP, TOP1_TRUTH), (WER_RISE, WER_TRUTH)];
 
 impl Metric {
     /// `None` for a name from a later release's entry.
@@ -100,6 +108,28 @@ impl Metric {
 
     pub(crate) fn is_higher_better(&self) -> bool {
         matches!(self.scale, Scale::Score { .. } | Length)
+    }
+
+    /// A value as a loss, which is better the smaller it is.
+    pub(crate) fn loss(&self, value: f64) -> f64 {
+        if self.is_higher_better() { 1.0 - value } else { value }
+    }
+
+    pub(crate) fn interval(&self, losses: &Losses, confidence: f64) -> Interval {
+        let interval = losses.interval(confidence);
+        match self.scale {
+            Scale::Score { least } => Interval { low: interval.mirrored().low.max(least), ..interval.mirrored() },
+            _ => interval,
+        }
+    }
+
+    /// What the baseline scores against itself, where that does not depend on the inputs.
+    pub(crate) fn perfect(&self) -> Option<f64> {
+        match (self.against, self.scale) {
+            (Baseline, Scale::Score { .. }) => Some(1.0),
+            (Baseline, Errors | Distance) | (_, Change) => Some(0.0),
+            _ => None,
+        }
     }
 
     /// Whether it is shown in per cent.

@@ -2,12 +2,15 @@
 
 mod advice;
 pub(crate) mod broken;
+pub mod budget;
+pub mod choice;
 mod fallback;
 mod finding;
 mod footprint;
 mod frame_mode;
 pub(crate) mod frames;
 pub mod gate;
+pub mod intervals;
 pub(crate) mod levers;
 mod listing;
 pub(crate) mod logged;
@@ -30,6 +33,7 @@ pub use metric::Metric;
 pub use operators::Operators;
 pub use outcome::{Check, Outcome};
 pub use shares::Shares;
+pub(crate) use tally::SCORES;
 pub use tally::Tally;
 pub use timing::Clock;
 pub use units::{Estimate, Figure, Ratio, Share};

@@ -3,7 +3,10 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::budget::BudgetCheck;
 use super::frames::{FrameCost, Mode};
+use super::intervals::Interval;
+use super::metric::Metric;
 use super::{Estimate, Fallback, Figure, Finding, Operators, Ratio, Shares, Verdict};
 use crate::text::Redactable;
 
@@ -16,6 +19,9 @@ pub struct Outcome {
     pub error: Option<Redactable>,
     /// Passes in the replicates, warm-up and dropped ones included.
     pub passes: u64,
+    /// How many replicates it took part in, if it had lost before the others were done.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_after: Option<usize>,
     /// From the medians of bursts. It carries the verdict.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<Estimate>,
@@ -30,6 +36,9 @@ pub struct Outcome {
     pub next_token: Option<Estimate>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub size_ratio: Option<Ratio>,
+    /// From the loads of the replicates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub load_ratio: Option<Estimate>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory_ratio: Option<Ratio>,
     /// The arm's first pass in a new process ÷ its own warm pass.
@@ -44,6 +53,8 @@ pub struct Outcome {
     pub fallback: Option<Fallback>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub accuracy: IndexMap<String, Figure>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub accuracy_intervals: IndexMap<String, Interval>,
     /// On another device: its outputs against the host's, for the same files.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub parity: IndexMap<String, Figure>,
@@ -53,6 +64,8 @@ pub struct Outcome {
     pub frames: IndexMap<Mode, FrameCost>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requirements: Vec<Check>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub budget: Vec<BudgetCheck>,
     #[serde(default)]
     pub findings: Vec<Finding>,
 }
@@ -65,6 +78,10 @@ impl Outcome {
             verdict,
             error: None,
             passes: 0,
+            left_after: None,
+            load_ratio: None,
+            accuracy_intervals: IndexMap::new(),
+            budget: Vec::new(),
             time: None,
             best: None,
             first_token: None,
@@ -90,8 +107,25 @@ impl Outcome {
 pub struct Check {
     pub key: String,
     pub limit: f64,
-    /// What was held against the limit: for `time_max`, the top of the interval. `None` where it
+    /// What was held against the limit: for `time_max` and under `confidence`, the worse end of the interval. `None` where it
     /// could not be measured, which fails the requirement.
     pub value: Option<f64>,
     pub holds: bool,
+    /// False while the figure's interval holds the limit. Absent in entries of 0.2.0 and before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decided: Option<bool>,
+    /// About how many inputs would decide it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inputs_needed: Option<usize>,
+}
+
+impl Check {
+    pub fn new(key: &str, limit: f64, value: Option<f64>, holds: bool) -> Self {
+        Self { key: key.into(), limit, value, holds, decided: Some(value.is_some()), inputs_needed: None }
+    }
+
+    /// The figure of accuracy that it bounds, if it bounds one.
+    pub(crate) fn metric(&self) -> Option<&'static Metric> {
+        Metric::named(&self.key).or_else(|| Metric::named(self.key.rsplit_once('_')?.0))
+    }
 }

@@ -1,7 +1,8 @@
 //! Holds an arm's figures against the plan's requirements.
 
 use super::frames::{self, Mode};
-use super::metric::Metric;
+use super::intervals::{Interval, Losses};
+use super::metric::{Metric, Scale};
 use super::{Check, Finding, Outcome, Ratio};
 
 /// A bound on a figure, which binds every arm but the baseline.
@@ -46,7 +47,12 @@ pub fn check(requirement: &Requirement, outcome: &Outcome, modes: &[Mode]) -> Ch
         Subject::FrameWorst => frames::worst(&outcome.frames, modes),
         Subject::Figure(metric) => outcome.accuracy.get(metric.name).and_then(|figure| figure.get()),
     };
-    judge(requirement, value)
+    let mut check = judge(requirement, value);
+    if requirement.subject == Subject::Time {
+        check.decided =
+            Some(check.holds || outcome.time.and_then(|time| time.low).is_some_and(|low| low.get() > check.limit));
+    }
+    check
 }
 
 /// A figure that could not be measured fails: nothing shows that it holds.
@@ -55,5 +61,36 @@ pub fn judge(requirement: &Requirement, value: Option<f64>) -> Check {
         Bound::Min => value >= requirement.limit,
         Bound::Max => value <= requirement.limit,
     });
-    Check { key: requirement.key.clone(), limit: requirement.limit, value, holds }
+    Check::new(&requirement.key, requirement.limit, value, holds)
+}
+
+/// Says whether the inputs settle a `check` on accuracy. With `is_strict`, it holds only if they do.
+pub(crate) fn weigh(check: &mut Check, requirement: &Requirement, losses: &Losses, confidence: f64, is_strict: bool) {
+    let (Subject::Figure(metric), Some(_)) = (requirement.subject, check.value) else { return };
+    let Interval { low, high } = metric.interval(losses, confidence);
+    let worse = if requirement.bound == Bound::Min { low } else { high };
+    let at_worst = judge(requirement, Some(worse));
+    let limit = metric.loss(requirement.limit);
+    let surely_fails = match metric.is_higher_better() == (requirement.bound == Bound::Min) {
+        true => losses.is_surely_over(limit, confidence),
+        false => losses.interval(confidence).high < limit,
+    };
+    if is_strict {
+        (check.value, check.holds) = (at_worst.value, at_worst.holds);
+    }
+    check.decided = Some(at_worst.holds || surely_fails);
+    check.inputs_needed = losses.inputs_to_decide(limit, confidence).filter(|_| check.decided == Some(false));
+}
+
+impl Requirement {
+    /// How far `value` is from the best that a figure can be ÷ how far it may be.
+    pub(crate) fn used(&self, value: f64) -> f64 {
+        match (self.subject, self.bound) {
+            (Subject::Figure(metric), Bound::Min) if matches!(metric.scale, Scale::Score { .. }) => {
+                (1.0 - value) / (1.0 - self.limit).max(f64::EPSILON)
+            }
+            (_, Bound::Min) => self.limit / value.max(f64::EPSILON),
+            (_, Bound::Max) => 1.0 + (value - self.limit) / self.limit.abs().max(f64::EPSILON),
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! The Hodges–Lehmann estimate of a paired difference, and its Wilcoxon signed-rank interval.
 
-use statrs::distribution::{ContinuousCDF, Normal};
+use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, Normal};
 use statrs::statistics::{Data, OrderStatistics};
 
 /// Up to this many pairs, subsets are counted and Walsh averages listed. Those take cubic time and square memory.
@@ -12,6 +12,15 @@ pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
 
 pub(crate) fn quantile(values: impl IntoIterator<Item = f64>, fraction: f64) -> f64 {
     Data::new(values.into_iter().collect::<Vec<_>>()).quantile(fraction)
+}
+
+/// An interval for a median from the sign test, which assumes nothing of the values' distribution.
+pub(crate) fn median_interval(values: &[f64], error_rate: f64) -> Option<(f64, f64)> {
+    let below = Binomial::new(0.5, values.len() as u64).ok()?;
+    let outside = (0..values.len() as u64).take_while(|&count| 2.0 * below.cdf(count) <= error_rate).last()? as usize;
+    let mut sorted = values.to_vec();
+    sorted.sort_unstable_by(f64::total_cmp);
+    Some((sorted[outside], sorted[sorted.len() - 1 - outside]))
 }
 
 /// The centre of some differences, and an interval for it unless they are too few.

@@ -1,9 +1,14 @@
 //! Keeps each input's scores, and folds them into figures of accuracy. No output is kept.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 
-use super::metric::{Fold, Metric};
+use super::intervals::Losses;
+use super::metric::{CHANGES, Fold, Metric, Scale};
 use super::{Cell, Figure, Listing, Row};
+
+pub(crate) static SCORES: Listing = Listing { file: "scores.csv", columns: &["figure", "score"] };
 
 /// What one input adds to a figure: `part` of `whole`, as errors are of words. A plain value is a part of 1.
 #[derive(Debug, Clone, Copy)]
@@ -14,6 +19,10 @@ struct Score {
 }
 
 impl Score {
+    fn loss(&self, metric: &Metric) -> f64 {
+        if metric.is_higher_better() { self.whole - self.part } else { self.part }
+    }
+
     fn value(&self) -> f64 {
         self.part / self.whole
     }
@@ -157,6 +166,56 @@ impl Tally {
         self.figures.iter().map(move |(&metric, scores)| {
             let is_unknown = unknown.contains(&metric) || self.one_sided().is_some();
             (metric, if is_unknown { Figure::Unknown } else { fold(metric.fold, scores) })
+        })
+    }
+
+    /// Adds the figures that are changes against the `baseline`'s.
+    pub(crate) fn add_changes(&mut self, baseline: &Self) {
+        for (change, of) in CHANGES {
+            self.figures.extend(self.losses_against(baseline, of).map(|scores| (change, scores)));
+        }
+    }
+
+    /// One score for each input that counts.
+    fn by_input(&self, metric: &'static Metric) -> Option<Vec<Score>> {
+        let join = |own: &[Score]| Score {
+            part: own.iter().map(|one| one.part).sum(),
+            whole: own.iter().map(|one| one.whole).sum(),
+            ..own[0]
+        };
+        Some(self.figures.get(metric)?.chunk_by(|a, b| a.input == b.input).map(join).collect())
+    }
+
+    /// What this arm loses on each input beyond what `other` does.
+    fn losses_against(&self, other: &Self, metric: &'static Metric) -> Option<Vec<Score>> {
+        let theirs: HashMap<_, _> = other.by_input(metric)?.into_iter().map(|score| (score.input, score)).collect();
+        let against = |own: Score| Some(Score { part: own.loss(metric) - theirs.get(&own.input)?.loss(metric), ..own });
+        self.by_input(metric)?.into_iter().map(against).collect()
+    }
+
+    /// `None` for a figure that can have no interval: a lowest value, say, only grows worse with more inputs.
+    pub(crate) fn losses(&self, metric: &'static Metric) -> Option<Losses> {
+        let inputs: Vec<_> = self.by_input(metric)?.iter().map(|score| (score.loss(metric), score.whole)).collect();
+        let has_interval = metric.fold == Fold::Mean && inputs.iter().any(|(_, whole)| *whole > 0.0);
+        has_interval.then(|| Losses::of(&inputs, metric.is_share(), metric.scale == Scale::Change))
+    }
+
+    /// The same for this arm's loss less the `other`'s.
+    pub(crate) fn difference(&self, other: &Self, metric: &'static Metric) -> Option<Losses> {
+        let inputs: Vec<_> =
+            self.losses_against(other, metric)?.iter().map(|score| (score.part, score.whole)).collect();
+        let differs = inputs.iter().any(|(loss, _)| *loss != 0.0);
+        self.losses(metric).map(|_| if differs { Losses::of(&inputs, metric.is_share(), true) } else { Losses::None })
+    }
+
+    /// Each input's value of a figure, for [`SCORES`].
+    pub(crate) fn scores(&self, metric: &'static Metric) -> impl Iterator<Item = Row> {
+        let inputs = self.figures.get(metric).into_iter().flat_map(|all| all.chunk_by(|a, b| a.input == b.input));
+        inputs.filter_map(|scores| {
+            let value = fold(metric.fold, scores).get()?;
+            let decimals = if value.fract() == 0.0 { 0 } else { (7.0 - value.abs().log10().min(0.0)) as usize };
+            let cells = vec![Cell::Text(metric.name.into()), Cell::Number(value, decimals)];
+            Some(Row { listing: &SCORES, input: scores[0].input, cells })
         })
     }
 

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use super::stats::{Shift, SignedRank, median, quantile};
+use super::stats::{Shift, SignedRank, median, median_interval, quantile};
 use super::{Estimate, Finding, Ratio, Share, Verdict};
 
 /// The looks' last number of replicates.
 pub(crate) const MOST_REPLICATES: usize = 80;
 
+/// The looks of a plan that also asks about a limit, a precision or a choice.
+pub(crate) const LONG_LOOKS: [usize; 6] = [10, 20, 40, MOST_REPLICATES, 160, 320];
 /// An arm's slow passes stand out when its p90 ÷ median is this many times the other arm's.
 const TAIL_STANDS_OUT: f64 = 1.5;
 
@@ -69,24 +71,36 @@ fn nanoseconds(ns: f64) -> Duration {
     Duration::try_from_secs_f64(ns / 1e9).unwrap_or_default()
 }
 
-/// An arm's absolute pass times, for the terminal and never for the ledger.
-#[derive(Debug, Clone, Copy, PartialEq)]
+/// An arm's absolute figures, for the terminal and never for the ledger.
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Clock {
     pub median: Duration,
     pub min: Duration,
+    /// The median of its loads.
+    pub load: Option<Duration>,
+    /// Its load and first pass in a new process.
+    pub first_answer: Option<Duration>,
+    /// Bytes at the peak, and held between passes.
+    pub memory: Option<(u64, u64)>,
+    /// The share of each budget that it uses.
+    pub used: Vec<Option<f64>>,
 }
 
 impl Clock {
     pub fn of(replicates: &[Bursts]) -> Option<Self> {
         let samples: Vec<f64> = replicates.iter().flat_map(|bursts| &bursts.samples).copied().collect();
-        (!samples.is_empty())
-            .then(|| Self { min: nanoseconds(minimum(&samples)), median: nanoseconds(median(samples)) })
+        (!samples.is_empty()).then(|| Self {
+            min: nanoseconds(minimum(&samples)),
+            median: nanoseconds(median(samples)),
+            ..Self::default()
+        })
     }
 }
 
 /// The rules of one look at the replicates so far.
 pub(crate) struct Look {
     ranks: SignedRank,
+    error_rate: f64,
     replicates: usize,
     margin: f64,
     /// Added to both sides of each interval, as a logarithm, for error that the replicates cannot show.
@@ -105,10 +119,15 @@ pub(crate) struct Judgement {
 impl Look {
     pub(crate) fn new(replicates: usize, error_rate: f64, margin: f64, allowance: f64, rounding: f64) -> Self {
         let allowance = allowance + rounding.ln_1p();
-        Self { ranks: SignedRank::new(replicates, error_rate), replicates, margin, allowance, rounding }
+        Self { ranks: SignedRank::new(replicates, error_rate), error_rate, replicates, margin, allowance, rounding }
     }
 
-    fn estimate(&self, arm: &[Bursts], baseline: &[Bursts], score: fn(&Bursts) -> f64) -> Estimate {
+    /// The ratio of single durations, such as loads, in nanoseconds.
+    pub(crate) fn ratio(&self, arm: &[f64], baseline: &[f64]) -> Estimate {
+        self.estimate(arm, baseline, |ns| ns.max(1.0).ln())
+    }
+
+    fn estimate<T>(&self, arm: &[T], baseline: &[T], score: fn(&T) -> f64) -> Estimate {
         let differences: Vec<f64> =
             arm.iter().zip(baseline).map(|(arm, baseline)| score(arm) - score(baseline)).collect();
         let Shift { centre, interval } = self.ranks.shift(&differences);
@@ -156,29 +175,39 @@ impl Look {
             }
     }
 
+    /// The ends of an interval for the median of some nanoseconds, one from each replicate.
+    pub(crate) fn median(&self, values: &[f64]) -> Option<(f64, f64)> {
+        median_interval(values, self.error_rate)
+            .map(|(low, high)| (low / self.allowance.exp(), high * self.allowance.exp()))
+    }
+
+    /// About how many replicates would give this ratio a verdict, if any number would.
+    pub(crate) fn replicates_needed(&self, time: Estimate) -> Option<usize> {
+        // An interval narrows with the root of the replicates, until it fits the margin or leaves 1.
+        let ((low, high), replicates) = (time.interval()?, self.replicates as f64);
+        let (offset, half_width) = (time.ratio.get().ln().abs(), (high / low).ln() / 2.0 - self.allowance);
+        let room = offset.max(self.margin.ln_1p() - offset) - self.allowance;
+        (room > 0.0).then(|| (replicates * (half_width / room).powi(2)).ceil().max(replicates + 1.0) as usize)
+    }
+
     /// The ratio of mean passes, which counts the slow ones that medians pass over.
     pub(crate) fn by_means(&self, arm: &[Bursts], baseline: &[Bursts]) -> Estimate {
         self.estimate(arm, baseline, |bursts| bursts.by_mean)
     }
 
     /// Why there is no verdict, and what would give one.
-    pub(crate) fn unresolved(&self, time: Estimate, out_of_time: bool, error_rate: f64) -> Finding {
+    pub(crate) fn unresolved(&self, time: Estimate, out_of_time: bool) -> Finding {
         let replicates = self.replicates;
         let Some((low, high)) = time.interval() else {
-            return Finding::TooFewReplicates { replicates, needed: SignedRank::fewest(error_rate) };
+            return Finding::TooFewReplicates { replicates, needed: SignedRank::fewest(self.error_rate) };
         };
         if self.rounding >= self.margin {
             return Finding::CoarseTimer { tick: Share::of(self.rounding, 1.0) };
         }
-        // An interval narrows with the root of the replicates, until it fits the margin or leaves 1.
-        let (offset, half_width) = (time.ratio.get().ln().abs(), (high / low).ln() / 2.0 - self.allowance);
-        let room = offset.max(self.margin.ln_1p() - offset) - self.allowance;
-        let needed = (replicates as f64 * (half_width / room).powi(2)).ceil().max(replicates as f64 + 1.0);
-        let reachable = out_of_time && room > 0.0 && needed <= MOST_REPLICATES as f64;
         Finding::Unresolved {
             replicates,
             out_of_time,
-            needed: reachable.then_some(needed as usize),
+            needed: self.replicates_needed(time).filter(|&needed| out_of_time && needed <= MOST_REPLICATES),
             margin: ((high - 1.0).max(1.0 - low) * 100.0).ceil() / 100.0,
         }
     }

@@ -67,6 +67,12 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    /// Whether its interval lies within this fraction of its ratio.
+    pub(crate) fn is_within(self, precision: f64) -> bool {
+        let ratio = self.ratio.get();
+        self.interval().is_some_and(|(low, high)| low >= ratio * (1.0 - precision) && high <= ratio * (1.0 + precision))
+    }
+
     pub fn interval(&self) -> Option<(f64, f64)> {
         Some((self.low?.get(), self.high?.get()))
     }

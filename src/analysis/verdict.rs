@@ -14,4 +14,8 @@ pub enum Verdict {
     /// It ran, but did not do the baseline's work.
     Broken,
     Failed,
+    /// Only its accuracy was asked for. No entry holds this.
+    #[serde(rename = "not-timed")]
+    #[strum(serialize = "not-timed")]
+    NotTimed,
 }

@@ -1,5 +1,6 @@
 //! `benchctl compare`
 
+use super::request::Only;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -40,6 +41,21 @@ pub(crate) struct Args {
     /// The longest time spent on timing, such as 30s [default: 5m]
     #[arg(long, value_name = "TIME")]
     time_limit: Option<String>,
+    /// Go on until each interval is within this fraction of its ratio, such as 0.05
+    #[arg(long, value_name = "FRACTION")]
+    precision: Option<f64>,
+    /// Choose the best arm by time, size, memory or accuracy. An arm that loses then fails nothing
+    #[arg(long, value_name = "GOAL")]
+    choose: Option<String>,
+    /// A requirement, as in cosine_min=0.99; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    require: Vec<(String, String)>,
+    /// An absolute limit, as in time=16ms or size=30MB; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    budget: Vec<(String, String)>,
+    /// Measure only this: nothing is timed, chosen or added to the ledger
+    #[arg(long, value_name = "WHAT", conflicts_with = "record")]
+    only: Option<Only>,
     /// Where to run; may be repeated [default: local]
     #[arg(long, value_name = "NAME")]
     device: Vec<String>,
@@ -66,6 +82,11 @@ fn dimension(text: &str) -> Result<(String, Vec<usize>), String> {
     })
 }
 
+fn pair(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').ok_or("write a key, `=` and a value")?;
+    Ok((key.trim().to_owned(), value.trim().to_owned()))
+}
+
 /// A leading zero is refused, or 1,024 would be a sweep of 1 and 24.
 fn whole(text: &str) -> Result<usize, String> {
     let number = text.trim().parse().ok().filter(|number: &usize| number.to_string() == text.trim());
@@ -86,12 +107,17 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
         dims: args.dim,
         threads: args.threads,
         time_limit: args.time_limit,
+        precision: args.precision,
+        choose: args.choose,
+        require: args.require,
+        budget: args.budget,
     };
-    let plan = draft.resolve()?;
+    let plan = Only::apply(args.only, draft.resolve()?)?;
     if let Some(path) = &args.save_plan {
         Draft::save(std::slice::from_ref(&draft), path)?;
     }
-    let command = command(&draft, context);
+    let mut command = command(&draft, context);
+    command.extend(args.only.map_or(&["--record"][..], |_| &["--only", "accuracy"]).iter().map(ToString::to_string));
     let baseline_folder = folder(&plan.models[0].arms[0].file.source, context);
     request::run(
         &Request {
@@ -136,6 +162,10 @@ fn command(draft: &Draft, context: &Context) -> Vec<String> {
     add("--dim", draft.dims.iter().map(|(name, sizes)| format!("{name}={}", list(sizes))).collect());
     add("--threads", (!draft.threads.is_empty()).then(|| list(&draft.threads)).into_iter().collect());
     add("--time-limit", draft.time_limit.iter().cloned().collect());
-    words.push("--record".into());
+    add("--precision", draft.precision.iter().map(f64::to_string).collect());
+    add("--choose", draft.choose.iter().cloned().collect());
+    for (flag, pairs) in [("--require", &draft.require), ("--budget", &draft.budget)] {
+        add(flag, pairs.iter().map(|(key, value)| format!("{key}={value}")).collect());
+    }
     words
 }

@@ -85,6 +85,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     let conditions = Vec::from_iter((lost > 0).then_some(Finding::LinesLost { lines: lost }));
     let logged = logged::assemble(log, &question, &printer.provenance(None, &args.device, command), "log", &conditions)
         .with_context(named)?;
+    printer.begin_device(args.device.clone());
     let recorded = printer.recorder.add_logged(logged);
     let ended = printer.logged(recorded);
     printer.finish(ended)

@@ -1,5 +1,10 @@
 //! Prints one command's results as they come, and keeps its summary and its exit status.
 
+use crate::analysis::Clock;
+use crate::ledger::EntryId;
+use crate::report::fleet::{Asked, Fleet};
+use crate::report::render::Markdown;
+use indexmap::IndexSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -26,6 +31,10 @@ pub(crate) struct Printer<'a> {
     run: String,
     pub recorder: Recorder<'a>,
     results: Vec<Value>,
+    /// Each as it may be published.
+    measurements: Vec<Measurement>,
+    /// Those that were asked, in order, each with its first measurement's position.
+    devices: Vec<(String, usize)>,
     status: Status,
     /// Each result in Markdown.
     summaries: Vec<String>,
@@ -43,6 +52,8 @@ impl<'a> Printer<'a> {
             run,
             recorder: Recorder { workspace, folder },
             results: Vec::new(),
+            measurements: Vec::new(),
+            devices: Vec::new(),
             status: Status::Done,
             summaries: Vec::new(),
             summary_file: summary_file.map(Path::to_owned),
@@ -73,9 +84,36 @@ impl<'a> Printer<'a> {
         Provenance { run: self.run.clone(), title, device: device.to_owned(), commit, command, ..Provenance::default() }
     }
 
+    /// Later results are of this device.
+    pub(crate) fn begin_device(&mut self, name: String) {
+        self.devices.push((name, self.measurements.len()));
+    }
+
+    /// Shows the devices' choices together, and gives them as JSON. A model that any device measured was asked of all.
+    fn choices(&mut self) -> Result<Value> {
+        let ends = self.devices.iter().skip(1).map(|(_, start)| *start).chain([self.measurements.len()]);
+        let models: IndexSet<_> = self.measurements.iter().map(|one| (&one.model, &one.point)).collect();
+        let asked = self.devices.iter().zip(ends).flat_map(|((device, start), end)| {
+            let own = &self.measurements[*start..end];
+            models.iter().map(move |&(model, point)| {
+                let measurement = own.iter().find(|one| one.model == *model && one.point == *point);
+                Asked { origin: None, model, point, device, measurement }
+            })
+        });
+        let fleet = Fleet::new(asked);
+        let (json, blocks) = (fleet.json(), fleet.blocks());
+        if !blocks.is_empty() {
+            self.context.console.part(&format!("\n{}", Terminal.render(&blocks)))?;
+            self.summaries.push(Markdown::default().render(&blocks));
+            self.write_summary()?;
+            self.recorder.folder.as_mut().map_or(Ok(()), |folder| folder.show_first(blocks))?;
+        }
+        Ok(json)
+    }
+
     /// What was finished before an error is still the answer.
     pub(crate) fn finish(mut self, ended: Result<()>) -> Result<Status> {
-        let mut document = json!({ "results": self.results });
+        let mut document = json!({ "results": self.results, "choices": self.choices()? });
         if let Err(error) = &ended {
             document["error"] = format!("{error:#}").into();
             if let Err(unwritten) = self.failure(
@@ -96,10 +134,7 @@ impl<'a> Printer<'a> {
 
     pub(crate) fn logged(&mut self, recorded: Recorded<Logged>) -> Result<()> {
         let (Logged { measurement, clocks, .. }, id) = (&recorded.result, recorded.id());
-        self.print(
-            &Terminal.render(&result::in_terminal(measurement, id, clocks)),
-            json::result(measurement, id, clocks),
-        )?;
+        self.print(&text(measurement, id, clocks, ""), json::result(measurement, id, clocks))?;
         self.add(measurement, &recorded)?;
         recorded.error.map_or(Ok(()), Err)
     }
@@ -116,11 +151,7 @@ impl<'a> Printer<'a> {
         json["clock"] = json!({ "runtime_ms": measured.in_runtime.as_secs_f64() * 1e3 });
         json["defaults"] = json!(defaults);
         transcripts::add_to_json(&mut json, measured);
-        self.print(
-            &(Terminal.render(&result::in_terminal(measurement, id, clocks))
-                + &transcripts::differing(comparison, measured)),
-            json,
-        )?;
+        self.print(&text(measurement, id, clocks, &transcripts::differing(comparison, measured)), json)?;
         self.add(measurement, &recorded)?;
         recorded.error.map_or(Ok(recorded.result.measurement), Err)
     }
@@ -130,7 +161,9 @@ impl<'a> Printer<'a> {
             self.context.update_reports();
         }
         self.status = self.status.max(Status::of(measurement));
-        self.summaries.push(summary::of(&measurement.published(self.context.workspace.root()), recorded.id()));
+        let published = measurement.published(self.context.workspace.root());
+        self.summaries.push(summary::of(&published, recorded.id()));
+        self.measurements.push(published);
         self.write_summary()
     }
 
@@ -163,4 +196,9 @@ impl<'a> Printer<'a> {
         self.print(&text, json)?;
         self.failure(&lines, &lines[..1])
     }
+}
+
+fn text(measurement: &Measurement, id: Option<&EntryId>, clocks: &[Option<Clock>], transcripts: &str) -> String {
+    let (body, end) = (result::in_terminal(measurement, clocks), result::conclusion(measurement, id, clocks));
+    format!("{}{transcripts}\n{}", Terminal.render(&body), Terminal.render(&end))
 }

@@ -35,6 +35,26 @@ pub(crate) struct Request {
     pub command: Vec<String>,
 }
 
+/// What `--only` measures.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Only {
+    Accuracy,
+}
+
+impl Only {
+    pub(crate) fn apply(only: Option<Self>, mut plan: Plan) -> Result<Plan> {
+        if let Some(model) = only.and(plan.logged.first()) {
+            return Err(model
+                .place
+                .key("log")
+                .name()
+                .error("--only accuracy cannot score a model that an app times by itself"));
+        }
+        plan.protocol.only_accuracy = only.is_some();
+        Ok(plan)
+    }
+}
+
 /// The seed that was asked for, else a new one short enough to type.
 pub(crate) fn choose_seed(given: Option<u64>, plan: &Plan) -> u64 {
     given.or(plan.protocol.seed).unwrap_or_else(|| rand::random::<u32>().into())
@@ -87,8 +107,8 @@ pub(crate) fn run(request: &Request, context: &Context) -> Result<Status> {
     let mut printer = Printer::new(request.record, request.summary.as_deref(), context)?;
     // One lost device does not cost the others their turn.
     let mut ended = Ok(());
-    for target in &targets {
-        if let Err(error) = run.on_device(target, &mut printer)
+    for (number, target) in (1..).zip(&targets) {
+        if let Err(error) = run.on_device(number, target, &mut printer)
             && let Err(earlier) = std::mem::replace(&mut ended, Err(error))
         {
             context.progress.warn(format!("{earlier:#}"));
@@ -101,9 +121,13 @@ pub(crate) fn run(request: &Request, context: &Context) -> Result<Status> {
 }
 
 impl Run<'_> {
-    fn on_device(&self, target: &Target, printer: &mut Printer) -> Result<()> {
+    fn on_device(&self, number: usize, target: &Target, printer: &mut Printer) -> Result<()> {
         let plan = &self.request.plan;
-        let Opened { published_name: name, mut device, .. } = target.open(&plan.backends, &self.host)?;
+        let opened = target.open(&plan.backends, &self.host);
+        // Until a phone answers, nothing shows whether its name gives its serial away.
+        printer
+            .begin_device(opened.as_ref().map_or(format!("device {number}"), |opened| opened.published_name.clone()));
+        let Opened { published_name: name, mut device, .. } = opened?;
         let mut command = self.request.command.clone();
         if name != LOCAL || !self.request.devices.is_empty() {
             command.extend(["--device".to_owned(), name.clone()]);

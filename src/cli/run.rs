@@ -1,5 +1,6 @@
 //! `benchctl run`
 
+use super::request::Only;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -18,6 +19,9 @@ pub(crate) struct Args {
     /// A device file's name or a phone's serial, in place of the plan's devices; may be repeated
     #[arg(long, value_name = "NAME")]
     device: Vec<String>,
+    /// Measure only this: nothing is timed, chosen or added to the ledger
+    #[arg(long, value_name = "WHAT", conflicts_with_all = ["follows", "nightly"])]
+    only: Option<Only>,
     /// Print the result, and write nothing to the workspace
     #[arg(long)]
     no_record: bool,
@@ -36,9 +40,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
-    let plan = Plan::load(&args.plan)?;
+    let plan = Only::apply(args.only, Plan::load(&args.plan)?)?;
     let follows = args.follows.map(|part| followed(&part, context)).transpose()?;
-    let command = vec!["run".to_owned(), context.workspace.relative(&args.plan)];
+    let mut command = vec!["run".to_owned(), context.workspace.relative(&args.plan)];
+    command.extend(args.only.iter().flat_map(|_| ["--only", "accuracy"].map(String::from)));
     request::run(
         &Request {
             plan,

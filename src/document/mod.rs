@@ -19,6 +19,7 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use crate::files::read_text;
 use listing::Listing;
+pub(crate) use numbers::size;
 pub use numbers::{Numbers, duration, whole};
 pub use place::Place;
 pub use schema::schema_for;

@@ -63,3 +63,12 @@ impl Numbers {
         self.values[0]
     }
 }
+
+/// Bytes, written with their unit.
+pub(crate) fn size(value: &Value, key: &str, place: &Place) -> Result<u64> {
+    let text = value.as_str().map(str::trim).filter(|text| text.ends_with(['b', 'B']));
+    let size = text.and_then(|text| text.parse::<bytesize::ByteSize>().ok());
+    let wrong =
+        || place.error(format!("`{key}` must be a size with its unit, such as \"30MB\" or \"1.5GiB\", not {value}"));
+    size.map(|size| size.as_u64()).ok_or_else(wrong)
+}

@@ -160,12 +160,14 @@ fn lasting(series: &Series, is_bad: impl Fn(&Reading) -> Option<bool>) -> Option
     (is_bad(&readings[at]) == Some(true) && readings[at].accepted.is_none()).then_some((at, last_good))
 }
 
-/// An arm that is broken, or that fails and once did not. It needs no history.
+/// An arm that is broken, or that fails and once did not. It needs no history. Under `choose`, one that never
+/// worked has only lost.
 fn out_of_order(series: &Series) -> Option<Regression> {
     let (at, last_good) = lasting(series, |reading| Some(reading.health != Health::Sound))?;
     let has_run = series.readings.iter().any(|reading| reading.health != Health::Failed);
     let fault = if series.readings[at].health == Health::Failed { Fault::Failed } else { Fault::Broken };
-    has_run.then_some(Regression { fault, at, last_good })
+    let only_lost = series.readings[at].is_choosing && last_good.is_none();
+    (has_run && !only_lost).then_some(Regression { fault, at, last_good })
 }
 
 /// Once accepted, a figure may stay null.

@@ -24,7 +24,7 @@ impl Lever {
                 _ if fails(false) => Self::Reverted,
                 Verdict::Faster if !fails(true) => Self::Kept,
                 Verdict::Faster | Verdict::Slower | Verdict::Equivalent | Verdict::Broken => Self::Reverted,
-                Verdict::Unresolved | Verdict::Failed | Verdict::Baseline => Self::Unresolved,
+                Verdict::Unresolved | Verdict::Failed | Verdict::Baseline | Verdict::NotTimed => Self::Unresolved,
             }
         };
         arms.skip(1).map(of_arm).min().unwrap_or(Self::Unresolved)

@@ -82,6 +82,8 @@ pub(crate) struct Reading {
     pub run: Arc<str>,
     /// Whether `run` is a farm's night.
     pub is_of_farm: bool,
+    /// Whether its plan chooses, so that an arm which loses fails nothing.
+    pub is_choosing: bool,
     pub device: Arc<str>,
     pub health: Health,
     /// Whether the device slowed itself down, or the arms did not take turns.
@@ -251,6 +253,7 @@ pub(crate) fn all(ledger: &Ledger) -> Result<Vec<Series>> {
                 recorded: entry.recorded,
                 run: words.share(measurement.run.as_str()),
                 is_of_farm: measurement.plan.is_some(),
+                is_choosing: measurement.is_choosing(),
                 device: words.share(measurement.device.as_str()),
                 health,
                 is_doubtful: arm.outcome.findings.iter().chain(&baseline.outcome.findings).any(distorts),

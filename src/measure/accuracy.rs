@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::arm::Accuracy;
 use super::comparison::Comparison;
-use super::runner::Runner;
+use super::runner::{BaselineFailed, Runner};
 use crate::analysis::Finding;
 use crate::progress::Event;
 use crate::task::{Forcing, wiring};
@@ -18,6 +18,7 @@ const BATCH_BYTES: usize = 256 << 20;
 
 /// The most inputs in one job, which bounds its steps and records.
 const BATCH_INPUTS: usize = 1024;
+const FEW_INPUTS: usize = 4;
 
 fn dump_steps(arm: usize, inputs: &[Hash]) -> Vec<Step> {
     let dumps = inputs.iter().map(|input| Step::Dump { arm, input: input.clone() });
@@ -38,12 +39,25 @@ pub(crate) fn try_arms(runner: &mut Runner) -> Result<()> {
     runner.tidy()
 }
 
+/// What the baseline gives for the largest input, or 0 where there are too few inputs to need batches.
+fn output_bytes(runner: &mut Runner) -> Result<usize> {
+    if runner.comparison.inputs.count <= FEW_INPUTS {
+        return Ok(0);
+    }
+    let input = [runner.stage_as(runner.comparison.largest, None)?];
+    let answers = runner.run(&dump_steps(0, &input))?;
+    Ok(runner.outputs(0, answers.file(1)?)?.byte_len())
+}
+
 /// The baseline is scored against itself, for the figures that rest on the truth.
 pub(crate) fn score(runner: &mut Runner) -> Result<()> {
+    if runner.arms[0].error.is_some() {
+        return Err(BaselineFailed.into());
+    }
     runner.phase("scoring accuracy");
     let comparison = runner.comparison;
     let total = comparison.inputs.count;
-    let each = comparison.largest_bytes + runner.arms.iter().map(|arm| arm.solo.output_bytes).sum::<usize>();
+    let each = comparison.largest_bytes + output_bytes(runner)? * runner.arms.len();
     let batch = (BATCH_BYTES / each.max(1)).clamp(1, BATCH_INPUTS);
     for start in (0..total).step_by(batch) {
         runner.progress.emit(Event::Count { done: start, total });
@@ -78,6 +92,8 @@ pub(crate) fn score(runner: &mut Runner) -> Result<()> {
                 let outputs = runner.outputs(arm, answers.file(offset + 1)?)?;
                 let score = &mut runner.arms[arm].accuracy;
                 score.note_pass(&outputs, answers.dump_ns(offset + 1));
+                score.may_differ |=
+                    outputs != baseline || !outputs.0.iter().any(|(_, tensor)| tensor.dtype().is_float());
                 // A broken arm must be found whatever else is wrong with it or with the baseline.
                 if !matches!(score.spoiled, Some(Finding::NonFiniteOutput { .. })) {
                     score.spoiled = non_finite(comparison, index, &outputs, Some(&baseline)).or(score.spoiled.take());
@@ -90,7 +106,9 @@ pub(crate) fn score(runner: &mut Runner) -> Result<()> {
         runner.tidy()?;
     }
     let (expects_values, spoiled) = (runner.arms[0].accuracy.gave_values, runner.arms[0].accuracy.spoiled.clone());
+    let baseline = runner.arms[0].accuracy.tally.clone();
     for score in runner.arms.iter_mut().map(|arm| &mut arm.accuracy) {
+        score.tally.add_changes(&baseline);
         if expects_values && !score.gave_values {
             score.note(Finding::EmptyOutputs);
         }

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use super::built_in;
 use super::comparison::PreparedArm;
+use crate::analysis::intervals::Losses;
 use crate::analysis::timing::Bursts;
-use crate::analysis::{Clock, Finding, Outcome, Ratio, Tally, Verdict};
+use crate::analysis::{Clock, Finding, Metric, Outcome, Ratio, Tally, Verdict};
 use crate::plan;
 use crate::runtime::{self, GraphTools};
 use crate::text::Redactable;
-use crate::wire::{JobArm, Tensors};
+use crate::wire::{Hello, JobArm, Tensors};
 
 pub(crate) struct Arm<'a> {
     pub planned: &'a plan::Arm,
@@ -19,6 +21,10 @@ pub(crate) struct Arm<'a> {
     pub accuracy: Accuracy,
     /// One for each replicate.
     pub bursts: Vec<Bursts>,
+    /// The nanoseconds of each load in the replicates.
+    pub loads: Vec<f64>,
+    /// Whether it has lost, and is timed no further.
+    pub has_left: bool,
     pub clock: Option<Clock>,
     /// Its time over all inputs ÷ the baseline's, where that contradicts the ratio on a typical input.
     pub total: Option<Ratio>,
@@ -38,6 +44,8 @@ impl<'a> Arm<'a> {
             solo: Solo::default(),
             accuracy: Accuracy::default(),
             bursts: Vec::new(),
+            loads: Vec::new(),
+            has_left: false,
             clock: None,
             total: None,
             outcome: Outcome::new(&prepared.planned.name(), Verdict::Failed),
@@ -64,6 +72,16 @@ impl<'a> Arm<'a> {
         self.diagnosed.push(Finding::NotMeasured { what: what.into(), error: error.into() });
     }
 
+    /// Of its files, or of what a player has built from them.
+    pub(crate) fn bytes(&self, hello: &Hello) -> u64 {
+        built_in::of(self.prepared, hello).map_or(self.prepared.bytes, |built| built.bytes)
+    }
+
+    /// Its peak, where that is known. A process's memory leaves out what it holds on a GPU.
+    pub(crate) fn memory(&self) -> Option<u64> {
+        Some(self.solo.memory).filter(|&bytes| bytes > 0 && self.planned.backend.is_on_cpu)
+    }
+
     /// Whether its figures leave out an output, and so say nothing of the whole model.
     pub(crate) fn leaves_unscored(&self) -> bool {
         let mut findings = self.accuracy.findings.iter().chain(&self.prepared.caveats);
@@ -76,12 +94,14 @@ impl<'a> Arm<'a> {
 pub(crate) struct Solo {
     /// Peak resident bytes, less those before the load.
     pub memory: u64,
+    /// Resident bytes after its passes, less the same.
+    pub steady_memory: u64,
     pub load: Duration,
+    pub first_pass: Duration,
     /// The quicker pass on the first replicate's input.
     pub pass: Duration,
     /// The quicker pass on the largest input.
     pub largest_pass: Duration,
-    pub output_bytes: usize,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -95,9 +115,17 @@ pub(crate) struct Accuracy {
     pub pass_ns: Vec<u64>,
     /// Whether any of its outputs held anything.
     pub gave_values: bool,
+    /// Whether its outputs may be other than the baseline's. Labels that agree, with no float, do not rule that out.
+    pub may_differ: bool,
 }
 
 impl Accuracy {
+    /// What its inputs show of a figure that can have an interval.
+    pub(crate) fn losses(&self, metric: &'static Metric) -> Option<Losses> {
+        let losses = self.tally.losses(metric).filter(|_| self.spoiled.is_none())?;
+        Some(if self.may_differ || metric.perfect().is_none() { losses } else { Losses::None })
+    }
+
     pub(crate) fn note_pass(&mut self, outputs: &Tensors, ns: u64) {
         self.gave_values |= outputs.byte_len() > 0;
         self.pass_ns.push(ns);

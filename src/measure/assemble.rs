@@ -2,10 +2,12 @@
 
 use super::arm::Arm;
 use super::measured::{Measured, Provenance};
+use super::requirements;
 use super::runner::Runner;
 use super::timing::Timing;
 use super::timing::design::LOAD_ALLOWANCE;
-use crate::analysis::{Finding, Outcome, Share, broken};
+use crate::analysis::choice::Choice;
+use crate::analysis::{Finding, Metric, Outcome, Share, broken};
 use crate::assets::Source;
 use crate::ledger::{Environment, Lever, Loading, MeasuredArm, Measurement, ProtocolUsed};
 use crate::wire::Origin;
@@ -36,6 +38,8 @@ pub(crate) fn measurement(
         baseline: arms[0].outcome.name.clone(),
         lever: follows.is_some().then(|| Lever::of(arms.iter().map(|arm| &arm.outcome))),
         arms,
+        choice: None,
+        skipped: Vec::new(),
         seed: None,
         protocol,
         inputs: None,
@@ -46,7 +50,7 @@ pub(crate) fn measurement(
     }
 }
 
-pub(crate) fn measured(runner: &Runner, timing: Timing, provenance: &Provenance) -> Measured {
+pub(crate) fn measured(runner: &Runner, timing: Timing, choice: Option<Choice>, provenance: &Provenance) -> Measured {
     let Runner { comparison, hello, device, .. } = runner;
     let (model, conditions) = (&comparison.model, conditions(runner, &timing));
     let arm = |(arm, &dropped)| measured_arm(arm, dropped, hello.machine.cores, &conditions);
@@ -62,16 +66,21 @@ pub(crate) fn measured(runner: &Runner, timing: Timing, provenance: &Provenance)
     };
     let rows = |arm: &Arm| {
         let is_trusted = arm.error.is_none() && arm.accuracy.spoiled.is_none();
-        if is_trusted { arm.accuracy.tally.rows.clone() } else { Vec::new() }
+        let (tally, figures) =
+            (&arm.accuracy.tally, arm.outcome.accuracy.keys().filter_map(|name| Metric::named(name)));
+        let rows = tally.rows.iter().cloned().chain(figures.flat_map(|metric| tally.scores(metric)));
+        if is_trusted { rows.collect() } else { Vec::new() }
     };
     Measured {
         measurement: Measurement {
             point: model.point.clone(),
+            choice,
+            skipped: requirements::skipped(comparison),
             seed: Some(comparison.seed),
             inputs: Some(comparison.inputs.clone()),
             ..measurement(provenance, (&model.name, model.task.name), arms, protocol(runner, &timing), environment)
         },
-        clocks: runner.arms.iter().map(|arm| arm.clock).collect(),
+        clocks: runner.arms.iter().map(|arm| arm.clock.clone()).collect(),
         samples: timing.samples,
         rows: runner.arms.iter().map(rows).collect(),
         in_runtime: runner.in_runtime,
@@ -139,6 +148,9 @@ fn protocol(runner: &Runner, timing: &Timing) -> ProtocolUsed {
         error_rate: design.error_rate,
         time_limit: setting(planned.time_limit),
         fps: planned.frames.as_ref().map(|frames| frames.fps),
+        choose: runner.comparison.model.choose,
+        precision: planned.precision,
+        confidence: runner.comparison.model.confidence,
         pause: (!planned.pause.is_zero()).then(|| setting(planned.pause)),
     }
 }

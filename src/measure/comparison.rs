@@ -1,5 +1,6 @@
 //! One model's comparison, ready to run on any device.
 
+use crate::analysis::intervals::USUAL_CONFIDENCE;
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -10,7 +11,7 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use crate::analysis::Finding;
-use crate::analysis::timing::MOST_REPLICATES;
+use crate::analysis::timing::{LONG_LOOKS, MOST_REPLICATES};
 use crate::ledger::{InputShape, InputsUsed};
 use crate::plan::{Arm, Model, Protocol};
 use crate::progress::{Event, Progress};
@@ -107,7 +108,8 @@ impl Comparison {
                 (largest, largest_bytes) = (index, input.byte_len());
             }
         }
-        let order = rand::seq::index::sample(&mut ChaCha8Rng::seed_from_u64(!seed), count, count.min(MOST_REPLICATES));
+        let most = if model.asks_more(&protocol) { LONG_LOOKS[LONG_LOOKS.len() - 1] } else { MOST_REPLICATES };
+        let order = rand::seq::index::sample(&mut ChaCha8Rng::seed_from_u64(!seed), count, count.min(most));
         let mut order = order.into_vec();
         if inputs.shapes.iter().any(|shape| shape.smallest != shape.largest) && order[0] != largest {
             order.retain(|&input| input != largest);
@@ -128,6 +130,11 @@ impl Comparison {
             shape_of,
             order,
         })
+    }
+
+    /// The level of intervals on accuracy.
+    pub(crate) fn confidence(&self) -> f64 {
+        self.model.confidence.unwrap_or(USUAL_CONFIDENCE)
     }
 
     /// An input by its name, and in public by its number.
@@ -159,11 +166,6 @@ impl Comparison {
             " (benchctl made up the sizes {sizes}. Set them with `dims` or --dim; a model that hears sound chunk by \
              chunk needs the task `stream`.)"
         ))
-    }
-
-    /// Whether replicates may take this input.
-    pub(crate) fn is_timed(&self, input: usize) -> bool {
-        self.order.contains(&input)
     }
 
     pub(crate) fn input_of(&self, replicate: usize) -> usize {

@@ -3,25 +3,33 @@
 use std::time::Duration;
 
 use super::arm::{Accuracy, Arm};
-use super::built_in;
 use super::comparison::Comparison;
 use super::runner::Runner;
 use super::timing::{COLD_TICKS, Phase, Sample, Timing};
 use crate::analysis::metric::{self, Against, Metric};
 use crate::analysis::stats::median;
-use crate::analysis::timing::{Judgement, Look, slow_passes};
+use crate::analysis::timing::{Judgement, slow_passes};
 use crate::analysis::{Clock, Figure, Finding, Outcome, Ratio, Verdict, memory_only_win};
 use crate::wire::Hello;
 
 pub(crate) fn each_arm(runner: &mut Runner, timing: &Timing) {
     let (comparison, live) = (runner.comparison, runner.live());
-    let look = timing.design.look(timing.replicates, comparison.protocol.margin);
-    let evidence = Evidence { comparison, arms: &runner.arms, timing, hello: &runner.hello, look };
+
+    let evidence = Evidence { comparison, arms: &runner.arms, timing, hello: &runner.hello };
     let outcomes: Vec<_> = live.iter().map(|&arm| evidence.outcome(arm, &live)).collect();
     for (arm, outcome) in live.into_iter().zip(outcomes) {
         let arm = &mut runner.arms[arm];
-        (arm.outcome, arm.clock) = (outcome, Clock::of(&arm.bursts));
+        (arm.outcome, arm.clock) = (outcome, clock(arm));
     }
+}
+
+fn clock(arm: &Arm) -> Option<Clock> {
+    Some(Clock {
+        load: (!arm.loads.is_empty()).then(|| Duration::from_nanos(median(arm.loads.iter().copied()) as u64)),
+        first_answer: Some(arm.solo.load + arm.solo.first_pass),
+        memory: arm.memory().map(|peak| (peak, arm.solo.steady_memory)),
+        ..Clock::of(&arm.bursts)?
+    })
 }
 
 struct Evidence<'a> {
@@ -29,7 +37,6 @@ struct Evidence<'a> {
     arms: &'a [Arm<'a>],
     timing: &'a Timing,
     hello: &'a Hello,
-    look: Look,
 }
 
 impl Evidence<'_> {
@@ -39,8 +46,13 @@ impl Evidence<'_> {
         let samples = self.timing.samples.iter().filter(|sample| sample.arm == arm);
         outcome.passes = samples.map(|sample| u64::from(sample.passes)).sum();
         outcome.cold_ratio = self.cold_ratio(arm);
+        outcome.left_after = Some(own.bursts.len()).filter(|&count| count < self.timing.replicates);
         if arm > 0 {
-            self.add_ratios(arm, &mut outcome);
+            match self.comparison.protocol.only_accuracy {
+                true => outcome.verdict = Verdict::NotTimed,
+                false => self.add_times(arm, &mut outcome),
+            }
+            self.add_sizes(arm, &mut outcome);
         }
         let mut rivals = if arm == 0 { &live[1..] } else { &[0] }.iter().map(|&rival| &self.arms[rival]);
         outcome
@@ -62,18 +74,18 @@ impl Evidence<'_> {
         (!logs.is_empty()).then(|| Ratio::from_log(median(logs)))
     }
 
-    fn add_ratios(&self, arm: usize, outcome: &mut Outcome) {
-        let Timing { design, out_of_time, .. } = self.timing;
+    fn add_times(&self, arm: usize, outcome: &mut Outcome) {
         let (own, baseline) = (&self.arms[arm], &self.arms[0]);
-        let judgement = self.look.judge(&own.bursts, &baseline.bursts);
+        let look = self.timing.look_at(own, baseline);
+        let judgement = look.judge(&own.bursts, &baseline.bursts);
         (outcome.verdict, outcome.time, outcome.best) = (judgement.verdict, Some(judgement.time), Some(judgement.best));
-        if judgement.verdict == Verdict::Unresolved {
-            outcome.findings.push(self.look.unresolved(judgement.time, *out_of_time, design.error_rate));
+        if judgement.verdict == Verdict::Unresolved && outcome.left_after.is_none() {
+            outcome.findings.push(look.unresolved(judgement.time, self.timing.out_of_time));
         }
-        outcome.findings.extend(self.look.disagreement(&judgement));
+        outcome.findings.extend(look.disagreement(&judgement));
         if let Some(total) = own.total.or_else(|| self.slow_passes_total(arm, &judgement)) {
             outcome.findings.push(Finding::TotalDisagrees { typical: judgement.time.ratio, total });
-            if self.look.is_contradicted(&judgement, total, None) {
+            if look.is_contradicted(&judgement, total, None) {
                 outcome.verdict = Verdict::Unresolved;
             }
         }
@@ -81,15 +93,17 @@ impl Evidence<'_> {
             let both = own.bursts.iter().zip(&baseline.bursts);
             let (arm, baseline): (Vec<_>, Vec<_>) =
                 both.filter_map(|(arm, baseline)| arm.part(part).zip(baseline.part(part))).unzip();
-            (!arm.is_empty())
-                .then(|| design.look(arm.len(), self.comparison.protocol.margin).judge(&arm, &baseline).time)
+            (!arm.is_empty()).then(|| self.timing.look(arm.len()).judge(&arm, &baseline).time)
         });
-        let bytes = |arm: &Arm| built_in::of(arm.prepared, self.hello).map_or(arm.prepared.bytes, |built| built.bytes);
-        outcome.size_ratio = Ratio::of_counts(bytes(own), bytes(baseline));
-        // A process's memory leaves out what it holds on a GPU.
-        if own.planned.backend.is_on_cpu && baseline.planned.backend.is_on_cpu {
-            outcome.memory_ratio = Ratio::of_counts(own.solo.memory, baseline.solo.memory);
-        }
+        let loads = own.loads.len().min(baseline.loads.len());
+        outcome.load_ratio = (loads > 0).then(|| self.timing.look(loads).ratio(&own.loads, &baseline.loads));
+    }
+
+    fn add_sizes(&self, arm: usize, outcome: &mut Outcome) {
+        let (own, baseline) = (&self.arms[arm], &self.arms[0]);
+        outcome.size_ratio = Ratio::of_counts(own.bytes(self.hello), baseline.bytes(self.hello));
+        outcome.memory_ratio =
+            own.memory().zip(baseline.memory()).and_then(|(own, baseline)| Ratio::of_counts(own, baseline));
         let folds = own.graph_tools().is_some_and(|tools| tools.folds_constants(&own.planned.options));
         let folded = own.planned.quantize.is_some() && folds;
         outcome.findings.extend(memory_only_win(outcome, folded));
@@ -97,8 +111,9 @@ impl Evidence<'_> {
 
     /// The ratio of mean passes, if all of its interval contradicts that of the medians.
     fn slow_passes_total(&self, arm: usize, judgement: &Judgement) -> Option<Ratio> {
-        let means = self.look.by_means(&self.arms[arm].bursts, &self.arms[0].bursts);
-        let contradicts = |total| self.look.is_contradicted(judgement, total, self.comparison.model.time_max());
+        let look = self.timing.look_at(&self.arms[arm], &self.arms[0]);
+        let means = look.by_means(&self.arms[arm].bursts, &self.arms[0].bursts);
+        let contradicts = |total| look.is_contradicted(judgement, total, self.comparison.model.time_max());
         let is_one_sided =
             (means.low?.get() > 1.0) == (means.high?.get() > 1.0) || judgement.verdict != Verdict::Equivalent;
         (is_one_sided && contradicts(means.low?) && contradicts(means.high?)).then_some(means.ratio)
@@ -113,10 +128,15 @@ impl Evidence<'_> {
         };
         let shown = figures.into_iter().filter(|(metric, _)| match metric.against {
             Against::Baseline => arm > 0,
-            Against::Truth => self.comparison.task.has_truth(),
+            Against::Truth => self.comparison.task.has_truth() && (arm > 0 || metric.perfect().is_none()),
             Against::Nothing => true,
         });
-        outcome.accuracy = shown.map(|(metric, figure)| (metric.name.to_owned(), figure)).collect();
+        for (metric, figure) in shown {
+            outcome.accuracy.insert(metric.name.to_owned(), figure);
+            let losses = figure.get().and(self.arms[arm].accuracy.losses(metric));
+            let interval = losses.map(|losses| metric.interval(&losses, self.comparison.confidence()));
+            outcome.accuracy_intervals.extend(interval.map(|interval| (metric.name.to_owned(), interval)));
+        }
         outcome.findings.extend(
             findings
                 .iter()

@@ -10,7 +10,7 @@ use super::measured::Provenance;
 use super::timing::design::{ERROR_RATE, LOOKS};
 use crate::analysis::logged::Log;
 use crate::analysis::require::{self, Requirement};
-use crate::analysis::{Clock, Finding, Verdict};
+use crate::analysis::{Clock, Finding, Verdict, choice};
 use crate::device::App;
 use crate::ledger::{Environment, Loading, MeasuredArm, Measurement, ProtocolUsed};
 use crate::plan::{LoggedModel, Protocol};
@@ -76,9 +76,15 @@ pub(crate) fn assemble(
         time_limit: String::new(),
         pause: None,
         fps: None,
+        choose: None,
+        precision: None,
+        confidence: None,
     };
     let environment = Environment { kind: kind.into(), ..Environment::default() };
-    let measurement = assemble::measurement(provenance, (question.model, "log"), arms.collect(), protocol, environment);
+    let mut measurement =
+        assemble::measurement(provenance, (question.model, "log"), arms.collect(), protocol, environment);
+    let outcomes: Vec<_> = measurement.arms.iter().map(|arm| &arm.outcome).collect();
+    measurement.choice = (outcomes.len() > 1).then(|| choice::of_logged(&outcomes, question.require));
     Ok(Logged { measurement, clocks: judged.clocks, log })
 }
 

@@ -1,10 +1,11 @@
-//! One comparison on one device: prepare, score, time, diagnose and assemble, in that order and once.
+//! One comparison on one device: prepare, score, time, diagnose, choose and assemble, in that order and once.
 
 mod accuracy;
 mod answers;
 mod arm;
 mod assemble;
 pub(crate) mod built_in;
+mod choose;
 mod comparison;
 mod diagnostics;
 mod judge;
@@ -13,6 +14,7 @@ mod measured;
 mod memory;
 mod prepare;
 mod probe;
+mod question;
 mod requirements;
 mod runner;
 #[cfg(test)]
@@ -55,13 +57,14 @@ pub fn measure_by(
 }
 
 fn phases(runner: &mut Runner, provenance: &Provenance, clock: &dyn Clock) -> Result<Measured> {
-    memory::measure(runner)?;
     accuracy::score(runner)?;
-    let timing = timing::run(runner, clock)?;
+    memory::measure(runner)?;
+    let timing = timing::run(runner, clock, question::is_answered)?;
     judge::each_arm(runner, &timing);
     diagnostics::run(runner, &timing)?;
-    requirements::check(runner);
-    Ok(assemble::measured(runner, timing, provenance))
+    requirements::check(runner, &timing);
+    let choice = choose::make(runner, &timing);
+    Ok(assemble::measured(runner, timing, choice, provenance))
 }
 
 fn run_phases(mut runner: Runner, provenance: &Provenance, clock: &dyn Clock) -> Result<Ended> {

@@ -44,8 +44,9 @@ pub(crate) struct Runner<'a> {
     pub in_runtime: Duration,
     /// By input, and by the tokens to follow that it carries.
     staged: HashMap<(usize, Option<Hash>), Hash>,
-    /// The baseline's tokens, for the inputs on which other passes will follow them.
+    /// By input.
     baseline_tokens: HashMap<usize, Tensor>,
+    token_counts: HashMap<usize, usize>,
 }
 
 impl<'a> Runner<'a> {
@@ -67,11 +68,17 @@ impl<'a> Runner<'a> {
             in_runtime: Duration::ZERO,
             staged: HashMap::new(),
             baseline_tokens: HashMap::new(),
+            token_counts: HashMap::new(),
         }
     }
 
     pub(crate) fn phase(&self, what: &str) {
         self.progress.phase(format!("{}: {what}", self.comparison.model.label()));
+    }
+
+    /// The live arms that have not lost yet. The baseline stays, since every ratio needs it.
+    pub(crate) fn timed(&self) -> Vec<usize> {
+        self.live().into_iter().filter(|&arm| !self.arms[arm].has_left).collect()
     }
 
     /// The arms that have not failed, the baseline first.
@@ -86,14 +93,12 @@ impl<'a> Runner<'a> {
     /// An input as timed passes take it. A decode loop follows the baseline's tokens, so that every
     /// arm does the same work, and one that stops early does not look fast.
     pub(crate) fn stage(&mut self, input: usize) -> Result<Hash> {
-        let is_forced = self.comparison.task.forcing() != Forcing::Never;
-        if is_forced && !self.baseline_tokens.contains_key(&input) {
-            let steps = [Step::Load { arm: 0 }, Step::Dump { arm: 0, input: self.stage_as(input, None)? }];
-            let answers = self.run(&steps)?;
-            let outputs = self.outputs(0, answers.file(1)?)?;
-            self.baseline_tokens.extend(outputs.get(Decode::TOKENS).map(|tokens| (input, tokens.clone())));
-        }
         self.stage_as(input, self.baseline_tokens.get(&input).cloned())
+    }
+
+    /// How many tokens a timed pass decodes for this input.
+    pub(crate) fn tokens(&self, input: usize) -> Option<usize> {
+        self.token_counts.get(&input).copied()
     }
 
     /// An input, with the tokens to follow if any.
@@ -111,10 +116,10 @@ impl<'a> Runner<'a> {
         Ok(hash)
     }
 
-    /// Keeps the baseline's tokens for an input, if timed passes will need them.
+    /// Keeps the baseline's tokens for an input, for timed passes to follow.
     pub(crate) fn keep_tokens(&mut self, input: usize, outputs: &Tensors) {
-        let Comparison { task, largest, .. } = self.comparison;
-        if task.forcing() != Forcing::Never && (self.comparison.is_timed(input) || input == *largest) {
+        if self.comparison.task.forcing() != Forcing::Never {
+            self.token_counts.extend(outputs.get(Decode::LOGITS).map(|logits| (input, logits.values().len())));
             self.baseline_tokens.extend(outputs.get(Decode::TOKENS).map(|tokens| (input, tokens.clone())));
         }
     }

@@ -24,6 +24,11 @@ pub struct Draft {
     pub dims: Vec<(String, Vec<usize>)>,
     pub threads: Vec<usize>,
     pub time_limit: Option<String>,
+    pub precision: Option<f64>,
+    pub choose: Option<String>,
+    /// Keys, each with its value as typed.
+    pub require: Vec<(String, String)>,
+    pub budget: Vec<(String, String)>,
 }
 
 impl Draft {
@@ -75,6 +80,8 @@ impl Draft {
     fn write(&self, name_file: impl Fn(&str) -> Result<String>) -> Result<String> {
         check_distinct("variant", &self.variants)?;
         check_distinct("dimension", &self.dims)?;
+        check_distinct("requirement", &self.require)?;
+        check_distinct("budget", &self.budget)?;
         let text = |value: &Option<String>| value.as_ref().map(ToTomlValue::to_toml_value);
         let file = |typed: &String| anyhow::Ok(name_file(typed)?.to_toml_value());
         let list = |items: &[String]| (!items.is_empty()).then(|| format!("[{}]", items.join(", ")));
@@ -89,13 +96,18 @@ impl Draft {
             self.dims.iter().filter_map(|(name, sizes)| Some(format!("{} = {}", name.to_toml_key(), numbers(sizes)?)));
         let dims: Vec<_> = dims.collect();
         let variants = self.variants.iter().map(|(name, typed)| Ok((name.as_str(), Some(file(typed)?))));
-        let protocol = [("threads", numbers(&self.threads)), ("time_limit", text(&self.time_limit))];
+        let precision = self.precision.map(|precision| precision.to_toml_value());
+        let protocol =
+            [("threads", numbers(&self.threads)), ("time_limit", text(&self.time_limit)), ("precision", precision)];
         let model = [
             ("task", text(&self.task)),
             ("baseline", self.variants.first().map(|(name, _)| name.to_toml_value())),
             ("inputs", if let [only] = &inputs[..] { Some(only.clone()) } else { list(&inputs) }),
             ("tokenizer", self.tokenizer.as_ref().map(file).transpose()?),
             ("dims", (!dims.is_empty()).then(|| format!("{{ {} }}", dims.join(", ")))),
+            ("choose", text(&self.choose)),
+            ("require", inline_table(&self.require)),
+            ("budget", inline_table(&self.budget)),
         ];
         let name = self.model.to_toml_key();
         let sections = [
@@ -106,6 +118,17 @@ impl Draft {
         ];
         Ok(sections.into_iter().flatten().collect::<Vec<_>>().join("\n"))
     }
+}
+
+/// A value that is neither a number nor true or false is text.
+fn inline_table(pairs: &[(String, String)]) -> Option<String> {
+    let value = |typed: &String| match (typed.parse::<f64>(), typed.parse::<bool>()) {
+        (Ok(number), _) => number.to_toml_value(),
+        (_, Ok(flag)) => flag.to_toml_value(),
+        _ => typed.to_toml_value(),
+    };
+    let pairs: Vec<_> = pairs.iter().map(|(key, typed)| format!("{} = {}", key.to_toml_key(), value(typed))).collect();
+    (!pairs.is_empty()).then(|| format!("{{ {} }}", pairs.join(", ")))
 }
 
 /// A header and those keys that have a value, if any has.

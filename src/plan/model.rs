@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::defaults::Defaults;
 use super::shared::{Shared, check_name};
-use super::{Arm, Model, Point, require, sweep, variants, written};
+use super::{Arm, Model, Point, budget, require, sweep, variants, written};
+use crate::analysis::choice::Goal;
 use crate::analysis::require::Subject;
 use crate::data::Named;
 use crate::document::{Place, TextOr};
@@ -22,7 +23,7 @@ pub(super) const RANDOM: &str = "random";
 /// One comparison for each point of its sweep, or else just one.
 pub(crate) fn resolve(
     name: &str,
-    written: written::Model,
+    mut written: written::Model,
     place: Place,
     shared: &Shared,
     defaults: &mut Defaults,
@@ -35,6 +36,7 @@ pub(crate) fn resolve(
     let baseline = baseline(written.baseline, &arms, &place, shared, defaults)?;
     arms[..=baseline].rotate_right(1);
 
+    let confidence = require::take_confidence(&mut written.require, &place.key("require"))?;
     let mut require = require::resolve(&written.require, task, &place.key("require"))?;
     require::add_implied(&mut require, &place.key("require"), defaults);
     if let Some(requirement) = require.iter().find(|requirement| requirement.subject == Subject::FrameWorst) {
@@ -52,6 +54,16 @@ pub(crate) fn resolve(
     let says_random = matches!(&written.inputs, Some(TextOr::Text(text)) if text.eq_ignore_ascii_case(RANDOM) && !shared.base.join(text).exists());
     let inputs = inputs(written.inputs.filter(|_| !says_random), place.key("inputs"), shared.base)?;
     let random_will_do = says_random || task.is_kernel();
+    let budget = budget::resolve(written.budget.unwrap_or_default().0, task, &place.key("budget"))?;
+    place.key("choose").ensure(
+        written.choose.is_none() || arms.len() > 1,
+        "`choose` needs two arms or more, and this model has one; add a variant or a backend",
+    )?;
+    place.key("choose").ensure(
+        written.choose != Some(Goal::Accuracy) || random_will_do || !inputs.is_empty(),
+        "a choice by accuracy needs `inputs`; give real ones, or add inputs = \"random\" if made-up ones will do",
+    )?;
+    let choose = written.choose.or((!budget.is_empty()).then_some(Goal::Time));
     let model = Model {
         name: name.to_owned(),
         point: Point::default(),
@@ -63,6 +75,9 @@ pub(crate) fn resolve(
         dispatch: kernel::dispatch(&keys, &place)?,
         keys: keys.clone(),
         require,
+        confidence,
+        choose,
+        budget,
         place,
     };
     sweep::expand(model, dims, &shared.threads)

@@ -10,6 +10,20 @@ use crate::document::Place;
 use crate::task::{KINDS, Kind};
 use crate::text::{listed, unknown};
 
+/// The one key of `require` that bounds nothing.
+pub(super) const CONFIDENCE: &str = "confidence";
+pub(super) const CONFIDENCES: [f64; 2] = [0.5, 0.999];
+
+/// Takes `confidence` out of the table.
+pub(super) fn take_confidence(written: &mut toml::Table, place: &Place) -> Result<Option<f64>> {
+    let Some(value) = written.remove(CONFIDENCE) else { return Ok(None) };
+    let [least, most] = CONFIDENCES;
+    let wrong = || {
+        place.key(CONFIDENCE).error(format!("`confidence` must be from {least} to {most}, such as 0.95, not {value}"))
+    };
+    value.as_float().filter(|level| (least..=most).contains(level)).map(Some).ok_or_else(wrong)
+}
+
 /// The ratios that every task has.
 const RATIOS: [(&str, Subject); 4] = [
     ("time", Subject::Time),
@@ -80,7 +94,7 @@ fn explain_unknown(key: &str, task: &Kind) -> String {
         return format!("the task `{}` gives no figure for `{key}`; it needs the task {}", task.name, listed(&others));
     }
     let usual = keys(task).into_iter().filter(|&(_, subject, bound)| bound == usual_bound(subject));
-    let usual: Vec<_> = usual.map(|(name, ..)| name).collect();
+    let usual: Vec<_> = usual.map(|(name, ..)| name).chain([CONFIDENCE.to_owned()]).collect();
     // A bare `cosine_mean` is fewer edits from `cosine_min`, which bounds another figure.
     let completed = usual.iter().find(|name| name.rsplit_once('_').is_some_and(|(bare, _)| bare == key));
     unknown("requirement", key, completed.map_or(&usual[..], std::slice::from_ref))
@@ -97,6 +111,9 @@ fn limit(key: &str, value: &Value, subject: Subject, place: &Place) -> Result<f6
         _ if is_yes_or_no(subject) => (limit == 0.0 || limit == 1.0, "true or false (1 or 0)".to_owned()),
         Subject::Figure(Metric { scale: Scale::Score { least }, .. }) => {
             ((*least..=1.0).contains(&limit), format!("a number from {least} to 1"))
+        }
+        Subject::Figure(Metric { scale: Scale::Change, .. }) => {
+            ((-1.0..1.0).contains(&limit), "a fraction under 1, such as 0.02 for two points".to_owned())
         }
         Subject::Figure(_) => (limit >= 0.0, "a finite number, 0 or more".to_owned()),
         Subject::FrameWorst => (limit > 0.0, "a fraction of the frame budget, above 0, such as 0.5".to_owned()),

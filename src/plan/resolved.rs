@@ -5,6 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::{Frames, Point};
+use crate::analysis::budget::Budget;
+use crate::analysis::choice::Goal;
 use crate::analysis::require::{Requirement, Subject};
 use crate::assets::Source;
 use crate::data::Named;
@@ -49,7 +51,13 @@ impl Plan {
 pub struct Protocol {
     /// Ratios within this fraction of 1 are equivalent.
     pub margin: f64,
+    /// Intervals must come within this fraction of their ratios.
+    pub precision: Option<f64>,
     pub warmup: u32,
+    /// Whether the plan gives `warmup`. If not, slow arms get fewer passes.
+    pub sets_warmup: bool,
+    /// Whether to score accuracy alone, and time nothing.
+    pub only_accuracy: bool,
     /// Idle time before every pass.
     pub pause: Duration,
     pub time_limit: Duration,
@@ -66,6 +74,9 @@ impl Default for Protocol {
         Self {
             margin: 0.02,
             warmup: 8,
+            sets_warmup: false,
+            precision: None,
+            only_accuracy: false,
             pause: Duration::ZERO,
             time_limit: five_minutes,
             step_timeout: five_minutes,
@@ -95,6 +106,11 @@ pub struct Model {
     /// What a kernel's model says of its dispatch.
     pub dispatch: DispatchKeys,
     pub require: Vec<Requirement>,
+    /// Where set, requirements on accuracy must hold at the worse end of an interval of this level.
+    pub confidence: Option<f64>,
+    /// As written, or as a budget implies it.
+    pub choose: Option<Goal>,
+    pub budget: Vec<Budget>,
     pub place: Place,
 }
 
@@ -127,6 +143,11 @@ impl Model {
             require: self.require.clone(),
             place: self.place.clone(),
         }
+    }
+
+    /// Whether timing must settle more than each arm's verdict.
+    pub(crate) fn asks_more(&self, protocol: &Protocol) -> bool {
+        self.choose.is_some() || self.time_max().is_some() || protocol.precision.is_some()
     }
 
     /// The limit of `time_max`, if that is required.

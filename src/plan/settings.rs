@@ -25,6 +25,10 @@ pub(crate) fn protocol(
         margin > 0.0 && margin <= MAX_MARGIN,
         format!("`margin` must be above 0 and at most {MAX_MARGIN}, not {margin}; it is a fraction, so 2% is 0.02"),
     )?;
+    place.key("precision").ensure(
+        written.precision.is_none_or(|precision| precision > 0.0 && precision <= MAX_MARGIN),
+        format!("`precision` must be above 0 and at most {MAX_MARGIN}; it is a fraction, so ±5% is 0.05"),
+    )?;
     let threads = defaults.fill(written.threads, &place.key("threads"), NumberOrList::Number(1));
     let threads = Numbers::check(threads, THREADS, "`threads`", &place.key("threads"))?;
     let warmup = defaults.fill(written.warmup, &place.key("warmup"), usual.warmup.into());
@@ -38,7 +42,10 @@ pub(crate) fn protocol(
     };
     let protocol = Protocol {
         margin,
+        precision: written.precision,
         warmup,
+        sets_warmup: written.warmup.is_some(),
+        only_accuracy: false,
         pause: time("pause", written.pause, usual.pause)?,
         time_limit: time("time_limit", written.time_limit, usual.time_limit)?,
         step_timeout: time("step_timeout", written.step_timeout, usual.step_timeout)?,

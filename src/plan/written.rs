@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::frames::FrameKeys;
 use super::require;
+use crate::analysis::choice::Goal;
 use crate::document::{NumberOrList, Table, TextOr, schema_for};
 use crate::onnx::Quantization;
 use crate::runtime::wgsl::keys::Axes;
@@ -56,10 +57,13 @@ pub(crate) struct Protocol {
     /// Ratios within this fraction of 1 are equivalent. Default: 0.02.
     #[schemars(extend("exclusiveMinimum" = 0, "maximum" = MAX_MARGIN))]
     pub margin: Option<f64>,
+    /// Go on until each interval is within this fraction of its ratio, such as 0.05. Default: off.
+    #[schemars(extend("exclusiveMinimum" = 0, "maximum" = MAX_MARGIN))]
+    pub precision: Option<f64>,
     /// Threads for each variant that does not set its own. A list gives one comparison for each. Default: 1.
     #[schemars(range(min = *THREADS.start(), max = *THREADS.end()), inner(range(min = *THREADS.start(), max = *THREADS.end())))]
     pub threads: Option<NumberOrList>,
-    /// Untimed passes after each load. Default: 8.
+    /// Untimed passes after each load. Default: 8, or fewer if they last half a second.
     #[schemars(range(min = *WARMUP.start(), max = *WARMUP.end()))]
     pub warmup: Option<i64>,
     /// Idle time before every pass, such as "100ms", for a model that runs only now and then. Default: none.
@@ -76,7 +80,7 @@ pub(crate) struct Protocol {
 }
 
 /// The keys that every model may have. Any other belongs to the tasks that list it.
-pub(crate) const COMMON_KEYS: &[&str] = &["task", "baseline", "inputs", "require", "variants"];
+pub(crate) const COMMON_KEYS: &[&str] = &["task", "baseline", "inputs", "require", "choose", "budget", "variants"];
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[schemars(transform = add_task_keys, extend("additionalProperties" = false, "anyOf" = [{ "required": ["variants"] }, { "required": ["log"] }]))]
@@ -94,6 +98,10 @@ pub(crate) struct Model {
     #[serde(default)]
     #[schemars(schema_with = "require_schema", skip_serializing)]
     pub require: toml::Table,
+    /// What the arm to ship should be best at. With it, an arm that loses fails nothing.
+    pub choose: Option<Goal>,
+    /// Absolute limits that every arm must meet to be chosen.
+    pub budget: Option<Table<Budget>>,
     /// The variants, by name: each a path or hf:OWNER/REPO[@REVISION]/FILE, or a table with options.
     pub variants: Option<IndexMap<String, TextOr<Table<Variant>>>>,
 }
@@ -152,11 +160,36 @@ pub(crate) struct Variant {
     pub entry: Option<String>,
 }
 
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Budget {
+    /// The median pass, such as "16ms".
+    #[schemars(with = "Option<String>")]
+    pub time: Option<toml::Value>,
+    /// The median load, such as "500ms".
+    #[schemars(with = "Option<String>")]
+    pub load: Option<toml::Value>,
+    /// All of a variant's files, such as "30MB".
+    #[schemars(with = "Option<String>")]
+    pub size: Option<toml::Value>,
+    /// The peak memory of an arm on a CPU, such as "200MB".
+    #[schemars(with = "Option<String>")]
+    pub memory: Option<toml::Value>,
+    /// For speech and generation: the time to the first token.
+    #[schemars(with = "Option<String>")]
+    pub first_token: Option<toml::Value>,
+    /// For speech and generation: the time for each later token.
+    #[schemars(with = "Option<String>")]
+    pub next_token: Option<toml::Value>,
+}
+
 fn require_schema(_: &mut SchemaGenerator) -> Schema {
     let keys = KINDS.iter().flat_map(|kind| require::keys(kind));
     let types = |subject| if require::is_yes_or_no(subject) { json!(["number", "boolean"]) } else { json!("number") };
-    let properties: serde_json::Map<_, _> =
+    let mut properties: serde_json::Map<_, _> =
         keys.map(|(key, subject, _)| (key, json!({ "type": types(subject) }))).collect();
+    let [least, most] = require::CONFIDENCES;
+    properties.insert(require::CONFIDENCE.into(), json!({ "type": "number", "minimum": least, "maximum": most }));
     json_schema!({ "type": "object", "propertyNames": { "enum": properties.keys().collect::<Vec<_>>() }, "properties": properties })
 }
 

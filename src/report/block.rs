@@ -2,8 +2,6 @@
 
 use serde::Serialize;
 
-use super::plot::Picture;
-
 /// A text under its label, such as `accuracy`.
 pub(crate) type Fact = (&'static str, String);
 
@@ -58,6 +56,8 @@ pub struct Item {
 pub struct Grid {
     pub heading: &'static str,
     pub legend: &'static str,
+    /// The names of a row's subject and arm.
+    pub columns: [&'static str; 2],
     pub devices: Vec<String>,
     pub rows: Vec<Row>,
 }
@@ -81,9 +81,25 @@ pub struct Cell {
     pub link: Option<String>,
 }
 
+impl Cell {
+    pub(crate) fn gap() -> Self {
+        let text = "not measured".to_owned();
+        Self { short: text.clone(), text, is_gap: true, ..Self::default() }
+    }
+}
+
 /// One markup.
 pub trait Render {
     type Output;
 
     fn render(&self, blocks: &[Block]) -> Self::Output;
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Picture {
+    /// A word that suits a file's name, such as `ratios`.
+    pub name: &'static str,
+    /// Raw text, for whoever shows it to escape.
+    pub alt: String,
+    pub svg: String,
 }

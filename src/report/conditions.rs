@@ -1,5 +1,6 @@
 //! The conditions of a measurement in words: all that a reader needs to judge whether it speaks for their case.
 
+use crate::analysis::intervals::USUAL_CONFIDENCE;
 use crate::ledger::{Environment, InputShape, InputsUsed, Loading, MeasuredArm, Measurement, ProtocolUsed};
 use crate::text::number::{count, exact_percent, percent};
 use crate::wire::{Backend, Origin, Phone};
@@ -16,9 +17,14 @@ pub(crate) fn describe(measurement: &Measurement) -> Vec<(&'static str, String)>
                 .trim_start_matches(", ")
                 .to_owned(),
         ),
-        ("protocol", timing(protocol)),
-        ("verdicts", verdicts(protocol)),
     ];
+    if measurement.is_timed() {
+        rows.extend([("protocol", timing(protocol)), ("verdicts", verdicts(protocol))]);
+    }
+    if measurement.arms.iter().any(|arm| !arm.outcome.accuracy_intervals.is_empty()) {
+        let level = exact_percent(protocol.confidence.unwrap_or(USUAL_CONFIDENCE));
+        rows.push(("accuracy", format!("each interval at {level} confidence, over inputs")));
+    }
     rows.splice(2..2, measurement.inputs.iter().map(|used| ("inputs", inputs(used, &measurement.task))));
     let guesses = measurement.inputs.iter().map(|used| &used.guesses).filter(|guesses| !guesses.is_empty());
     rows.splice(3..3, guesses.map(|guesses| ("guessed", guesses.join("; "))));

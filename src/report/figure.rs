@@ -1,5 +1,6 @@
 //! Figures of accuracy in words, and which of an arm's speaks for it.
 
+use crate::analysis::intervals::Interval;
 use crate::analysis::metric::{COSINE_MIN, IDENTICAL, METRICS};
 use crate::analysis::{Figure, Metric};
 use crate::text::number::amount;
@@ -24,4 +25,10 @@ pub(crate) fn words(name: &str, figure: Figure) -> String {
         (_, Figure::Flag(flag)) => format!("{words}: {}", if flag { "yes" } else { "no" }),
         _ => format!("{words} {}", figure.get().map_or("unknown".into(), print)),
     }
+}
+
+/// Such as `87.5% to 99.2%`. `None` where it has no width.
+pub(crate) fn interval(name: &str, Interval { low, high }: Interval) -> Option<String> {
+    let print = Metric::named(name)?.print;
+    (low < high).then(|| format!("{} to {}", print(low), print(high)))
 }

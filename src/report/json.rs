@@ -14,7 +14,7 @@ pub fn result(measurement: &Measurement, id: Option<&EntryId>, clocks: &[Option<
     for (index, arm) in measurement.arms.iter().enumerate() {
         let shown = &mut facts["arms"][index];
         if let Some(Some(clock)) = clocks.get(index) {
-            shown["clock"] = json!({ "median_ms": milliseconds(clock.median), "min_ms": milliseconds(clock.min) });
+            add_clock(shown, clock);
         }
         add_messages(shown, &arm.outcome);
     }
@@ -36,6 +36,22 @@ pub fn arm(outcome: &Outcome) -> Value {
 pub(crate) fn add_point(shown: &mut Value, point: &Point) {
     if !point.is_empty() {
         shown["point"] = json!(point);
+    }
+}
+
+fn add_clock(shown: &mut Value, clock: &Clock) {
+    let megabytes = |bytes: u64| bytes as f64 / 1e6;
+    let figures = [
+        ("median_ms", Some(milliseconds(clock.median))),
+        ("min_ms", Some(milliseconds(clock.min))),
+        ("load_ms", clock.load.map(milliseconds)),
+        ("first_answer_ms", clock.first_answer.map(milliseconds)),
+        ("peak_mb", clock.memory.map(|(peak, _)| megabytes(peak))),
+        ("steady_mb", clock.memory.map(|(_, steady)| megabytes(steady))),
+    ];
+    shown["clock"] = figures.into_iter().filter_map(|(key, figure)| Some((key, figure?))).collect();
+    for (check, used) in shown.get_mut("budget").and_then(Value::as_array_mut).into_iter().flatten().zip(&clock.used) {
+        check["used"] = json!(used);
     }
 }
 

@@ -1,5 +1,8 @@
 //! Which entry stands on which page, and the text of each page. It depends on the entries and nothing else.
 
+use super::block::Render;
+use super::fleet::{Asked, Fleet};
+use super::render::Markdown;
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result};
@@ -150,10 +153,15 @@ impl<'a> Pages<'a> {
                 newest.insert(subject, card);
             }
         }
-        let rows = newest
-            .into_values()
-            .map(|card| Ok(verdicts(&self.read(card)?, &self.link(&card.id, front))))
-            .collect::<Result<Vec<_>>>()?;
+        let newest = newest.into_values().map(|card| self.read(card)).collect::<Result<Vec<_>>>()?;
+        let rows: Vec<_> = newest.iter().map(|entry| verdicts(entry, &self.link(&entry.id, front))).collect();
+        let chosen = newest.iter().filter_map(Entry::measurement).filter(|one| one.choice.is_some());
+        let choices =
+            Fleet::new(chosen.map(|one| Asked { origin: one.plan.clone().or_else(|| one.folder()), ..Asked::of(one) }))
+                .blocks();
+        if !choices.is_empty() {
+            add(text, Markdown::default().render(&choices).trim_end());
+        }
         if !rows.is_empty() {
             add(text, "## Current verdicts");
             add(

@@ -1,10 +1,9 @@
 //! The wording of a result, for every markup. All of it is raw text that holds
 //! users' own, so whoever shows it escapes it.
 
-use super::block::Fact;
 use super::figure;
-use crate::analysis::frames::FrameCost;
-use crate::analysis::{Check, Estimate, Finding, Outcome, Ratio, Shares, Verdict};
+
+use crate::analysis::{Estimate, Finding, Outcome, Ratio, Verdict};
 use crate::ledger::{Imported, MeasuredArm, Measurement};
 use crate::text::number::{self, Rounded, count};
 
@@ -90,6 +89,9 @@ fn cost(outcome: &Outcome, margin: f64) -> String {
         _ => format!("{} the size", number::times(ratio)),
     });
     let after = |joint: &str| size.as_ref().map(|size| format!("{joint} {size}")).unwrap_or_default();
+    if outcome.verdict == Verdict::NotTimed {
+        return format!("was not timed{}", after("; it is"));
+    }
     let Some(Rounded { ratio, ends }) = outcome.time.map(|time| time.rounded(margin)) else {
         return format!("is unresolved: its time could not be compared{}", after("; it is"));
     };
@@ -142,111 +144,11 @@ impl Cells {
     }
 }
 
-/// What stands under an arm's sentence, as labels and texts: accuracy, cold ratio, requirements and its own findings.
-pub fn details(outcome: &Outcome) -> Vec<Fact> {
-    let mut details = Vec::new();
-    if !outcome.accuracy.is_empty() {
-        let figures: Vec<_> = outcome.accuracy.iter().map(|(name, &value)| figure::words(name, value)).collect();
-        details.push(("accuracy", figures.join(", ")));
-    }
-    if !outcome.parity.is_empty() {
-        let figures: Vec<_> = outcome.parity.iter().map(|(name, &value)| figure::words(name, value)).collect();
-        details.push(("parity", format!("against the host: {}", figures.join(", "))));
-    }
-    if let Some(first) = outcome.first_token {
-        let time = |estimate: Estimate| estimate.rounded(0.0);
-        let next = outcome.next_token.map(|next| format!(", and each later one {}", time(next))).unwrap_or_default();
-        details.push(("tokens", format!("the first takes {} the time{next}", time(first))));
-    }
-    // The line of operators says that a CPU has no transfer.
-    let shares = outcome.shares.as_ref().filter(|_| outcome.operators.is_none());
-    details.extend(shares.map(|shares| ("shares", self::shares(shares))));
-    details.extend(super::profile::details(outcome));
-    details.extend(outcome.frames.iter().map(|(mode, cost)| ("frames", format!("{mode}: {}", frames(cost)))));
-    if let Some(cold) = outcome.cold_ratio {
-        let new_shape =
-            outcome.new_shape_ratio.map(|ratio| format!(", and the first at a new shape {}", number::times(ratio)));
-        let (cold, new_shape) = (number::times(cold), new_shape.unwrap_or_default());
-        details.push(("cold", format!("the first pass takes {cold} as long as a warm one{new_shape}")));
-    }
-    details.extend(outcome.requirements.iter().map(|check| judged(check, outcome)));
-    details.extend(own_findings(outcome));
-    details
-}
-
-/// Those of the details that a reader in a hurry must not miss.
-pub(crate) fn concerns(outcome: &Outcome) -> Vec<Fact> {
-    outcome
-        .requirements
-        .iter()
-        .filter(|check| !check.holds)
-        .map(|check| judged(check, outcome))
-        .chain(own_findings(outcome))
-        .collect()
-}
-
-fn judged(check: &Check, outcome: &Outcome) -> Fact {
-    (if check.holds { "holds" } else { "FAILS" }, requirement(check, outcome))
-}
-
-fn own_findings(outcome: &Outcome) -> impl Iterator<Item = Fact> {
-    outcome.findings.iter().filter(|one| !one.is_condition()).map(|one| ("finding", finding(one)))
-}
-
-fn shares(shares: &Shares) -> String {
-    if *shares == Shares::without_transfer() {
-        return "all compute: on a CPU there is no transfer".into();
-    }
-    let [upload, compute, readback] =
-        [shares.upload, shares.compute, shares.readback].map(|share| number::percent(share.get()));
-    let queried = shares.timestamps.map(|share| format!(" ({} by the GPU's timestamps)", number::percent(share.get())));
-    format!(
-        "upload {upload}, compute {compute}{}, readback {readback}; each is the most that removing it could save",
-        queried.unwrap_or_default()
-    )
-}
-
-fn frames(cost: &FrameCost) -> String {
-    let sliced = cost.slices.map(|slices| match cost.total {
-        Some(total) => format!("; {slices} slices cost about {} a blocking pass", number::times(total)),
-        None => format!("; at most {slices} slices"),
-    });
-    let garbage = cost.garbage.map(|garbage| {
-        format!(
-            "; {} of garbage a frame, at worst {}",
-            number::bytes(garbage.mean_bytes),
-            number::bytes(garbage.worst_bytes)
-        )
-    });
-    format!(
-        "median {} the budget, worst {}, {} of {} frames over it; a result after {} frames{}{}",
-        number::times(cost.median),
-        number::times(cost.worst),
-        number::percent(cost.over_budget.get()),
-        cost.frames,
-        number::amount(cost.latency.get()),
-        sliced.unwrap_or_default(),
-        garbage.unwrap_or_default()
-    )
-}
-
-pub fn requirement(check: &Check, outcome: &Outcome) -> String {
-    let high = outcome.time.and_then(|time| time.high).map(Ratio::get);
-    let found = match (check.key.as_str(), check.value.map(|value| number::against(value, check.limit))) {
-        (_, None) if outcome.is_broken() => "nothing holds for a broken arm".into(),
-        (_, None) if outcome.findings.contains(&Finding::BaselineBroken) => "the baseline is broken".into(),
-        ("time_max", Some(value)) if check.value > high => format!("all passes together take {value}"),
-        ("time_max", Some(value)) => format!("the interval reaches {value}"),
-        ("time_max", None) => "there is no interval to judge it by".into(),
-        (_, Some(value)) => format!("measured {value}"),
-        (_, None) => "it could not be measured".into(),
-    };
-    format!("{} = {} ({found})", check.key, number::exact(check.limit))
-}
-
-/// Such as `fails cosine_min, size_max`, where any requirement does.
+/// Such as `fails cosine_min, the time budget`, where any requirement or budget does.
 pub fn failures(outcome: &Outcome) -> Option<String> {
-    let keys: Vec<_> = outcome.requirements.iter().filter(|check| !check.holds).map(|check| &*check.key).collect();
+    let required = outcome.requirements.iter().filter(|check| !check.holds).map(|check| check.key.clone());
+    let budgets = outcome.budget.iter().filter(|check| !check.holds).map(|check| format!("the {} budget", check.key));
+    let keys: Vec<_> = required.chain(budgets).collect();
     (!keys.is_empty()).then(|| format!("fails {}", keys.join(", ")))
 }
 

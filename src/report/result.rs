@@ -1,5 +1,6 @@
 //! One measurement as blocks: its parts, and which of them each kind of page shows.
 
+use super::{choice, details};
 use anyhow::Result;
 
 use super::block::Block;
@@ -19,19 +20,36 @@ const CONDITIONS: [&str; 4] = ["device", "phone", "gpu", "software"];
 pub(crate) const PAGE: &str = "report.html";
 pub(crate) const NOT_MEASURED: &str = "Not measured";
 
-/// For the terminal. `clocks` is parallel to the arms, or empty. `id` is `None` for a result that was not recorded.
-pub fn in_terminal(measurement: &Measurement, id: Option<&EntryId>, clocks: &[Option<Clock>]) -> Vec<Block> {
+/// For the terminal, before its [`conclusion`]. `clocks` is parallel to the arms, or empty.
+pub fn in_terminal(measurement: &Measurement, clocks: &[Option<Clock>]) -> Vec<Block> {
     let aside = match measurement.arms.len() {
         1 => phrase::subject(measurement),
         _ => format!("{}, as ratios to {}", phrase::subject(measurement), phrase::baseline(measurement)),
     };
     let point = phrase::title(measurement).unwrap_or_default().to_owned();
     let table = without_empty_columns(&rows(measurement, named, clocks));
-    let mut blocks = vec![Block::Lead { point, aside }, Block::Table(table), arms(measurement)];
+    let mut blocks = vec![Block::Lead { point, aside }, Block::Table(table), arms(measurement, clocks)];
     blocks.extend(warnings(measurement));
-    blocks.extend(phrase::follows(measurement).map(Block::Paragraph));
-    blocks.push(Block::Paragraph(id.map_or("Not recorded in the ledger.".into(), |id| format!("Recorded as §{id}"))));
     blocks
+}
+
+/// The terminal's last lines. `id` is `None` for a result that was not recorded.
+pub fn conclusion(measurement: &Measurement, id: Option<&EntryId>, clocks: &[Option<Clock>]) -> Vec<Block> {
+    let recorded = id.map_or("Not recorded in the ledger.".into(), |id| format!("Recorded as §{id}"));
+    let lines = phrase::follows(measurement).into_iter().chain([recorded]);
+    answer(measurement, clocks).into_iter().chain(lines.map(Block::Paragraph)).collect()
+}
+
+/// The choice, or why there is none.
+fn answer(measurement: &Measurement, clocks: &[Option<Clock>]) -> Option<Block> {
+    if measurement.is_timed() {
+        return choice::block(measurement, clocks);
+    }
+    let skipped = match measurement.skipped.join(", ") {
+        keys if keys.is_empty() => keys,
+        keys => format!(" These need timing, and were skipped: {keys}."),
+    };
+    Some(Block::Paragraph(format!("Only accuracy was measured, so there is no choice.{skipped}")))
 }
 
 /// The top of a run's page.
@@ -41,13 +59,26 @@ pub fn run_title(run: &str) -> Block {
     Block::Title { title: format!("benchctl run {run}"), lead: String::new(), aside: aside.into() }
 }
 
-/// For a run's page. `names` are those of the arms to which `passes` refer.
-pub fn in_run(measurement: &Measurement, id: Option<&EntryId>, names: &[&str], passes: &[Pass]) -> Result<Block> {
+/// What only a run's own page may show.
+#[derive(Default)]
+pub struct Private<'a> {
+    /// Those of the arms to which `passes` refer.
+    pub names: &'a [&'a str],
+    pub passes: &'a [Pass],
+    pub clocks: &'a [Option<Clock>],
+    pub worst_inputs: Vec<Block>,
+}
+
+/// For a run's page.
+pub fn in_run(measurement: &Measurement, id: Option<&EntryId>, private: Private) -> Result<Block> {
+    let Private { names, passes, clocks, worst_inputs } = private;
     let lead =
         Block::Lead { point: phrase::question(measurement), aside: id.map(|id| format!("§{id}")).unwrap_or_default() };
     let mut blocks = vec![Block::Heading(phrase::subject(measurement)), lead];
+    blocks.extend(answer(measurement, clocks));
     blocks.extend(warnings(measurement));
-    blocks.extend([brief_table(measurement), Block::Plots(plot::for_entry(measurement)?), arms(measurement)]);
+    blocks.extend([brief_table(measurement), Block::Plots(plot::for_entry(measurement)?), arms(measurement, clocks)]);
+    blocks.extend(worst_inputs);
     let raw = plot::for_passes(names, passes)?;
     if !raw.is_empty() {
         let caveat = "These times hold for one machine on one day. Cite the ratios.";
@@ -60,7 +91,7 @@ pub fn in_run(measurement: &Measurement, id: Option<&EntryId>, names: &[&str], p
 /// For a summary: a few lines, with no absolute time.
 pub(crate) fn in_summary(measurement: &Measurement, id: Option<&EntryId>) -> Vec<Block> {
     let notable = measurement.arms.iter().filter_map(|arm| {
-        let concerns = phrase::concerns(&arm.outcome);
+        let concerns = details::concerns(measurement, &arm.outcome);
         let is_shown = !concerns.is_empty() || phrase::compared(measurement).any(|other| std::ptr::eq(other, arm));
         is_shown.then(|| (phrase::sentence(measurement, arm), concerns))
     });
@@ -71,6 +102,7 @@ pub(crate) fn in_summary(measurement: &Measurement, id: Option<&EntryId>) -> Vec
         Block::Arms(notable.collect()),
     ];
     blocks.extend(warnings(measurement));
+    blocks.extend(answer(measurement, &[]).into_iter().flat_map(under_its_heading));
     let mut facts = Vec::new();
     if measurement.arms.len() > 1 {
         let margin = number::exact_percent(measurement.protocol.margin);
@@ -90,8 +122,18 @@ pub(crate) fn in_ledger(measurement: &Measurement, recorded: String) -> [Vec<Blo
     let before = vec![Block::Lead { point: phrase::question(measurement), aside: recorded }, Block::Table(rows)];
     [
         before,
-        [arms(measurement)].into_iter().chain(warnings(measurement)).chain(how_it_was_measured(measurement)).collect(),
+        [arms(measurement, &[])]
+            .into_iter()
+            .chain(warnings(measurement))
+            .chain(answer(measurement, &[]).into_iter().flat_map(under_its_heading))
+            .chain(how_it_was_measured(measurement))
+            .collect(),
     ]
+}
+
+/// In Markdown it would otherwise continue the list of arms.
+fn under_its_heading(answer: Block) -> [Block; 2] {
+    [Block::Subheading("Choice".into()), answer]
 }
 
 /// What stands for something that gave no measurement.
@@ -131,9 +173,12 @@ fn brief_table(measurement: &Measurement) -> Block {
     Block::Table(without_empty_columns(&rows(measurement, lead, &[])))
 }
 
-fn arms(measurement: &Measurement) -> Block {
-    let arm = |arm: &MeasuredArm| (phrase::sentence(measurement, arm), phrase::details(&arm.outcome));
-    Block::Arms(measurement.arms.iter().map(arm).collect())
+fn arms(measurement: &Measurement, clocks: &[Option<Clock>]) -> Block {
+    let arm = |(at, arm): (usize, &MeasuredArm)| {
+        let clock = clocks.get(at).and_then(Option::as_ref);
+        (phrase::sentence(measurement, arm), details::all(measurement, &arm.outcome, clock))
+    };
+    Block::Arms(measurement.arms.iter().enumerate().map(arm).collect())
 }
 
 fn warnings(measurement: &Measurement) -> impl Iterator<Item = Block> {

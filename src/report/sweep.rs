@@ -11,13 +11,22 @@ use crate::plan::{Model, Point};
 pub(crate) fn summaries(models: &[Model], measured: &[Measurement]) -> Vec<String> {
     let winner_at = |model: &Model| {
         let measurement = measured.iter().find(|one| one.model == model.name && one.point == model.point)?;
+        if let Some(choice) = measurement.choice.as_ref().filter(|_| measurement.is_choosing()) {
+            return Some(phrase::name(measurement, measurement.arm(choice.arm.as_ref().filter(|_| choice.decided)?)?));
+        }
         let outcomes: Vec<_> = measurement.arms.iter().map(|arm| &arm.outcome).collect();
         Some(phrase::name(measurement, &measurement.arms[winner(&outcomes)?]))
     };
-    let sweeps = models.chunk_by(|a, b| a.name == b.name).filter(|sweep| sweep.len() > 1 && sweep[0].arms.len() > 1);
+    let sweeps = models
+        .chunk_by(|a, b| a.name == b.name)
+        .filter(|sweep| sweep.len() > 1 && sweep[0].arms.len() > 1 && measured.iter().all(Measurement::is_timed));
     let line = |sweep: &[Model]| {
         let points: Vec<_> = sweep.iter().map(|model| (&model.point, winner_at(model))).collect();
-        format!("{}: {}.", sweep[0].name, summary(&points))
+        format!(
+            "{}: {}.",
+            sweep[0].name,
+            summary(&points, if sweep[0].choose.is_some() { "the choice" } else { "fastest" })
+        )
     };
     sweeps.map(line).collect()
 }
@@ -39,18 +48,18 @@ fn winner(arms: &[&Outcome]) -> Option<usize> {
     ran.iter().copied().find(wins)
 }
 
-fn summary(points: &[(&Point, Option<&str>)]) -> String {
+fn summary(points: &[(&Point, Option<&str>)], best: &str) -> String {
     let mut won: IndexMap<Option<&str>, Vec<String>> = IndexMap::new();
     points.iter().for_each(|(point, winner)| won.entry(*winner).or_default().push(point.to_string()));
-    let unclear = won.shift_remove(&None).map(|points| format!("no arm is clearly fastest at {}", points.join(", ")));
+    let unclear = won.shift_remove(&None).map(|points| format!("no arm is clearly {best} at {}", points.join(", ")));
     let mut parts: Vec<_> = won
         .iter()
-        .filter_map(|(arm, points)| Some(format!("{} is fastest at {}", (*arm)?, points.join(", "))))
+        .filter_map(|(arm, points)| Some(format!("{} is {best} at {}", (*arm)?, points.join(", "))))
         .collect();
     parts.extend(unclear.clone());
     match (won.keys().flatten().collect::<Vec<_>>().as_slice(), unclear) {
-        ([], _) => "no arm is clearly fastest at any point".to_owned(),
-        ([only], None) => format!("{only} is fastest at every point"),
+        ([], _) => format!("no arm is clearly {best} at any point"),
+        ([only], None) => format!("{only} is {best} at every point"),
         ([_], Some(_)) => parts.join("; "),
         _ => format!("the winner changes: {}", parts.join("; ")),
     }
@@ -84,7 +93,7 @@ mod tests {
     #[test]
     fn only_two_clear_winners_are_a_change() {
         let points = [1, 8, 32].map(|size| Point([("batch".to_owned(), size)].into()));
-        let said = |winners: [Option<&str>; 3]| summary(&points.iter().zip(winners).collect::<Vec<_>>());
+        let said = |winners: [Option<&str>; 3]| summary(&points.iter().zip(winners).collect::<Vec<_>>(), "fastest");
         assert_eq!(
             said([Some("a"), None, Some("b")]),
             "the winner changes: a is fastest at batch=1; b is fastest at batch=32; \

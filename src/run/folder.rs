@@ -1,5 +1,7 @@
 //! A run's folder, `reports/runs/<run>/`: raw samples, logs and its page, the only stored absolute times.
 
+use crate::report::result::Private;
+use crate::report::worst;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
@@ -8,7 +10,7 @@ use serde::Serialize;
 
 use crate::analysis::Cell;
 use crate::files;
-use crate::ledger::{EntryId, Measurement};
+use crate::ledger::EntryId;
 use crate::measure::logged::Logged;
 use crate::measure::{Comparison, Measured, Phase};
 use crate::report::block::{Block, Render};
@@ -88,14 +90,15 @@ impl RunFolder {
         self.has_page.then(|| self.path.join(PAGE))
     }
 
-    fn add_section(
-        &mut self,
-        measurement: &Measurement,
-        id: Option<&EntryId>,
-        arms: &[&str],
-        passes: &[Pass],
-    ) -> Result<()> {
-        self.blocks.push(result::in_run(measurement, id, arms, passes)?);
+    /// Adds to `report.html`.
+    fn show(&mut self, block: Block) -> Result<()> {
+        self.blocks.push(block);
+        self.write_page()
+    }
+
+    /// Puts what all results say together at the top of `report.html`.
+    pub(crate) fn show_first(&mut self, blocks: Vec<Block>) -> Result<()> {
+        self.blocks.splice(1..1, blocks);
         self.write_page()
     }
 
@@ -108,7 +111,8 @@ impl RunFolder {
     /// Adds a comparison to `report.html`.
     pub(crate) fn show_measured(
         &mut self,
-        Measured { measurement, samples, .. }: &Measured,
+        comparison: &Comparison,
+        Measured { measurement, samples, clocks, rows, .. }: &Measured,
         id: Option<&EntryId>,
     ) -> Result<()> {
         let arms: Vec<_> = measurement.arms.iter().map(|arm| phrase::name(measurement, arm)).collect();
@@ -117,14 +121,23 @@ impl RunFolder {
             ns: sample.ns as f64 / f64::from(sample.passes),
             timed: sample.phase == Phase::Timed,
         });
-        self.add_section(measurement, id, &arms, &passes.collect::<Vec<_>>())
+        let worst_inputs = worst::blocks(measurement, rows, |input| comparison.task.name(input));
+        self.show(result::in_run(
+            measurement,
+            id,
+            Private { names: &arms, passes: &Vec::from_iter(passes), clocks, worst_inputs },
+        )?)
     }
 
     /// The same for one that an app timed.
     pub(crate) fn show_logged(&mut self, Logged { measurement, log, .. }: &Logged, id: Option<&EntryId>) -> Result<()> {
         let arms: Vec<_> = log.arms.iter().map(String::as_str).collect();
         let passes = log.passes.iter().map(|pass| Pass { arm: pass.arm, ns: pass.ns, timed: !pass.warm_up });
-        self.add_section(measurement, id, &arms, &passes.collect::<Vec<_>>())
+        self.show(result::in_run(
+            measurement,
+            id,
+            Private { names: &arms, passes: &Vec::from_iter(passes), ..Private::default() },
+        )?)
     }
 
     /// Says in `report.html` what was not measured. A run with no result at all has no page.
@@ -140,6 +153,9 @@ impl RunFolder {
 
     /// Adds a comparison's passes to `samples.csv`, in the order in which they ran.
     pub(crate) fn add_samples(&mut self, comparison: &Comparison, measured: &Measured) -> Result<()> {
+        if measured.samples.is_empty() {
+            return Ok(());
+        }
         let measurement = &measured.measurement;
         let (model, device) = (escape::cell(&measurement.model), escape::cell(&measurement.device));
         let point = escape::cell(&measurement.point.to_string());

@@ -72,7 +72,7 @@ impl Recorder<'_> {
         let (entry, error) = self.store(&result.measurement, |folder, id| {
             folder.add_samples(comparison, &result)?;
             folder.add_rows(comparison, &result)?;
-            folder.show_measured(&result, id)
+            folder.show_measured(comparison, &result, id)
         });
         Ok(Recorded { result, entry, error })
     }
@@ -108,6 +108,9 @@ impl Recorder<'_> {
         keep_samples: impl FnOnce(&mut RunFolder, Option<&EntryId>) -> Result<()>,
     ) -> (Option<Entry>, Option<Error>) {
         let Some(folder) = &mut self.folder else { return (None, None) };
+        if !measurement.is_timed() {
+            return (None, keep_samples(folder, None).err());
+        }
         let body = Body::Measurement(Box::new(measurement.clone()));
         match Ledger::new(self.workspace).append(body, jiff::Timestamp::now()) {
             Ok(entry) => {

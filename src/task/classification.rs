@@ -1,5 +1,6 @@
 //! Task `classification`: each image or text gets a score for every class, and arms are compared by the best ones.
 
+use crate::analysis::{Cell, Listing};
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
@@ -19,9 +20,11 @@ pub(crate) static KIND: Kind = Kind {
     name: "classification",
     keys: &[&IMAGE, &TOKENIZER, &OUTPUT, &COLUMN, &LABEL_COLUMN, &LABEL_OFFSET, &THRESHOLD],
     graphs: &[],
-    metrics: &[metric::TOP1_AGREEMENT, metric::TOP5_AGREEMENT, metric::TOP1_TRUTH],
+    metrics: &[metric::TOP1_AGREEMENT, metric::TOP5_AGREEMENT, metric::TOP1_TRUTH, metric::TOP1_DROP],
     open,
 };
+
+static CLASSES: Listing = Listing { file: "classes.csv", columns: &["class"] };
 
 /// The five of `top5_agreement`.
 const TOP: usize = 5;
@@ -65,7 +68,9 @@ fn open(setup: &mut Setup) -> Result<Box<dyn Task>> {
     if let Some((requirement, scores)) = required(metric::TOP5_AGREEMENT).zip(scores.filter(|&scores| scores <= TOP)) {
         return refuse(&requirement.key, too_few(scores.max(2)));
     }
-    if let Some(requirement) = required(metric::TOP1_TRUTH).filter(|_| truth.iter().all(Option::is_none)) {
+    if let Some(requirement) =
+        required(metric::TOP1_TRUTH).or(required(metric::TOP1_DROP)).filter(|_| truth.iter().all(Option::is_none))
+    {
         let how = "give a CSV file with a `label` column, or put images in folders named after their classes";
         return refuse(&requirement.key, format!("top1_truth needs labels, and no input has one; {how}"));
     }
@@ -205,6 +210,7 @@ impl Classification {
             _ => Some(0.0),
         };
         tally.add(metric::TOP1_AGREEMENT, among(1).map(|agrees| if same_labels { agrees } else { 0.0 }));
+        tally.list(&CLASSES, vec![chosen.map_or(Cell::Empty, |class| Cell::Text(class.to_string()))]);
         if classes > TOP {
             tally.add(metric::TOP5_AGREEMENT, among(TOP));
         } else {

@@ -63,11 +63,14 @@ fn a_broken_classifier_fails_its_requirement_and_folders_are_labels() {
     let variants = [("base", linear(GOOD)), ("same", colours(GOOD, "Softmax")), ("broken", linear(BROKEN))];
     let ran = run(&scratch, "inputs = 'photos'\nrequire = { top5_agreement_min = 0.9 }", &variants).exits(1);
     assert_eq!(ran.arm("base")["accuracy"], json!({ "top1_truth": 1.0 }));
-    assert_eq!(ran.arm("same")["accuracy"], json!({ "top1_agreement": 1.0, "top5_agreement": 1.0, "top1_truth": 1.0 }));
+    assert_eq!(
+        ran.arm("same")["accuracy"],
+        json!({ "top1_agreement": 1.0, "top5_agreement": 1.0, "top1_truth": 1.0, "top1_drop": 0.0 })
+    );
     let (broken, third) = (ran.arm("broken"), 1.0 / 3.0);
     assert_eq!(
         broken["accuracy"],
-        json!({ "top1_agreement": third, "top5_agreement": 2.0 * third, "top1_truth": third })
+        json!({ "top1_agreement": third, "top5_agreement": 2.0 * third, "top1_truth": third, "top1_drop": 2.0 * third })
     );
     assert!(worst(&broken).contains("photos/blue/1.png"), "{broken}");
     assert!(finding(&ran.arm("same"), "accuracy-loss").is_none());
@@ -165,7 +168,7 @@ fn texts_are_classified_against_their_label_column() {
     let keys = "inputs = 't.csv'\nlabel_column = 'mood'\nrequire.top1_agreement_min = 1";
     let ran =
         run(&scratch, keys, &[("a", votes(1.0)), ("b", votes(3.0))]).exits(1).says("only 2 of 3 inputs have a label");
-    assert_eq!(ran.arm("b")["accuracy"], json!({ "top1_agreement": 2.0 / 3.0, "top1_truth": 1.0 }));
+    assert_eq!(ran.arm("b")["accuracy"], json!({ "top1_agreement": 2.0 / 3.0, "top1_truth": 1.0, "top1_drop": 0.0 }));
     assert!(worst(&ran.arm("b")).contains("t.csv line 4"));
 }
 
@@ -178,4 +181,25 @@ fn a_broken_image_encoder_fails_its_requirement() {
     assert!((number(&arm["accuracy"]["cosine_min"]) - 0.96).abs() < 1e-6, "{arm}");
     assert!((number(&arm["accuracy"]["cosine_mean"]) - 2.96 / 3.0).abs() < 1e-6, "{arm}");
     assert!(worst(&arm).contains("photos/blue/1.png"), "{arm}");
+}
+
+#[test]
+fn under_confidence_three_right_answers_do_not_prove_a_small_drop() {
+    let Some(scratch) = photos() else { return };
+    name_classes(&scratch);
+    let variants = [("base", linear(GOOD)), ("copy", linear(GOOD)), ("soft", colours(GOOD, "Softmax"))];
+    let run = |more: &str| {
+        run(&scratch, &format!("inputs = 'photos'\nrequire = {{ top1_drop_max = 0.01{more} }}"), &variants)
+    };
+    let check = run("").exits(0).arm("soft")["requirements"][0].clone();
+    let open = json!({ "key": "top1_drop_max", "limit": 0.01, "value": 0.0, "holds": true, "decided": false, "inputs_needed": 390 });
+    assert_eq!(check, open);
+
+    let ran = run(", confidence = 0.9").exits(1);
+    let soft = ran.arm("soft");
+    assert_eq!(soft["requirements"][0]["value"], soft["accuracy_intervals"]["top1_drop"]["high"]);
+    assert!(finding(&soft, "accuracy-loss").is_none());
+    // Outputs that are the same to the bit need no more inputs.
+    assert_eq!(ran.arm("copy")["accuracy_intervals"]["top1_drop"], json!({ "low": 0.0, "high": 0.0 }));
+    assert_eq!(ran.arm("copy")["requirements"][0]["decided"], true);
 }

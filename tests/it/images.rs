@@ -127,13 +127,7 @@ fn layout_channels_and_normalisation_give_known_values() {
             &[1, 1, 2, 3],
             &[5.0, 10.0, 15.0, 100.0, 50.0, 0.0],
         ),
-        (
-            f32,
-            "1, 3, 1, 2",
-            "{ mean = [10, 20, 30], std = 10 }",
-            &[1, 3, 1, 2],
-            &[0.0, 19.0, 0.0, 8.0, 0.0, -3.0],
-        ),
+        (f32, "1, 3, 1, 2", "{ mean = [10, 20, 30], std = 10 }", &[1, 3, 1, 2], &[0.0, 19.0, 0.0, 8.0, 0.0, -3.0]),
     ];
     for &(dtype, shape, keys, found_shape, values) in cases {
         let opened = open(&scratch, &[takes(dtype, shape)], keys).unwrap();

@@ -232,8 +232,9 @@ fn users_text_stays_text_and_fits_the_terminal() {
     let failed = arm(&text, json!({"verdict": "failed", "error": text}));
     let mut measured = measurement(&text, vec![int8(), failed]);
     (measured.title, measured.device) = (Some(text.clone()), text.clone());
-    let clock = Some(Clock { median: Duration::from_micros(2600), min: Duration::from_micros(2400) });
-    let mut printed = Terminal.render(&result::in_terminal(&measured, None, &[clock, clock, None]));
+    let clock =
+        Some(Clock { median: Duration::from_micros(2600), min: Duration::from_micros(2400), ..Clock::default() });
+    let mut printed = Terminal.render(&result::in_terminal(&measured, &[clock.clone(), clock, None]));
     record(&scratch, measured.clone(), 1);
     printed += &scratch.run(&["ledger", "list"]).exits(0).stdout;
     printed += &scratch.run(&["ledger", "show", "261201"]).exits(0).stdout;
@@ -292,10 +293,14 @@ fn only_a_fresh_result_shows_the_clock_and_a_condition_is_said_once() {
     let mut measured = measurement("minilm", vec![int8()]);
     let noisy: benchctl::analysis::Finding = serde_json::from_value(json!({"code": "noisy", "others": 0.4})).unwrap();
     measured.arms.iter_mut().for_each(|arm| arm.outcome.findings.push(noisy.clone()));
-    let clocks = [None, Some(Clock { median: Duration::from_micros(2600), min: Duration::from_micros(2400) })];
+    let clocks = [
+        None,
+        Some(Clock { median: Duration::from_micros(2600), min: Duration::from_micros(2400), ..Clock::default() }),
+    ];
     let id = record(&scratch, measured.clone(), 1).id;
 
-    let text = Terminal.render(&result::in_terminal(&measured, Some(&id), &clocks));
+    let text = Terminal
+        .render(&[result::in_terminal(&measured, &clocks), result::conclusion(&measured, Some(&id), &clocks)].concat());
     assert!(text.contains("2.60 ms") && text.contains("size_max = 0.254 (measured 0.25404)"), "{text}");
     assert_eq!(text.matches("(noisy)").count(), 1);
     let document = json::result(&measured, Some(&id), &clocks);

@@ -4,6 +4,7 @@ mod android;
 mod android_app;
 mod android_parsers;
 mod cases;
+mod choosing;
 mod classification;
 mod detection;
 mod farm;

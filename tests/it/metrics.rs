@@ -1,5 +1,6 @@
 //! The arithmetic behind the figures, against other libraries on seeded cases.
 
+use benchctl::analysis::intervals::Losses;
 use std::collections::BTreeMap;
 
 use benchctl::analysis::{Tally, metric};
@@ -47,5 +48,25 @@ fn iou_wer_and_cosine_agree_with_pycocotools_jiwer_and_numpy() {
     for case in cases("vectors") {
         let [a, b] = pair::<Vec<f64>>(case);
         assert_close(vectors::cosine(a.into_iter(), b.into_iter()).unwrap(), &case["cosine"], case);
+    }
+}
+
+#[test]
+fn wilsons_and_tangos_intervals_agree_with_statsmodels_and_scipy() {
+    let Some(mut python) = python() else { return };
+    let all = Ran::from(python.arg("tests/python/metrics.py").output().unwrap()).exits(0).json();
+    let agrees = |losses: Losses, case: &Value| {
+        let ours = losses.interval(number(&case["confidence"]));
+        let miss =
+            (ours.low - number(&case["interval"][0])).abs().max((ours.high - number(&case["interval"][1])).abs());
+        assert!(miss < 1e-7, "{ours:?} on {case}");
+    };
+    for case in all["shares"].as_array().unwrap() {
+        let [wrong, inputs] = pair(case);
+        agrees(Losses::Share { wrong, inputs }, case);
+    }
+    for case in all["drops"].as_array().unwrap() {
+        let [[lost, won], [same, _]] = pair::<[f64; 2]>(case);
+        agrees(Losses::Paired { lost, won, inputs: lost + won + same }, case);
     }
 }

@@ -4,6 +4,7 @@ use benchctl::ledger::Measurement;
 use benchctl::report::block::Render;
 use benchctl::report::plot::{self, Pass, StepMark, TrendPoint};
 use benchctl::report::render::Html;
+use benchctl::report::result::Private;
 use benchctl::report::{result, summary};
 use serde_json::{Value, json};
 
@@ -80,7 +81,12 @@ fn only_the_pictures_that_apply_are_drawn() {
         &Html
             .render(&[
                 result::run_title("first"),
-                result::in_run(&full, None, &["fp32", "int8"], &passes(600)).unwrap(),
+                result::in_run(
+                    &full,
+                    None,
+                    Private { names: &["fp32", "int8"], passes: &passes(600), ..Private::default() },
+                )
+                .unwrap(),
             ])
             .unwrap(),
     );
@@ -110,7 +116,8 @@ fn users_text_stays_text() {
     let measured = full(HOSTILE, &name);
     let sections = [
         result::run_title(HOSTILE),
-        result::in_run(&measured, None, &[&name, "b"], &passes(60)).unwrap(),
+        result::in_run(&measured, None, Private { names: &[&name, "b"], passes: &passes(60), ..Private::default() })
+            .unwrap(),
         result::failure(&[HOSTILE.into()]),
     ];
     let (page, summary) = (Html.render(&sections).unwrap(), summary::of(&measured, None));

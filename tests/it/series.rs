@@ -169,8 +169,10 @@ fn an_export_has_a_row_for_each_standing_entry_and_arm() {
 
 #[test]
 fn every_figure_of_accuracy_has_a_direction() {
+    // The gate has the last two as `top1_truth` and `wer_truth`.
+    let is_left_out = |name| ["chunks", "positives", "top1_drop", "wer_rise"].contains(&name);
     for name in benchctl::analysis::metric::METRICS.iter().map(|metric| metric.name) {
-        assert_eq!(Measure::of_figure(name).is_none(), ["chunks", "positives"].contains(&name), "{name}");
+        assert_eq!(Measure::of_figure(name).is_none(), is_left_out(name), "{name}");
     }
 }
 

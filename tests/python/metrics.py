@@ -1,4 +1,4 @@
-"""Prints seeded cases as JSON, each with the figure that pycocotools, jiwer or numpy gives for it."""
+"""Prints seeded cases as JSON, each with the figure that another library gives for it."""
 
 import json
 from typing import Any
@@ -6,6 +6,9 @@ from typing import Any
 import jiwer
 import numpy as np
 from pycocotools import mask  # type: ignore[import-untyped]
+from scipy.optimize import brentq  # type: ignore[import-untyped]
+from scipy.stats import norm  # type: ignore[import-untyped]
+from statsmodels.stats.proportion import proportion_confint  # type: ignore[import-untyped]
 
 CASES = 200
 WORDS = ["the", "The", "cat", "cat,", "CAT!", "it's", "its", "café", "Café.", "sat", "on", "42", "mat?"]
@@ -44,9 +47,34 @@ def vectors(rng: np.random.Generator) -> Case:
     return {"pair": [a.tolist(), b.tolist()], "cosine": float(a @ b / np.linalg.norm(a) / np.linalg.norm(b))}
 
 
+def shares(rng: np.random.Generator) -> Case:
+    inputs, confidence = int(rng.integers(1, 500)), rng.uniform(0.5, 0.999)
+    wrong = int(rng.binomial(inputs, rng.choice([0, 0.02, 0.5, 1])))
+    interval = proportion_confint(wrong, inputs, 1 - confidence, "wilson")
+    return {"pair": [wrong, inputs], "confidence": confidence, "interval": list(map(float, interval))}
+
+
+def drops(rng: np.random.Generator) -> Case:
+    """Tango's interval, with each likeliest share found by SciPy's root finder and not by his closed form."""
+    inputs, confidence = int(rng.integers(10, 500)), rng.uniform(0.5, 0.999)
+    lost, won, same = map(int, rng.multinomial(inputs, rng.dirichlet([0.5, 0.5, 8])))
+    z, centre, tiny = norm.ppf((1 + confidence) / 2), (lost - won) / inputs, 1e-13
+
+    def score(drop: float) -> float:
+        def slope(share: float) -> float:
+            return lost / (share + drop) + won / share - 2 * same / (1 - 2 * share - drop)
+
+        least, most = max(0, -drop) + tiny, (1 - drop) / 2 - tiny
+        share = brentq(slope, least, most, xtol=tiny) if slope(least) > 0 else least
+        return float((lost - won - inputs * drop) / np.sqrt(inputs * (2 * share + drop * (1 - drop))))
+
+    interval = [brentq(lambda at: score(at) - z, -0.999, centre), brentq(lambda at: score(at) + z, centre, 0.999)]
+    return {"pair": [[lost, won], [same, 0]], "confidence": confidence, "interval": interval}
+
+
 def main() -> None:
     rng = np.random.default_rng(0)
-    makers = (boxes, masks, transcripts, vectors)
+    makers = (boxes, masks, transcripts, vectors, shares, drops)
     print(json.dumps({make.__name__: [make(rng) for _ in range(CASES)] for make in makers}))
 
 

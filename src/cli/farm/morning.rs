@@ -129,5 +129,6 @@ fn document(morning: &Morning, page: &str, clocks: &dyn Fn(&EntryId) -> Vec<Opti
         "gaps": gaps.collect::<Vec<_>>(),
     });
     document["results"] = results.collect();
+    document["choices"] = morning.fleet().json();
     document
 }

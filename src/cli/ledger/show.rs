@@ -68,7 +68,9 @@ fn text(entry: &Entry) -> String {
             return format!("{}\n\n{text}", list::lines(entry).join("\n"));
         }
     };
-    let result = Terminal.render(&result::in_terminal(measurement, Some(&entry.id), &[]));
+    let result = Terminal.render(
+        &[result::in_terminal(measurement, &[]), result::conclusion(measurement, Some(&entry.id), &[])].concat(),
+    );
     let mut lines = vec![format!("{} on {}", result.trim_end(), entry.time())];
     lines.extend(conditions::describe(measurement).iter().map(|(label, text)| labelled(label, text)));
     if !measurement.command.is_empty() {

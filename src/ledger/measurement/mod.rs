@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::Outcome;
+use crate::analysis::choice::{Choice, Goal};
 use crate::onnx::Quantization;
 use crate::plan::Point;
 use crate::text::is_absolute;
@@ -32,6 +33,12 @@ pub struct Measurement {
     pub baseline: String,
     /// The baseline first.
     pub arms: Vec<MeasuredArm>,
+    /// Absent for a lone arm with no budget, and in entries of 0.2.0 and before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub choice: Option<Choice>,
+    /// The requirements and budgets that need timing, where there was none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<String>,
     /// Absent, like `inputs`, where an app timed itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<u64>,
@@ -52,6 +59,25 @@ pub struct Measurement {
 }
 
 impl Measurement {
+    pub(crate) fn arm(&self, name: &str) -> Option<&MeasuredArm> {
+        self.arms.iter().find(|arm| arm.outcome.name == name)
+    }
+
+    /// False where only accuracy was asked for. Such a result is never recorded.
+    pub(crate) fn is_timed(&self) -> bool {
+        self.protocol.replicates > 0 || self.protocol.loading == Loading::Logged
+    }
+
+    /// Whether the plan asks for a choice, so that an arm which loses fails nothing.
+    pub(crate) fn is_choosing(&self) -> bool {
+        self.protocol.choose.is_some()
+    }
+
+    /// Whether a choice was asked for, and no arm qualifies.
+    pub(crate) fn lacks_candidate(&self) -> bool {
+        self.is_choosing() && self.choice.as_ref().is_some_and(|choice| choice.arm.is_none())
+    }
+
     /// The folder of the baseline of `compare`: as recorded, else as an entry from before that key had it in its command.
     pub fn folder(&self) -> Option<String> {
         let typed = || match &self.command[..] {
@@ -169,6 +195,13 @@ pub struct ProtocolUsed {
     /// The pace of the frame-budget test.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fps: Option<f64>,
+    /// The plan's settings. A budget implies `choose`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub choose: Option<Goal>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub precision: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<f64>,
 }
 
 /// When the arms' sessions were made.

@@ -10,6 +10,11 @@ use crate::measure::timing::Timing;
 pub(crate) trait Diagnostic: Sync {
     fn applies(&self, runner: &Runner, arm: usize) -> bool;
 
+    /// Whether it can show the arm to be broken, and so runs even where nothing is timed.
+    fn finds_faults(&self, _runner: &Runner, _arm: usize) -> bool {
+        false
+    }
+
     /// Runs the job that it needs, and adds to the arm's outcome and findings.
     fn examine(&self, runner: &mut Runner, timing: &Timing, arm: usize) -> Result<()>;
 }

@@ -27,7 +27,8 @@ static DIAGNOSTICS: &[&dyn Diagnostic] = &[
 pub(crate) fn run(runner: &mut Runner, timing: &Timing) -> Result<()> {
     for diagnostic in DIAGNOSTICS {
         for arm in runner.live() {
-            if diagnostic.applies(runner, arm) {
+            let is_wanted = !runner.comparison.protocol.only_accuracy || diagnostic.finds_faults(runner, arm);
+            if is_wanted && diagnostic.applies(runner, arm) {
                 diagnostic.examine(runner, timing, arm)?;
             }
         }

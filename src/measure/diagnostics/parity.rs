@@ -38,6 +38,10 @@ impl Diagnostic for Parity {
         runner.device.kind() != LOCAL
     }
 
+    fn finds_faults(&self, _: &Runner, _: usize) -> bool {
+        true
+    }
+
     fn examine(&self, runner: &mut Runner, _: &Timing, arm: usize) -> Result<()> {
         let (Some(host), comparison) = (runner.host, runner.comparison) else { return Ok(()) };
         runner.phase("checking parity with this machine");

@@ -25,6 +25,10 @@ impl Diagnostic for Profiling {
         (backend.times_operators || backend.placement.is_some()) && !graphs.is_empty()
     }
 
+    fn finds_faults(&self, runner: &Runner, arm: usize) -> bool {
+        !runner.arms[arm].planned.backend.is_on_cpu
+    }
+
     fn examine(&self, runner: &mut Runner, timing: &Timing, arm: usize) -> Result<()> {
         runner.phase("finding where the time goes");
         let (backend, input) = (runner.arms[arm].planned.backend, runner.comparison.input_of(0));

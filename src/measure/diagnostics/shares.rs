@@ -71,7 +71,7 @@ fn loses_to_the_cpu(runner: &Runner, arm: usize) -> bool {
 /// The arm's pass ÷ that of an empty model on the same backend, if the arm loses and the two are close.
 fn near_the_floor(runner: &mut Runner, arm: usize) -> Result<Option<Ratio>> {
     let own = &runner.arms[arm];
-    let (Some(empty), Some(clock)) = (&own.prepared.empty_graph, own.clock) else { return Ok(None) };
+    let (Some(empty), Some(clock)) = (&own.prepared.empty_graph, own.clock.clone()) else { return Ok(None) };
     if !loses_to_the_cpu(runner, arm) {
         return Ok(None);
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::analysis::stats::SignedRank;
-use crate::analysis::timing::{Look, MOST_REPLICATES};
+use crate::analysis::timing::{LONG_LOOKS, Look, MOST_REPLICATES};
 use crate::ledger::Loading;
 use crate::plan::Protocol;
 
@@ -16,7 +16,7 @@ pub(crate) const LOOKS: [usize; 4] = [10, 20, 40, MOST_REPLICATES];
 /// Up to here a neighbour's turn shows in the next few passes, so bursts have their full length.
 pub(crate) const SHORT_PASS: Duration = Duration::from_millis(20);
 
-/// From here on a burst is one pass.
+/// A longer pass refills the caches by itself, so none of a burst is dropped.
 const LONG_PASS: Duration = Duration::from_millis(80);
 
 /// Intervals are widened by one tick of the timer, which at this length is a quarter of the default margin.
@@ -32,6 +32,9 @@ const SHORTEST_SAMPLE: Duration = Duration::from_micros(50);
 /// cannot show that, so their interval is widened by this much.
 pub(crate) const LOAD_ALLOWANCE: f64 = 0.15;
 
+/// Caches, allocators and clock speeds have settled after this long, however few passes it took.
+const WARM_TIME: Duration = Duration::from_millis(500);
+const ROUNDS: u32 = 2;
 /// The fewest warm-up passes that a plan may ask for.
 const SHORT_WARMUP: u32 = 5;
 
@@ -45,6 +48,8 @@ const PLANNED: f64 = 0.85;
 pub(crate) struct Cost {
     pub load: Duration,
     pub pass: Duration,
+    /// The first after a load.
+    pub first_pass: Duration,
     /// A typical input's pass ÷ `pass`.
     pub unevenness: f64,
     /// Passes that were still getting faster after a neighbour's turn.
@@ -76,6 +81,8 @@ pub(crate) struct Limits<'a> {
     pub tick: Duration,
     /// Whether the arms fit in memory together.
     pub together: bool,
+    /// Whether more than verdicts must be settled.
+    pub asks_more: bool,
 }
 
 /// How many passes to time together, the same for every arm.
@@ -90,14 +97,33 @@ pub(crate) fn batch_for(passes: &[Duration], tick: Duration, pause: Duration) ->
 }
 
 impl Design {
+    /// For a comparison that times nothing.
+    pub(crate) fn none(arms: usize) -> Self {
+        let (warmup, rounds, timed, batch, looks, error_rate, rounding) = Default::default();
+        Self {
+            loading: Loading::Fresh,
+            dropped: vec![0; arms],
+            warmup,
+            rounds,
+            timed,
+            batch,
+            looks,
+            error_rate,
+            rounding,
+        }
+    }
+
     /// The full protocol if it reaches a first look in time, else the least weakened one that does.
     pub(crate) fn choose(costs: &[Cost], live: &[usize], limits: &Limits) -> Self {
         let full = Self::full(costs, live, limits);
         let fastest = live.iter().map(|&arm| costs[arm].pass + limits.protocol.pause).min().unwrap_or_default();
         let shortest = SHORTEST_WARMUP.div_duration_f64(fastest).ceil().clamp(2.0, SHORT_WARMUP.into()) as u32;
+        let is_long = live.iter().any(|&arm| costs[arm].pass + limits.protocol.pause > LONG_PASS);
+        let least_timed = if is_long { 1 } else { full.timed };
         let loading = if limits.together { Loading::Shared } else { Loading::OneAtATime };
-        let less_warmup = Self { warmup: SHORT_WARMUP, ..full.clone() };
-        let least_warmup = Self { warmup: shortest, ..full.clone() };
+        let less_warmup = Self { warmup: full.warmup.min(SHORT_WARMUP), ..full.clone() };
+        let least_warmup =
+            Self { warmup: full.warmup.min(shortest), timed: full.timed.min(least_timed), ..full.clone() };
         let shared = Self { loading, ..least_warmup.clone() };
         let one_round = Self { rounds: 1, ..shared.clone() };
 
@@ -130,10 +156,23 @@ impl Design {
         let pause = limits.protocol.pause;
         let passes: Vec<Duration> = live.iter().map(|&arm| costs[arm].pass).collect();
         let batch = batch_for(&passes, limits.tick, pause);
+        let warm_passes = |cost: &Cost| {
+            1 + WARM_TIME
+                .saturating_sub(cost.first_pass + pause)
+                .div_duration_f64((cost.pass + pause).max(Duration::from_nanos(1)))
+                .ceil()
+                .min(1e6) as u32
+        };
+        let warmup = match limits.protocol.sets_warmup {
+            true => limits.protocol.warmup,
+            false => live.iter().map(|&arm| warm_passes(&costs[arm])).max().unwrap_or(1).min(limits.protocol.warmup),
+        };
+        let setting_up: Duration = live.iter().map(|&arm| costs[arm].load + costs[arm].pass * warmup).sum();
         let timed = match passes.iter().copied().max().unwrap_or_default() + pause {
             slowest if slowest <= SHORT_PASS => 5,
             slowest if slowest <= LONG_PASS => 3,
-            _ => 1,
+            // Long passes are timed for about as long as loading and warming them takes.
+            _ => setting_up.div_duration_f64(passes.iter().sum::<Duration>() * ROUNDS).ceil().clamp(1.0, 3.0) as u32,
         };
         let own = |cost: &Cost| match cost.pass + pause {
             pass if pass <= SHORT_PASS => cost.settling.div_ceil(batch).max(3),
@@ -148,14 +187,14 @@ impl Design {
                 .filter(|rival| rival.pass <= cost.pass * 3 / 2 && cost.pass <= rival.pass * 3 / 2);
             rivals.map(own).max().unwrap_or(0)
         };
-        let error_rate = ERROR_RATE / LOOKS.len() as f64 / (live.len() - 1).max(1) as f64;
-        let mut looks = LOOKS.to_vec();
+        let mut looks = if limits.asks_more { LONG_LOOKS.to_vec() } else { LOOKS.to_vec() };
+        let error_rate = ERROR_RATE / looks.len() as f64 / (live.len() - 1).max(1) as f64;
         looks[0] = looks[0].max(SignedRank::fewest(error_rate));
         let shortest = (passes.iter().copied().min().unwrap_or_default() * batch).max(Duration::from_nanos(1));
         Self {
             loading: if limits.together { Loading::Fresh } else { Loading::OneAtATime },
-            warmup: limits.protocol.warmup,
-            rounds: 2,
+            warmup,
+            rounds: ROUNDS,
             timed,
             batch,
             dropped: costs.iter().map(dropped).collect(),

@@ -4,20 +4,22 @@ pub(super) mod design;
 mod pilot;
 mod replicates;
 mod schedule;
+mod state;
 mod totals;
 
 use anyhow::Result;
 
 use super::runner::Runner;
 use crate::clock::Clock;
-pub(crate) use replicates::Timing;
 pub use schedule::{Phase, Sample};
+pub(crate) use state::{COLD_TICKS, Timing};
 
-/// A cold pass cannot be timed together with others, so a shorter one would give a figure made of rounding.
-pub(crate) const COLD_TICKS: u64 = 10;
-
-pub(crate) fn run(runner: &mut Runner, clock: &dyn Clock) -> Result<Timing> {
-    let timing = replicates::run(runner, clock)?;
+pub(crate) fn run(runner: &mut Runner, clock: &dyn Clock, is_answered: replicates::Question) -> Result<Timing> {
+    let protocol = &runner.comparison.protocol;
+    if protocol.only_accuracy {
+        return Ok(Timing::new(design::Design::none(runner.arms.len()), protocol.margin));
+    }
+    let timing = replicates::run(runner, clock, is_answered)?;
     totals::find_contradictions(runner, &timing)?;
     Ok(timing)
 }

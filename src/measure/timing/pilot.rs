@@ -30,6 +30,7 @@ pub(crate) fn costs(runner: &mut Runner, together: bool) -> Result<Vec<Cost>> {
     let rough = |arm: &Solo| Cost {
         load: arm.load,
         pass: arm.pass,
+        first_pass: arm.first_pass,
         unevenness: (1.0 + arm.largest_pass.div_duration_f64(arm.pass.max(Duration::from_nanos(1))).max(1.0)) / 2.0,
         settling: 0,
     };

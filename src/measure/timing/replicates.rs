@@ -1,4 +1,4 @@
-//! Runs batches of replicates until every arm has a verdict, the last look comes, or time runs out.
+//! Runs batches of replicates until the plan's question is answered, the last look comes, or time runs out.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -9,11 +9,12 @@ use rand_chacha::ChaCha8Rng;
 
 use super::design::{Design, Limits};
 use super::pilot;
-use super::schedule::{Batch, Sample};
-use crate::analysis::{Finding, Verdict};
+use super::schedule::Batch;
+use super::state::Timing;
+use crate::analysis::Verdict;
+use crate::analysis::timing::MOST_REPLICATES;
 use crate::clock::Clock;
 use crate::ledger::Loading;
-use crate::measure::arm::Arm;
 use crate::measure::runner::Runner;
 use crate::progress::Event;
 use crate::wire::Step;
@@ -30,32 +31,7 @@ const REPLICATES_ALONE: usize = 3;
 /// Long enough for the system to tell how busy it is.
 const PROBE: Duration = Duration::from_millis(250);
 
-pub(crate) struct Timing {
-    pub design: Design,
-    pub replicates: usize,
-    pub samples: Vec<Sample>,
-    pub out_of_time: bool,
-    /// What the device said of itself around the batches.
-    pub conditions: Vec<Finding>,
-    /// The share of the CPU that other processes used.
-    pub others: Option<f64>,
-}
-
-impl Timing {
-    /// The warm-up that timing used, and how many of an arm's passes fit in `effort`, within these bounds.
-    pub(crate) fn affordable(&self, arm: &Arm, effort: Duration, (least, most): (u32, u32)) -> (u32, u32) {
-        let fit = arm.clock.map_or(least, |clock| effort.div_duration_f64(clock.median) as u32);
-        (self.design.warmup.min(fit.max(1)), fit.clamp(least, most))
-    }
-
-    fn is_resolved(&self, runner: &Runner) -> bool {
-        let look = self.design.look(self.replicates, runner.comparison.protocol.margin);
-        let verdict = |arm: usize| look.verdict(&runner.arms[arm].bursts, &runner.arms[0].bursts);
-        runner.live()[1..].iter().all(|&arm| verdict(arm) != Verdict::Unresolved)
-    }
-}
-
-pub(crate) fn run(runner: &mut Runner, clock: &dyn Clock) -> Result<Timing> {
+pub(crate) fn run(runner: &mut Runner, clock: &dyn Clock, is_answered: Question) -> Result<Timing> {
     runner.phase("timing");
     // What was seen in a comparison that ended early is not this one's.
     runner.device.take_conditions();
@@ -69,27 +45,33 @@ pub(crate) fn run(runner: &mut Runner, clock: &dyn Clock) -> Result<Timing> {
     let available = runner.hello.available_bytes;
     let together = available == 0 || runner.live().len() == 1 || memory as f64 <= available as f64 * MEMORY_SHARE;
     let costs = pilot::costs(runner, together)?;
-    let limits = Limits { protocol, time: time_left(), tick: Duration::from_nanos(runner.hello.tick_ns), together };
+    let asks_more = comparison.model.asks_more(protocol);
+    let limits =
+        Limits { protocol, asks_more, time: time_left(), tick: Duration::from_nanos(runner.hello.tick_ns), together };
     let design = Design::choose(&costs, &runner.live(), &limits);
     let (per_job, mut per_replicate) = design.cost(&costs, &runner.live(), protocol.pause);
 
     let mut rng = ChaCha8Rng::seed_from_u64(comparison.seed);
     let mut looks = design.looks.clone().into_iter().peekable();
-    let mut timing =
-        Timing { design, replicates: 0, samples: Vec::new(), out_of_time: false, conditions: Vec::new(), others: None };
+    let mut timing = Timing::new(design, protocol.margin);
     let mut busy = Vec::new();
     while let Some(&look) = looks.peek() {
-        let (live, done) = (runner.live(), timing.replicates);
-        let look = if live.len() == 1 { REPLICATES_ALONE } else { look };
+        let (live, done) = (runner.timed(), timing.replicates);
+        let is_alone = live.len() == 1 && comparison.model.budget.iter().all(|budget| !budget.resource.is_duration());
+        let look = if is_alone { REPLICATES_ALONE } else { look };
+        let room = time_left().saturating_sub(per_job).div_duration_f64(per_replicate) as usize;
         if done >= look {
-            if timing.is_resolved(runner) {
+            if is_alone || is_answered(runner, &timing) {
+                break;
+            }
+            if !asks_more && is_hopeless(runner, &timing, done.saturating_add(room)) {
+                timing.out_of_time = true;
                 break;
             }
             looks.next();
             continue;
         }
         // The look at the time limit takes the place, and the error rate, of the one that it prevents.
-        let room = time_left().saturating_sub(per_job).div_duration_f64(per_replicate) as usize;
         if room == 0 && done > 0 {
             timing.out_of_time = true;
             break;
@@ -111,6 +93,7 @@ pub(crate) fn run(runner: &mut Runner, clock: &dyn Clock) -> Result<Timing> {
         runner.device.after_batch()?;
         for replicate in batch.read(&answers, &live, done)? {
             replicate.bursts.into_iter().for_each(|(arm, bursts)| runner.arms[arm].bursts.push(bursts));
+            replicate.loads.into_iter().for_each(|(arm, ns)| runner.arms[arm].loads.push(ns));
             timing.replicates += 1;
             timing.samples.extend(replicate.samples);
         }
@@ -131,4 +114,19 @@ pub(crate) fn run(runner: &mut Runner, clock: &dyn Clock) -> Result<Timing> {
         total => Some(busy.iter().map(|(others, seconds)| others * seconds).sum::<f64>() / total),
     };
     Ok(timing)
+}
+
+/// Whether the replicates so far answer all that the plan asks. It may also send arms that have lost away.
+pub(crate) type Question = fn(&mut Runner, &Timing) -> bool;
+
+/// Whether the time limit allows so few replicates, `reachable`, that no open verdict can be expected from them.
+/// Stopping then cannot cause a false verdict. The first look is too rough to tell.
+fn is_hopeless(runner: &Runner, timing: &Timing, reachable: usize) -> bool {
+    let look = timing.look(timing.replicates);
+    let judged =
+        runner.timed().into_iter().skip(1).map(|arm| look.judge(&runner.arms[arm].bursts, &runner.arms[0].bursts));
+    let mut open = judged.filter(|judgement| judgement.verdict == Verdict::Unresolved);
+    timing.replicates > timing.design.looks[0]
+        && reachable < MOST_REPLICATES
+        && open.all(|judgement| look.replicates_needed(judgement.time).is_none_or(|needed| needed > reachable))
 }

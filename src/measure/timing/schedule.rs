@@ -44,6 +44,8 @@ pub(crate) struct Replicate {
     /// Each arm that took part, with its timed samples.
     pub bursts: Vec<(usize, Bursts)>,
     pub samples: Vec<Sample>,
+    /// Each load, with its arm.
+    pub loads: Vec<(usize, f64)>,
 }
 
 impl Batch {
@@ -94,12 +96,16 @@ impl Batch {
     fn replicate(&self, answers: &Answers, arms: &[usize], steps: Range<usize>, replicate: usize) -> Result<Replicate> {
         let mut bursts = vec![Vec::new(); arms.last().map_or(0, |last| last + 1)];
         let mut parts = vec![[Vec::new(), Vec::new()]; bursts.len()];
-        let mut samples = Vec::new();
+        let (mut samples, mut loads) = (Vec::new(), Vec::new());
         for step in steps {
             let (arm, passes, early, phases) = match self.steps[step] {
                 Step::Warm { arm, .. } => (arm, 1, 1, [Phase::Cold, Phase::Warm]),
                 Step::Time { arm, dropped, batch, .. } => {
                     (arm, batch, dropped as usize, [Phase::Dropped, Phase::Timed])
+                }
+                Step::Load { arm } => {
+                    loads.push((arm, answers.load_time(step)?.as_nanos() as f64));
+                    continue;
                 }
                 _ => continue,
             };
@@ -116,7 +122,7 @@ impl Batch {
                 bursts[arm].push(ns[early..].iter().map(|&ns| ns as f64 / f64::from(passes)).collect());
                 if let Some(splits) = answers.splits(step)?.get(early..).filter(|splits| !splits.is_empty()) {
                     for (part, bursts) in parts[arm].iter_mut().enumerate() {
-                        bursts.push(splits.iter().map(|split| split[part] as f64).collect());
+                        bursts.push(splits.iter().map(|split| split[part] as f64 / f64::from(passes)).collect());
                     }
                 }
             }
@@ -124,6 +130,7 @@ impl Batch {
         Ok(Replicate {
             bursts: arms.iter().map(|&arm| (arm, Bursts::new(&bursts[arm]).with_parts(&parts[arm]))).collect(),
             samples,
+            loads,
         })
     }
 }

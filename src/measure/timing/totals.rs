@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::replicates::Timing;
+use super::state::Timing;
 use crate::analysis::Ratio;
 use crate::analysis::stats::median;
 use crate::analysis::timing::Judgement;
@@ -26,14 +26,15 @@ pub(crate) fn find_contradictions(runner: &mut Runner, timing: &Timing) -> Resul
     if comparison.inputs.count == 1 || comparison.inputs.random {
         return Ok(());
     }
-    let look = timing.design.look(timing.replicates, comparison.protocol.margin);
+    let look = timing.look(timing.replicates);
     let limit = comparison.model.time_max();
     let contradicts = |judgement: &Judgement, total: Ratio| look.is_contradicted(judgement, total, limit);
-    let judged = runner
-        .live()
-        .into_iter()
-        .skip(1)
-        .map(|arm| (arm, look.judge(&runner.arms[arm].bursts, &runner.arms[0].bursts)));
+    let judged = runner.live().into_iter().skip(1).map(|arm| {
+        (
+            arm,
+            timing.look_at(&runner.arms[arm], &runner.arms[0]).judge(&runner.arms[arm].bursts, &runner.arms[0].bursts),
+        )
+    });
     let mut open: Vec<_> = judged.filter(|(_, judgement)| judgement.time.interval().is_some()).collect();
     // Inputs of one shape cost alike, unless a loop's length depends on them, which scoring them has shown.
     if !comparison.shapes_differ() && comparison.arms[0].program == Program::Single {
@@ -96,8 +97,9 @@ fn measure(runner: &mut Runner, arms: &[usize], timing: &Timing) -> Result<Optio
     };
     let costs: Vec<f64> = (0..comparison.inputs.count).map(scored).collect();
     let drawn_cost = costs.iter().map(|cost| cost * cost).sum::<f64>() / costs.iter().sum::<f64>();
+    let is_short = arms.iter().all(|&arm| design.dropped[arm] > 0);
     // A short pass is dropped, since the first at a new shape is slow. In a long one that cost is lost.
-    let (dropped, timed, batch) = (u32::from(design.timed > 1), design.timed.min(3), design.batch);
+    let (dropped, timed, batch) = (u32::from(is_short), if is_short { design.timed.min(3) } else { 1 }, design.batch);
     let passes = (dropped + timed) as usize * batch as usize * ROUNDS;
     let affordable = comparison.protocol.time_limit.as_nanos() as f64 * EFFORT / (drawn_cost * passes as f64);
     let weights = draw(&costs, comparison.largest, (affordable as usize).clamp(DRAWS.0, DRAWS.1));

@@ -1,6 +1,7 @@
 //! A night as JUnit XML: a suite for each device, and a case for each unit. What failed a check is a `failure`, and
 //! what was not measured is an `error`. CI shows it to whoever can see the job, so it is fit to publish.
 
+use crate::report::choice;
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
@@ -48,13 +49,15 @@ fn case(morning: &Morning, line: &Line) -> TestCase {
     if let Some((id, measurement)) = line.measured() {
         let failed: Vec<_> = measurement.arms.iter().filter_map(failure).collect();
         let regressed: Vec<_> = morning.regressions_of(id).map(|one| format!("{}: {}", one.arm, one.message)).collect();
-        let unmet: Vec<_> = measurement.arms.iter().flat_map(|arm| unmet(measurement, arm)).collect();
-        let broken: Vec<_> = measurement.arms.iter().filter_map(breakage).collect();
+        let unmet = measurement.arms.iter().flat_map(|arm| unmet(measurement, arm));
+        let unmet: Vec<_> = unmet.chain(choice::no_candidate(measurement)).collect();
+        let broken: Vec<_> = measurement.arms.iter().filter_map(|arm| breakage(measurement, arm)).collect();
         let all = [&failed[..], &broken, &regressed, &unmet].concat();
         case.status = match [&failed, &broken, &regressed, &unmet].map(Vec::is_empty) {
             [false, ..] => bad(NonSuccessKind::Error, "arm", &all),
             [_, false, ..] => bad(NonSuccessKind::Failure, "broken", &all),
             [.., false, _] => bad(NonSuccessKind::Failure, "regression", &all),
+            [.., false] if measurement.is_choosing() => bad(NonSuccessKind::Failure, "no-candidate", &all),
             [.., false] => bad(NonSuccessKind::Failure, "requirement", &all),
             _ => TestCaseStatus::success(),
         };

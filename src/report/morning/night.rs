@@ -1,5 +1,6 @@
 //! What a night came to.
 
+use crate::report::fleet::{Asked, Fleet};
 use serde_json::Value;
 
 use super::unit::{Gap, Unit};
@@ -37,6 +38,13 @@ pub struct Morning {
 }
 
 impl Morning {
+    pub(crate) fn fleet(&self) -> Fleet<'_> {
+        Fleet::new(self.lines.iter().map(|line| {
+            let Unit { plan, model, point, device } = &line.unit;
+            Asked { origin: Some(plan.clone()), model, point, device, measurement: line.measured().map(|(_, one)| one) }
+        }))
+    }
+
     pub fn gaps(&self) -> impl Iterator<Item = (&Unit, &Gap)> {
         self.lines.iter().filter_map(|line| Some((&line.unit, line.result.as_ref().err()?)))
     }

@@ -1,5 +1,6 @@
 //! The morning page, as blocks.
 
+use crate::report::{choice, details};
 use std::path::Path;
 
 use indexmap::{IndexMap, IndexSet};
@@ -41,11 +42,16 @@ pub fn page(morning: &Morning, readers: Readers) -> Vec<Block> {
         items
     };
     let (unmet, failed) = (of_arms(unmet), of_arms(|_, arm| failure(arm).into_iter().collect()));
-    let broken = of_arms(|_, arm| breakage(arm).into_iter().collect());
+    let broken = of_arms(|measurement, arm| breakage(measurement, arm).into_iter().collect());
+    // Once for a measurement, and not for each of its arms.
+    let no_candidate = of_arms(|one, arm| {
+        choice::no_candidate(one).filter(|_| arm.outcome.name == one.baseline).into_iter().collect()
+    });
     let (asked, missing) = (morning.lines.len(), morning.gaps().count());
     let mut totals = vec![format!("{} of {} recorded", asked - missing, count(asked, "comparison", "comparisons"))];
     for (number, one, many) in [
         (morning.regressions.len(), "regression", "regressions"),
+        (no_candidate.len(), "choice with no candidate", "choices with no candidate"),
         (broken.len(), "broken arm", "broken arms"),
         (unmet.len(), "failed requirement", "failed requirements"),
         (failed.len(), "failed arm", "failed arms"),
@@ -55,6 +61,7 @@ pub fn page(morning: &Morning, readers: Readers) -> Vec<Block> {
     }
     let lists = [
         ("Regressions", regressions.collect()),
+        ("No candidate", no_candidate),
         ("Broken arms", broken),
         ("Failed requirements", unmet),
         ("Not measured", gaps(morning, readers).into_iter().chain(failed).collect()),
@@ -65,11 +72,21 @@ pub fn page(morning: &Morning, readers: Readers) -> Vec<Block> {
     }
     let mut blocks =
         vec![Block::Title { title: format!("Night {}", morning.night), lead: totals.join("; ") + ".", aside: gate }];
-    let grid =
-        Grid { heading: "Verdicts", legend: LEGEND, devices: morning.devices.clone(), rows: rows(morning, readers) };
+    let grid = Grid {
+        heading: "Verdicts",
+        legend: LEGEND,
+        columns: ["Plan", "Arm"],
+        devices: morning.devices.clone(),
+        rows: rows(morning, readers),
+    };
     let list = |(heading, items): (_, Vec<_>)| (!items.is_empty()).then_some(Block::Items { heading, items });
     blocks.extend(
-        lists.into_iter().filter_map(list).chain([Block::Grid(grid)]).chain(list(("Conditions", cautions(morning)))),
+        lists
+            .into_iter()
+            .filter_map(list)
+            .chain([Block::Grid(grid)])
+            .chain(list(("Conditions", cautions(morning))))
+            .chain(morning.fleet().blocks()),
     );
     blocks
 }
@@ -86,11 +103,11 @@ fn gate(morning: &Morning, readers: Readers) -> String {
     }
 }
 
+/// Under `choose`, an arm that loses fails nothing.
 pub(crate) fn unmet(measurement: &Measurement, arm: &MeasuredArm) -> Vec<String> {
-    let unmet = arm.outcome.requirements.iter().filter(|check| !check.holds);
-    unmet
-        .map(|check| format!("{} fails {}", phrase::name(measurement, arm), phrase::requirement(check, &arm.outcome)))
-        .collect()
+    let unmet =
+        details::checks(measurement, &arm.outcome, None).filter(|check| !check.holds && !measurement.is_choosing());
+    unmet.map(|check| format!("{} fails {}", phrase::name(measurement, arm), check.text)).collect()
 }
 
 pub(crate) fn failure(arm: &MeasuredArm) -> Option<String> {
@@ -98,8 +115,9 @@ pub(crate) fn failure(arm: &MeasuredArm) -> Option<String> {
     (arm.outcome.verdict == Verdict::Failed).then(|| format!("{} failed: {error}", arm.outcome.name))
 }
 
-pub(crate) fn breakage(arm: &MeasuredArm) -> Option<String> {
-    Some(format!("{} is broken: {}", arm.outcome.name, arm.outcome.why_broken()?))
+pub(crate) fn breakage(measurement: &Measurement, arm: &MeasuredArm) -> Option<String> {
+    let why = arm.outcome.why_broken().filter(|_| !measurement.is_choosing())?;
+    Some(format!("{} is broken: {why}", arm.outcome.name))
 }
 
 /// A dead phone is one item, and so is a broken plan.
@@ -168,10 +186,7 @@ fn rows(morning: &Morning, readers: Readers) -> Vec<Row> {
 }
 
 fn cell(morning: &Morning, line: &Line, name: &str, readers: Readers) -> Cell {
-    let Some((id, measurement)) = line.measured() else {
-        let text = "not measured".to_owned();
-        return Cell { short: text.clone(), text, is_gap: true, ..Cell::default() };
-    };
+    let Some((id, measurement)) = line.measured() else { return Cell::gap() };
     let Some(outcome) = measurement.arms.iter().map(|arm| &arm.outcome).find(|outcome| outcome.name == name) else {
         return Cell::default();
     };
@@ -181,10 +196,11 @@ fn cell(morning: &Morning, line: &Line, name: &str, readers: Readers) -> Cell {
     let verdict = format!("{} {}", outcome.verdict, Cells::new(measurement, outcome).time).trim().to_owned();
     let cautions: Vec<_> = phrase::warnings(measurement).iter().map(|warning| warning.code().to_string()).collect();
     let link = format!("{}/{PAGE}", line.unit.folder());
+    let is_bad = regressed || (!flags.is_empty() && (!measurement.is_choosing() || measurement.lacks_candidate()));
     Cell {
-        short: format!("{}{verdict}", if flags.is_empty() { "" } else { "! " }),
+        short: format!("{}{verdict}", if is_bad { "! " } else { "" }),
         text: [&[verdict][..], &flags, &cautions].concat().join(", "),
-        is_bad: !flags.is_empty(),
+        is_bad,
         is_gap: outcome.verdict == Verdict::Failed,
         link: matches!(readers, Readers::Private(folder) if folder.join(&link).is_file()).then_some(link),
     }

@@ -6,6 +6,7 @@ use plotters::prelude::{
 };
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
+use crate::report::block::Picture;
 use crate::text::escape;
 
 /// Narrow enough to be read when a phone shrinks it.
@@ -186,13 +187,4 @@ impl Canvas {
     pub(crate) fn picture(self, name: &'static str, alt: String) -> Result<Option<Picture>> {
         Ok(Some(Picture { name, alt, svg: self.svg()? }))
     }
-}
-
-#[derive(Debug, Clone, PartialEq, serde::Serialize)]
-pub struct Picture {
-    /// A word that suits a file's name, such as `ratios`.
-    pub name: &'static str,
-    /// Raw text, for whoever shows it to escape.
-    pub alt: String,
-    pub svg: String,
 }

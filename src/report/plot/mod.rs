@@ -11,8 +11,8 @@ mod trend;
 
 use anyhow::Result;
 
+pub use super::block::Picture;
 use crate::ledger::Measurement;
-pub use canvas::Picture;
 pub use passes::{Pass, for_passes};
 pub use trend::{StepMark, TrendPoint, trend};
 

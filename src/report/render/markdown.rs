@@ -72,9 +72,9 @@ fn lines(lines: impl Iterator<Item = String>) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-fn grid(Grid { devices, rows, .. }: &Grid) -> String {
+fn grid(Grid { columns, devices, rows, .. }: &Grid) -> String {
     let table = |(part, devices): (usize, &[String])| {
-        let header: Vec<_> = ["Plan", "Arm"].into_iter().chain(devices.iter().map(String::as_str)).collect();
+        let header: Vec<_> = columns.iter().copied().chain(devices.iter().map(String::as_str)).collect();
         let rows = rows.iter().map(|row| {
             let cells = row.cells[part * DEVICES_A_TABLE..][..devices.len()].iter().map(|cell| &cell.text);
             [&row.subject, &row.arm].into_iter().chain(cells).map(|text| markdown(text)).collect()

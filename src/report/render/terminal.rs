@@ -25,7 +25,7 @@ fn write(block: &Block) -> String {
         Block::Lead { point, aside } => lines([point, aside]),
         Block::Warning(text) => wrap("Warning: ", &plain(text)),
         Block::Table(rows) => table(rows),
-        Block::Grid(all) => format!("{}\n{}{}", all.heading, all.legend, grid(all)),
+        Block::Grid(all) => format!("{}\n{}{}", all.heading, wrap("", all.legend), grid(all)),
         Block::Arms(arms) => {
             let arms = arms.iter().map(|(sentence, details)| [lines([sentence]), facts(details)].concat());
             arms.collect::<Vec<_>>().join("\n\n")

@@ -26,7 +26,7 @@ pub(crate) static KIND: Kind = Kind {
     name: "speech",
     keys: &[&TOKENIZER, &LANGUAGE, &MAX_TOKENS],
     graphs: &["encoder", "decoder", "decoder_with_past"],
-    metrics: &[metric::WER, metric::EXACT_MATCH, metric::WER_TRUTH],
+    metrics: &[metric::WER, metric::EXACT_MATCH, metric::WER_TRUTH, metric::WER_RISE],
     open,
 };
 

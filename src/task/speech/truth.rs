@@ -38,8 +38,11 @@ pub(crate) fn read(setup: &mut Setup, clips: &[InputFile]) -> Result<Vec<Option<
     let (known, all) = (truths.iter().flatten().count(), clips.len());
     if let Some((first, _)) = clips.iter().zip(&truths).find(|(_, truth)| truth.is_none()).filter(|_| known > 0) {
         let gap = format!("only {known} of {all} recordings have a transcript, and {} has none", first.label);
-        if let Some(wanted) =
-            setup.model.require.iter().find(|wanted| wanted.subject == Subject::Figure(metric::WER_TRUTH))
+        if let Some(wanted) = setup
+            .model
+            .require
+            .iter()
+            .find(|wanted| [metric::WER_TRUTH, metric::WER_RISE].map(Subject::Figure).contains(&wanted.subject))
         {
             let place = setup.model.place.key("require").key(&wanted.key);
             return Err(place.error(format!("{gap}; add the others, or leave their recordings out of `inputs`")));

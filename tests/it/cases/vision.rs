@@ -209,7 +209,7 @@ fn a_guessed_scale_bears_no_requirement_and_no_truth() {
     let require = "require.top1_agreement_min = 0.99";
     classify(&home, require, models()).exits(2).says("judged on a guess").says("image = { scale = 1 }");
     let arm = classify(&home, &format!("{require}\nimage = {{ scale = 1 }}"), models()).exits(1).arm("b");
-    assert_eq!(arm["accuracy"], json!({ "top1_agreement": 0.5, "top1_truth": 0.5 }));
+    assert_eq!(arm["accuracy"], json!({ "top1_agreement": 0.5, "top1_truth": 0.5, "top1_drop": 0.5 }));
     let ran = classify(&home, "", models()).exits(0).says("top1_truth is not given").says("0.406] (a guess)");
     assert_eq!(ran.arm("b")["accuracy"], json!({ "top1_agreement": 1.0 }));
 }

@@ -30,7 +30,8 @@ fn no_timed_pass_is_a_warm_up_or_dropped_pass() {
     for (arm, ns) in [(0, 60_000), (1, 90_000)] {
         assert_eq!(timed(&run, arm), [ns; 100]);
         let exact = Duration::from_nanos(ns);
-        assert_eq!(run.measured.clocks[arm], Some(Clock { median: exact, min: exact }));
+        let Clock { median, min, load, .. } = run.measured.clocks[arm].clone().unwrap();
+        assert_eq!((median, min, load), (exact, exact, Some(Duration::from_millis(20))));
     }
     assert_close(run.ratio(1), 1.5);
     assert_close(run.arm(1).best.unwrap().ratio.get(), 1.5);

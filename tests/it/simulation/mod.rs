@@ -1,5 +1,7 @@
 //! The whole runner and the agent's step loop, on a made-up machine with a fake clock.
 
+mod accuracy;
+mod choosing;
 mod device;
 mod exact;
 mod machine;
@@ -50,8 +52,14 @@ struct Experiment {
 impl Experiment {
     /// `protocol` is the text of the plan's `[protocol]` table.
     fn new(arms: usize, protocol: &str) -> Self {
+        Self::asking(arms, protocol, "")
+    }
+
+    /// `keys` are more of the model's.
+    fn asking(arms: usize, protocol: &str, keys: &str) -> Self {
         let variants: String = (0..arms).map(|arm| format!("v{arm} = '{arm}.onnx'\n")).collect();
-        let text = format!("[protocol]\n{protocol}\n[models.m]\nbaseline = 'v0'\n[models.m.variants]\n{variants}");
+        let text =
+            format!("[protocol]\n{protocol}\n[models.m]\nbaseline = 'v0'\n{keys}\n[models.m.variants]\n{variants}");
         Self { plan: Plan::parse(&text, "plan.toml", Path::new(".")).unwrap(), inputs: 1 }
     }
 

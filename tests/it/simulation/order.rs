@@ -150,7 +150,7 @@ fn a_crash_drops_its_arm_and_the_replicate_is_run_again_without_it() {
     let input = passes(crashed).last().unwrap().1;
     assert_eq!(passes(after)[0].1, input);
 
-    assert_eq!((run.arm(1).verdict, run.arm(1).time, run.measured.clocks[1]), (Verdict::Failed, None, None));
+    assert_eq!((run.arm(1).verdict, run.arm(1).time, &run.measured.clocks[1]), (Verdict::Failed, None, &None));
     assert_eq!(
         run.arm(1).error.as_deref().map(String::from),
         Some(format!("on input {input}: the agent crashed (signal 11)"))

@@ -60,9 +60,9 @@ fn a_slow_model_with_a_large_difference_gets_a_verdict_within_the_default_limit(
 #[test]
 fn the_entry_records_what_the_pilot_gave_up() {
     let cases = [
-        ([0.5, 0.25], (Loading::Fresh, 8, 2, 10)),
-        ([5.0, 2.5], (Loading::Fresh, 2, 2, 7)),
-        ([15.0, 5.0], (Loading::Shared, 2, 1, 10)),
+        ([0.5, 0.25], (Loading::Fresh, 2, 2, 10)),
+        ([5.0, 2.5], (Loading::Fresh, 1, 2, 9)),
+        ([15.0, 5.0], (Loading::Shared, 1, 1, 10)),
     ];
     for (times, chosen) in cases {
         let run = Experiment::new(2, "").run(1, Machine::steady(times).with(|machine| machine.load_time = LOAD));

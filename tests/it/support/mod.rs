@@ -19,6 +19,19 @@ use serde_json::Value;
 /// Starts a plan that is done in about a second. More keys of `[protocol]` may follow it.
 pub(crate) const QUICK: &str = "[protocol]\nmargin = 0.5\ntime_limit = \"1s\"\n";
 
+/// The address of a stand-in for an adb server, which lists no phone.
+static NO_PHONES: LazyLock<String> = LazyLock::new(|| {
+    use std::io::{Read, Write};
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("tcp:{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            _ = stream.read_exact(&mut [0; "000ehost:devices-l".len()]).and_then(|()| stream.write_all(b"OKAY0000"));
+        }
+    });
+    address
+});
+
 /// An empty folder in which the real binary runs.
 pub(crate) struct Scratch {
     folder: tempfile::TempDir,
@@ -63,7 +76,12 @@ impl Scratch {
 
     pub(crate) fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_benchctl"));
-        command.current_dir(self.root()).args(args).env("NO_COLOR", "1").envs(self.env.iter().cloned());
+        command.current_dir(self.root()).args(args).env("NO_COLOR", "1");
+        // Outside the rig, the default adb server may have real phones on it.
+        if std::env::var_os("ANDROID_RIG_STATE").is_none() {
+            command.env("ADB_SERVER_SOCKET", &*NO_PHONES);
+        }
+        command.envs(self.env.iter().cloned());
         command
     }
 
