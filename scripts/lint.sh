@@ -18,7 +18,6 @@ cargo clippy --locked --all-targets -- -D warnings
 cargo clippy --locked --all-targets --features temporal -- -D warnings
 # The agent alone, as it is built for a device.
 cargo clippy --locked --no-default-features -- -D warnings
-scripts/check-target.sh aarch64-linux-android --no-default-features
 
 find_files '*.sh' .ci/run tests/rig/rig tests/rig/standins
 shellcheck "${found[@]}"

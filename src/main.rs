@@ -1,3 +1,6 @@
+#[cfg(no_ndk)]
+mod android_start;
+
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;

@@ -1,5 +1,5 @@
-# Builds the programs and the Android agents for each tag, and attaches them to a draft release.
-# Unpack the Android archive beside the benchctl program, or in its cache.
+# Builds a wheel and an archive for each system and tag, and attaches them to a draft release. Both hold the agents for
+# Android, and the archive also holds the phones' runtime.
 name: release
 
 on:
@@ -11,7 +11,22 @@ permissions:
   contents: read
 
 jobs:
+  android:
+    # This image has Maven and rustup.
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup update stable
+      - run: OUT=agents scripts/build-android.sh
+      # benchctl asks Maven for the runtime, and checks its hash.
+      - run: BENCHCTL_CACHE="$PWD/agents" cargo run --locked -- setup android --abi arm64-v8a --abi x86_64
+      - uses: actions/upload-artifact@v4
+        with:
+          name: android
+          path: agents/android
+
   desktop:
+    needs: android
     strategy:
       fail-fast: false
       matrix:
@@ -29,37 +44,32 @@ jobs:
     steps:
       - if: matrix.container
         run: |
-          dnf install -y gcc git make tar gzip
+          dnf install -y gcc git make tar gzip findutils python3.12-pip
+          ln -sf /usr/bin/python3.12 /usr/local/bin/python3
           curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh -s -- -y --profile minimal
           echo "$HOME/.cargo/bin" >>"$GITHUB_PATH"
       - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          name: android
+          path: target/archive/android
       - run: rustup update stable --no-self-update
-      - run: cargo build --locked --release --features temporal
-      - run: target/release/benchctl --version
       - run: |
-          cp LICENSE-* target/release/
-          tar -C target/release -czf "benchctl-${{ matrix.name }}.tar.gz" "benchctl${{ matrix.suffix }}" LICENSE-MIT LICENSE-APACHE
+          cp -R target/archive target/agents
+          rm target/agents/android/*/*.so
+          AGENTS=target/agents scripts/build-wheel.sh --release --features temporal
+      - run: |
+          cp LICENSE-* "target/release/benchctl${{ matrix.suffix }}" target/archive/
+          target/archive/benchctl setup android --abi arm64-v8a
+          tar -C target/archive -czf "dist/benchctl-${{ matrix.name }}.tar.gz" .
       - uses: actions/upload-artifact@v4
         with:
           name: benchctl-${{ matrix.name }}
-          path: benchctl-*.tar.gz
-
-  android:
-    # This image has the NDK, Maven and rustup.
-    runs-on: ubuntu-latest
-    steps:
-      - uses: actions/checkout@v4
-      - run: rustup update stable
-      - run: OUT="$PWD/dist" scripts/build-android.sh
-      - run: tar -C dist -czf benchctl-android.tar.gz android
-      - uses: actions/upload-artifact@v4
-        with:
-          name: benchctl-android
-          path: benchctl-android.tar.gz
+          path: dist/benchctl-*
 
   publish:
     if: github.ref_type == 'tag'
-    needs: [desktop, android]
+    needs: desktop
     runs-on: ubuntu-latest
     permissions:
       contents: write
@@ -69,8 +79,9 @@ jobs:
     steps:
       - uses: actions/download-artifact@v4
         with:
+          pattern: benchctl-*
           merge-multiple: true
       - run: |
-          sha256sum benchctl-*.tar.gz >SHA256SUMS
+          sha256sum benchctl-* >SHA256SUMS
           gh release view "$GITHUB_REF_NAME" >/dev/null || gh release create "$GITHUB_REF_NAME" --draft --generate-notes
-          gh release upload "$GITHUB_REF_NAME" benchctl-*.tar.gz SHA256SUMS --clobber
+          gh release upload "$GITHUB_REF_NAME" benchctl-* SHA256SUMS --clobber

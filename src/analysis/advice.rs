@@ -1,6 +1,7 @@
 //! Puts a finding into words, when it is shown.
 
 use super::{Finding, footprint, levers};
+use crate::text::number::times;
 
 /// A wider margin would call arms equivalent that nobody would.
 const WIDEST_ADVISED_MARGIN: f64 = 0.25;
@@ -168,10 +169,22 @@ impl Finding {
                 allowance.percent()
             ),
             Self::Throttled { status } => format!(
-                "The phone's thermal status reached {status} during timing, so it was slowing itself down. The ratio \
+                "The phone was slowing itself down during timing, at level {status} of 6, and did not cool. The ratio \
                  holds for a hot phone; let it cool, or raise `cooldown`, for a cool one."
             ),
-            Self::ThermalUnknown => "The phone gives no thermal readings, so it may have been throttled.".into(),
+            Self::ThermalUnknown => {
+                "The phone gives no thermal reading that can be trusted, so it may have been throttled.".into()
+            }
+            Self::BaselineSlowed { by } => format!(
+                "The baseline came to take {} its first time, and rests did not help, so the phone was probably \
+                 throttling. Let it cool, and run again.",
+                times(*by)
+            ),
+            Self::InShell => {
+                "The arms ran in an adb shell. Android schedules an app in the foreground differently, so \
+                 its times can differ, and a close ratio can too."
+                    .into()
+            }
             Self::LowBattery { percent } => {
                 format!("The battery was at {percent}%, where phones slow down to save power. Charge it and run again.")
             }

@@ -178,11 +178,17 @@ pub enum Finding {
         allowance: Share,
     },
     OneAtATime,
-    /// The highest thermal status around the batches.
+    /// The worst that any sensor showed around the batches. A cap on a frequency counts as 1.
     Throttled {
         status: u8,
     },
     ThermalUnknown,
+    /// The baseline's pass at its slowest ÷ at the start, where rests did not help.
+    BaselineSlowed {
+        by: Ratio,
+    },
+    /// The arms ran in an adb shell, and not in an app.
+    InShell,
     LowBattery {
         percent: u8,
     },
@@ -230,6 +236,8 @@ impl Finding {
                 | Self::OneAtATime
                 | Self::Throttled { .. }
                 | Self::ThermalUnknown
+                | Self::BaselineSlowed { .. }
+                | Self::InShell
                 | Self::LowBattery { .. }
                 | Self::Emulator
                 | Self::StandIn

@@ -1,14 +1,13 @@
 //! Downloading a wheel with the user's own pip or uv, which know their mirror, proxy and credentials.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::thread;
-use std::time::Duration;
+use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
 use super::settings::Settings;
+use super::shell::{Outcome, Shell};
 use crate::files;
 use crate::progress::Progress;
 
@@ -16,10 +15,6 @@ use crate::progress::Progress;
 /// a platform. The libraries in them do not use Python.
 pub(crate) const PYTHON: &str = "3.12";
 const PYTHONS: [(&str, &[&str]); 3] = [("python3", &[]), ("python", &[]), ("py", &["-3"])];
-/// How soon a wait notices Ctrl-C.
-const POLL: Duration = Duration::from_millis(25);
-/// Enough of an installer's last lines to hold the cause after its summary.
-const LOG_LINES: usize = 4;
 
 pub(crate) struct Platform {
     pub os: &'static str,
@@ -51,17 +46,6 @@ pub(crate) enum Download {
     Verified(PathBuf),
 }
 
-enum Outcome {
-    Succeeded,
-    Failed(String),
-}
-
-struct Shell<'a> {
-    scratch: &'a Path,
-    settings: &'a Settings,
-    progress: &'a Progress,
-}
-
 /// Fetches into `scratch`, an empty folder, with the first pip that is found, else with uv.
 pub(crate) fn download(
     requirement: &str,
@@ -75,7 +59,7 @@ pub(crate) fn download(
     let common = ["--no-deps", "--only-binary", ":all:", "--python-version", PYTHON];
     let mut failures = Vec::new();
 
-    if let Some(mut pip) = shell.find_pip()? {
+    if let Some(mut pip) = find_pip(&shell)? {
         pip.arg("download").args(common).args(["--implementation", "cp", "--platform", platform.tag]);
         pip.args(["--dest", "wheel", "--disable-pip-version-check", "--no-input", requirement]);
         match shell.run(&mut pip)? {
@@ -111,65 +95,17 @@ pub(crate) fn download(
     )
 }
 
-impl Shell<'_> {
-    fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
-        // Here no file of the user's can shadow a Python module, and what a killed installer leaves is removed.
-        command.current_dir(self.scratch).envs(["TMPDIR", "TEMP", "TMP"].map(|name| (name, self.scratch)));
-        command.envs(self.settings.search_path.iter().map(|path| ("PATH", path)));
-        command
-    }
-
-    fn find_pip(&self) -> Result<Option<Command>> {
-        for (program, arguments) in PYTHONS {
-            let pip = || {
-                let mut command = self.command(program);
-                // Nothing is installed, so no environment is needed.
-                command.args(arguments).args(["-m", "pip"]).env("PIP_REQUIRE_VIRTUALENV", "0");
-                command
-            };
-            if let Outcome::Succeeded = self.run(pip().arg("--version"))? {
-                return Ok(Some(pip()));
-            }
-        }
-        Ok(None)
-    }
-
-    fn run(&self, command: &mut Command) -> Result<Outcome> {
-        let path = self.scratch.join("log");
-        let log = File::create(&path).map_err(|error| files::write_error(&path, error))?;
-        let mut child = match command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn() {
-            Ok(child) => Owned(child),
-            Err(error) => return Ok(Outcome::Failed(error.to_string())),
+fn find_pip(shell: &Shell) -> Result<Option<Command>> {
+    for (program, arguments) in PYTHONS {
+        let pip = || {
+            let mut command = shell.command(program);
+            // Nothing is installed, so no environment is needed.
+            command.args(arguments).args(["-m", "pip"]).env("PIP_REQUIRE_VIRTUALENV", "0");
+            command
         };
-        let status = loop {
-            let status = child.0.try_wait()?;
-            // Ctrl-C reaches the child too, and its failure then is not the news.
-            self.progress.check()?;
-            match status {
-                Some(status) => break status,
-                None => thread::sleep(POLL),
-            }
-        };
-        if status.success() {
-            return Ok(Outcome::Succeeded);
-        }
-        let log = String::from_utf8_lossy(&fs::read(&path)?).into_owned();
-        let lines: Vec<_> = log.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-        Ok(Outcome::Failed(match &lines[lines.len().saturating_sub(LOG_LINES)..] {
-            [] => format!("  {status}, with no message; the disk may be full"),
-            last => format!("  {}", last.join("\n  ")),
-        }))
-    }
-}
-
-/// A child that does not outlive its owner.
-struct Owned(Child);
-
-impl Drop for Owned {
-    fn drop(&mut self) {
-        if self.0.kill().is_ok() {
-            self.0.wait().ok();
+        if let Outcome::Succeeded = shell.run(pip().arg("--version"))? {
+            return Ok(Some(pip()));
         }
     }
+    Ok(None)
 }

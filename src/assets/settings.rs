@@ -10,6 +10,8 @@ use anyhow::{Context, Result};
 use super::address;
 use super::source::in_home;
 
+pub(super) const MAVEN_MIRROR: &str = "BENCHCTL_MAVEN_MIRROR";
+
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 /// Long enough for a mirror to start fetching a file that it does not hold yet.
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(60);
@@ -41,6 +43,11 @@ pub(crate) struct Settings {
     /// The most that is waited in all between the tries of one request.
     pub max_wait: Duration,
     pub runtime: Option<PathBuf>,
+    /// The folders in which Gradle and Maven keep what they have fetched.
+    pub gradle: Option<PathBuf>,
+    pub maven: Option<PathBuf>,
+    /// The address of a Maven repository.
+    pub maven_mirror: Option<String>,
     /// Where Python and uv are looked for.
     pub search_path: Option<OsString>,
 }
@@ -95,6 +102,9 @@ impl Settings {
             glance: seconds("HF_HUB_ETAG_TIMEOUT", DEFAULT_GLANCE, |seconds| *seconds > 0.0)?.min(patience),
             max_wait: seconds("BENCHCTL_HUB_MAX_WAIT", DEFAULT_MAX_WAIT, |seconds| *seconds >= 0.0)?,
             runtime: path("ORT_DYLIB_PATH"),
+            gradle: path("GRADLE_USER_HOME").or_else(|| Some(dirs::home_dir()?.join(".gradle"))),
+            maven: dirs::home_dir().map(|home| home.join(".m2")),
+            maven_mirror: text(MAVEN_MIRROR),
             search_path: variable("PATH"),
         })
     }

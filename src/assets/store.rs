@@ -1,5 +1,6 @@
 //! The one door to files from elsewhere. Every call blocks, and ends soon after Ctrl-C.
 
+use super::maven::Package;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -91,6 +92,11 @@ impl Store {
 
     pub(crate) fn installed_webgpu(&self) -> Option<PathBuf> {
         super::webgpu::installed(&self.settings)
+    }
+
+    /// The bytes of a Maven package. `beside` are the folders to look in first.
+    pub(crate) fn maven(&self, package: &Package, beside: &[PathBuf]) -> Result<Vec<u8>> {
+        package.find(beside, &self.settings, &self.progress)
     }
 
     /// A file beside a model, or one folder up, where the hub's `onnx/` layout keeps tokenizers and configs.

@@ -48,9 +48,7 @@ impl Wheel {
             return Ok(library);
         }
         progress.phase(format!("fetching {} {}", self.package, self.version));
-        files::create_folder(&settings.cache)?;
-        let scratch = (tempfile::Builder::new().prefix(".fetch-").tempdir_in(&settings.cache))
-            .map_err(|error| files::write_error(&settings.cache, error))?;
+        let scratch = super::shell::scratch(settings)?;
         let home = self.home(settings);
         let requirement = format!("{}=={}", self.package, self.version);
         match installer::download(&requirement, &self.platform, self.sha256, scratch.path(), settings, progress)? {

@@ -77,9 +77,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     }
     for model in &plan.logged {
         let (Some(app), mut scraped) = (App::of(&mut *device), Scraped::new(&model.pattern)) else { continue };
-        let timings = app
-            .scrape(&model.done, plan.protocol.step_timeout, 0, &mut scraped)
-            .map_err(|error| targets[0].blame(error))?;
+        let messages =
+            app.messages(&model.done, plan.protocol.step_timeout).map_err(|error| targets[0].blame(error))?;
+        let timings = scraped.hear_all(0, &messages)?;
         let arms = scraped.log()?.arms;
         lines.push(format!(
             "\n{}",

@@ -1,13 +1,11 @@
 //! `benchctl devices`
 
+use super::phones::{self, Found};
 use anyhow::{Result, ensure};
-use serde::Serialize;
 use serde_json::json;
 use toml_writer::ToTomlValue;
 
 use super::context::Context;
-use crate::device::adb::{Adb, Listed, Server};
-use crate::device::android::health::Health;
 use crate::device::android::session;
 use crate::device::file::{DeviceFile, Reach};
 use crate::device::{self, Host};
@@ -15,7 +13,6 @@ use crate::files;
 use crate::run::Status;
 use crate::text::escape::plain;
 use crate::text::layout::wrap;
-use crate::wire::Phone;
 use crate::workspace::LOCAL;
 
 #[derive(clap::Args)]
@@ -32,75 +29,27 @@ pub(crate) struct Args {
     server: Option<String>,
 }
 
-/// One frozen phone must not hold up the list for long.
-const TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5);
-
-#[derive(Serialize)]
-struct Found {
-    serial: String,
-    state: String,
-    /// The device files that name it.
-    names: Vec<String>,
-    #[serde(flatten)]
-    phone: Option<Phone>,
-    #[serde(flatten)]
-    health: Option<Health>,
-    emulator: bool,
-    /// Why it cannot be used.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    problem: Option<String>,
-}
-
 pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     let host = context.host()?;
     let reach = Reach { serial: args.serial, server: args.server, ..Reach::default() };
     if let Some(name) = &args.write {
         return write(name, &reach, &host, context);
     }
-    let server = Server::find(reach.server.as_deref())?;
+
     let serial_of =
         |path: &std::path::Path| DeviceFile::load(path, &host.store).ok().and_then(|file| file.reach()?.serial.clone());
     let named: Vec<_> =
         device::files(&context.workspace).into_iter().map(|(name, path)| (name, serial_of(&path))).collect();
-    let mut found = Vec::new();
-    for listed in session::list(server, reach.timeout, &host)? {
-        let names =
-            named.iter().filter(|(_, serial)| serial.as_ref() == Some(&listed.serial)).map(|(name, _)| name.clone());
-        found.push(Found { names: names.collect(), ..inspect(listed, server, &host) });
-        context.progress.check()?;
+    let mut found = phones::attached(reach.server.as_deref(), &host)?;
+    for found in &mut found {
+        let named = named.iter().filter(|(_, serial)| serial.as_ref() == Some(&found.serial));
+        found.names = named.map(|(name, _)| name.clone()).collect();
     }
     context.console.result(json!({ "devices": found }), || match found.is_empty() {
         true => wrap("", "No phone is attached. Plug one in, with USB debugging on; `local` needs nothing."),
         false => found.iter().map(describe).collect::<Vec<_>>().join("\n\n"),
     })?;
     Ok(Status::Done)
-}
-
-fn inspect(listed: Listed, server: Server, host: &Host) -> Found {
-    let adb = Adb::new(server, &listed.serial, TIMEOUT, host.progress.clone(), host.tokio.clone());
-    let problem = listed.obstacle();
-    let mut found = Found {
-        serial: listed.serial,
-        state: listed.state,
-        names: Vec::new(),
-        phone: None,
-        health: None,
-        emulator: false,
-        problem,
-    };
-    if found.problem.is_none() {
-        match session::tidy(&adb)
-            .and_then(|()| session::read_properties(&adb))
-            .and_then(|properties| Ok((properties, session::read_health(&adb)?)))
-        {
-            Ok((properties, health)) => {
-                (found.phone, found.health, found.emulator) =
-                    (Some(properties.phone()), Some(health), properties.is_emulator())
-            }
-            Err(error) => found.problem = Some(format!("{error:#}")),
-        }
-    }
-    found
 }
 
 fn describe(found: &Found) -> String {

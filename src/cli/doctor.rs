@@ -1,15 +1,16 @@
 //! `benchctl doctor`
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::json;
 
 use super::context::Context;
+use super::phones;
 use crate::assets::Store;
 use crate::device::Local;
-use crate::device::android::binaries::{self, ABIS, AGENT, RUNTIME};
+use crate::device::android::aar::Abi;
+use crate::device::android::binaries;
 use crate::measure::{self, BUSY, Probe};
 use crate::progress::Interrupted;
 use crate::run::Status;
@@ -79,9 +80,30 @@ pub(crate) fn run(_: Args, context: &Context) -> Result<Status> {
         ("timer", format!("steps of {} ns", hello.tick_ns)),
         ("noise", noise(&probe, quiet)),
     ];
-    let android = ABIS.map(|abi| (abi, [AGENT, RUNTIME].map(|name| binaries::find(name, abi, &store))));
-    rows.extend(android.iter().map(|(abi, found)| ("android", android_row(abi, found))));
-    let android = android.map(|(abi, [agent, runtime])| json!({ "abi": abi, "agent": agent, "runtime": runtime, "build": binaries::build_command(abi) }));
+    let pieces = |abi: Abi| [binaries::agent(abi, &store).ok(), binaries::installed_runtime(abi, &store)];
+    rows.extend(Abi::ALL.map(|abi| ("android", format!("{}: {}", abi.name, readiness(abi, &store)))));
+    let android = Abi::ALL.map(|abi| {
+        let [agent, runtime] = pieces(abi);
+        json!({ "abi": abi.name, "agent": agent, "runtime": runtime, "build": binaries::build_command(abi.name) })
+    });
+    let mut phones = Vec::new();
+    match phones::attached(None, &context.host()?) {
+        Err(error) => rows.push(("phone", format!("none can be listed: {error:#}"))),
+        Ok(attached) if attached.is_empty() => rows.push(("phone", "none is attached".into())),
+        Ok(attached) => {
+            for found in attached {
+                let (is_ready, state) = match found.abi() {
+                    Some(Ok(abi)) => {
+                        (pieces(abi).iter().all(Option::is_some), format!("{}: {}", abi.name, readiness(abi, &store)))
+                    }
+                    Some(Err(error)) => (false, format!("{error:#}")),
+                    None => (false, found.problem.clone().unwrap_or_default()),
+                };
+                rows.push(("phone", format!("{}, {state}", found.serial)));
+                phones.push(json!({ "serial": found.serial, "abi": found.phone.map(|phone| phone.abi), "ready": is_ready, "state": state }));
+            }
+        }
+    }
     match adapters.as_deref() {
         Ok([]) => {
             rows.push(("gpu", "no adapter was found. GPU backends need a Vulkan, Metal or Direct3D 12 driver.".into()))
@@ -97,6 +119,7 @@ pub(crate) fn run(_: Args, context: &Context) -> Result<Status> {
         "webgpu": { "path": provider },
         "gpu": { "adapters": adapters.as_deref().unwrap_or_default(), "error": adapters.as_ref().err() },
         "android": android,
+        "phones": phones,
         "cache": store.cache_dir(),
         "hub_cache": store.hub_cache_dir(),
         "root": context.workspace.root(),
@@ -123,16 +146,13 @@ fn gpu_rows(Surveyed { adapter, floors, error }: &Surveyed) -> [(&'static str, S
     [("gpu", format!("{}: {kind}; {} through {}", adapter.name, adapter.driver, adapter.api)), ("floors", floors)]
 }
 
-fn android_row(abi: &str, found: &[Option<PathBuf>; 2]) -> String {
-    let missing = match found {
-        [Some(agent), Some(_)] => {
-            return format!("{abi}: agent and runtime in {}", agent.parent().unwrap_or(agent).display());
-        }
-        [None, None] => "agent and no runtime",
-        [None, _] => "agent",
-        [_, None] => "runtime",
-    };
-    format!("{abi}: no {missing}; in benchctl's source, run `{}`", binaries::build_command(abi))
+fn readiness(abi: Abi, store: &Store) -> String {
+    let runtime = binaries::installed_runtime(abi, store)
+        .is_none()
+        .then(|| "there is no runtime yet; run `benchctl setup android`".to_owned());
+    let missing: Vec<_> =
+        binaries::agent(abi, store).err().map(|error| error.to_string()).into_iter().chain(runtime).collect();
+    if missing.is_empty() { "the agent and the runtime are ready".into() } else { missing.join(". And ") }
 }
 
 fn noise(probe: &Probe, quiet: bool) -> String {

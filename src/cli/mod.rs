@@ -14,6 +14,7 @@ mod ingest;
 mod init;
 mod ledger;
 mod meter;
+mod phones;
 mod printer;
 mod quantize;
 mod report;
@@ -21,6 +22,7 @@ mod request;
 mod run;
 mod scan;
 mod schema;
+mod setup;
 mod signals;
 mod stage;
 mod transcripts;
@@ -77,6 +79,8 @@ enum Command {
     Ingest(ingest::Args),
     /// List the attached phones, or write a device file for one
     Devices(devices::Args),
+    /// Ready what a phone needs
+    Setup(setup::Args),
     /// Say what is installed, and how noisy this machine is
     Doctor(doctor::Args),
     /// Make a workspace, and a plan from a model's inputs and outputs
@@ -102,6 +106,7 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
         Command::Stage(args) => stage::run(args, context),
         Command::Ingest(args) => ingest::run(args, context),
         Command::Devices(args) => devices::run(args, context),
+        Command::Setup(args) => setup::run(args, context),
         Command::Doctor(args) => doctor::run(args, context),
         Command::Init(args) => init::run(args, context),
         Command::Schema(args) => schema::run(args, context),

@@ -54,14 +54,27 @@ pub trait Device: Any {
         Ok(())
     }
 
-    fn after_batch(&mut self) -> Result<()> {
-        Ok(())
+    fn after_batch(&mut self) -> Result<Batch> {
+        Ok(Batch::Kept)
+    }
+
+    /// Lets it cool, for at most `longest`. False if no time is left for that.
+    fn rest(&mut self, _longest: Duration) -> Result<bool> {
+        Ok(false)
     }
 
     /// The conditions that were seen around the batches since the last call.
     fn take_conditions(&mut self) -> Vec<Finding> {
         Vec::new()
     }
+}
+
+/// What becomes of a batch of replicates.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Batch {
+    Kept,
+    /// The device began to throttle, so the batch must be measured again.
+    Spoiled,
 }
 
 /// What one launch of the agent reported.

@@ -13,6 +13,6 @@ mod reader;
 
 pub use android::app::App;
 pub use folder::remove_job_folders;
-pub use interface::{Device, Ending, Host, Launch};
+pub use interface::{Batch, Device, Ending, Host, Launch};
 pub use local::Local;
 pub use open::{Opened, Target, files, published_name};

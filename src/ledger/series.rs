@@ -230,7 +230,13 @@ fn values(arm: &MeasuredArm) -> Vec<(Measure, Option<f64>)> {
 
 /// Whether the conditions may have moved a ratio by more than its interval says.
 fn distorts(finding: &Finding) -> bool {
-    matches!(finding, Finding::Throttled { .. } | Finding::LowBattery { .. } | Finding::NotInterleaved)
+    matches!(
+        finding,
+        Finding::Throttled { .. }
+            | Finding::BaselineSlowed { .. }
+            | Finding::LowBattery { .. }
+            | Finding::NotInterleaved
+    )
 }
 
 /// Every series, by model, arm and the time of its first entry. Retracted entries are in none.

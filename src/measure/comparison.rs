@@ -1,6 +1,9 @@
 //! One model's comparison, ready to run on any device.
 
 use crate::analysis::intervals::USUAL_CONFIDENCE;
+use crate::signature::{Dim, Port};
+use crate::wire::Feed;
+use std::collections::BTreeMap;
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -77,6 +80,8 @@ pub struct Comparison {
     pub random_outputs: BTreeSet<String>,
     /// The host's outputs, by arm. They are kept, so that many phones do not start an agent each.
     pub(super) on_host: Mutex<HashMap<usize, Arc<FirstOutputs>>>,
+    /// Each distinct way in which the inputs' tensors are shaped, parallel to `inputs.shapes`.
+    shapes: IndexSet<Vec<Vec<usize>>>,
     /// For each input, a number that it shares with those of the same shapes.
     shape_of: Vec<usize>,
     /// The inputs that replicates take in turn: a random sample, since files are often sorted. Where inputs differ
@@ -127,6 +132,7 @@ impl Comparison {
             largest,
             largest_bytes,
             on_host: Mutex::default(),
+            shapes,
             shape_of,
             order,
         })
@@ -145,6 +151,25 @@ impl Comparison {
 
     pub(crate) fn shapes_differ(&self) -> bool {
         self.inputs.shapes.iter().any(|shape| shape.smallest != shape.largest)
+    }
+
+    /// The free dimensions of a graph's inputs that have one size in all that it is fed.
+    pub(super) fn steady_dims(&self, ports: &[Port], feeds: &[Feed]) -> BTreeMap<String, usize> {
+        let mut sizes = BTreeMap::<&str, BTreeSet<Option<usize>>>::new();
+        for port in ports {
+            let feed = feeds.iter().find(|feed| feed.input == port.name);
+            let tensor = feed.and_then(|feed| self.inputs.shapes.iter().position(|shape| shape.name == feed.tensor));
+            for (axis, dim) in port.shape.iter().flatten().enumerate() {
+                if let Dim::Named(name) = dim {
+                    let seen = self.shapes.iter().map(|shapes| shapes[tensor?].get(axis).copied());
+                    sizes.entry(name).or_default().extend(seen);
+                }
+            }
+        }
+        sizes
+            .into_iter()
+            .filter_map(|(name, sizes)| Some((name.to_owned(), (*sizes.first()?).filter(|_| sizes.len() == 1)?)))
+            .collect()
     }
 
     /// The timed inputs, less each whose shapes an earlier one has.

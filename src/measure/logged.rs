@@ -1,5 +1,6 @@
 //! Measurements of apps that time themselves: from a saved log, or by launching one again and again.
 
+use crate::device::{Batch, Device};
 use std::collections::HashSet;
 use std::time::Instant;
 
@@ -110,13 +111,22 @@ pub(crate) fn measure(
     let mut judged = None;
     for look in looks {
         while counts.len() < look && (counts.is_empty() || !left.is_zero()) {
-            app.session.before_batch()?;
+            app.before_batch()?;
             progress.phase(format!("{}: launching the app", model.name));
             progress.emit(Event::Count { done: counts.len(), total: look });
             let start = Instant::now();
-            counts.push(app.scrape(&model.done, protocol.step_timeout, counts.len(), &mut scraped)?);
+            let messages = app.messages(&model.done, protocol.step_timeout)?;
+            if app.after_batch()? == Batch::Spoiled {
+                continue;
+            }
             left = left.saturating_sub(start.elapsed());
-            app.session.after_batch()?;
+            let timings = scraped.hear_all(counts.len(), &messages)?;
+            if timings == 0 {
+                // Where no launch had a timing, this says which lines came nearest.
+                scraped.log()?;
+                anyhow::bail!("launch {} logged no timing", counts.len() + 1);
+            }
+            counts.push(timings);
         }
         let logged = judged.insert(assemble(scraped.log()?, &question, provenance, App::KIND, &[])?);
         let is_open = |arm: &MeasuredArm| {

@@ -1,5 +1,6 @@
 //! From a plan's model to a comparison: reads the variants' files, opens the task, and wires the arms.
 
+use crate::wire::Program;
 use anyhow::Result;
 use indexmap::IndexSet;
 
@@ -73,18 +74,20 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
 
     (comparison.inputs.guesses, comparison.random_outputs) = (setup.guesses, baseline.random.clone());
     let tensors: Vec<String> = comparison.inputs.shapes.iter().map(|shape| shape.name.clone()).collect();
-    for (prepared, files) in comparison.arms.iter_mut().zip(&variants) {
+    let mut arms = std::mem::take(&mut comparison.arms);
+    for (prepared, files) in arms.iter_mut().zip(&variants) {
         let (arm, runtime) = (&prepared.planned, runtime::of(prepared.planned.backend));
         let wired = files.as_ref().map_err(Clone::clone).and_then(|files| {
             let wiring = comparison.task.wire(&files.signatures(arm), baseline, &tensors);
             let wiring = wiring.map_err(|error| format!("{error:#}"))?;
             let refusal = runtime.refusal(arm.backend, arm.quantize, &wiring.program);
-            refusal.map_or_else(|| Ok(wired(model, arm, files, wiring, store)), |why| Err(why.into()))
+            refusal.map_or_else(|| Ok(wired(&comparison, arm, files, wiring, store)), |why| Err(why.into()))
         });
         *prepared = wired.unwrap_or_else(|error| PreparedArm { error: Some(error), ..PreparedArm::new(arm) });
         let tools = runtime.graph_tools().filter(|_| !prepared.planned.backend.is_on_cpu);
         prepared.empty_graph = tools.map(|tools| tools.empty_graph(store)).transpose()?;
     }
+    comparison.arms = arms;
     comparison.slice_cache = Some(std::path::absolute(store.cache_dir().join("slices"))?);
     let stamps = variants.iter().flatten().flat_map(VariantFiles::stamps).cloned().collect();
     Ok(Prepared { comparison: Ok(comparison), defaults: setup.defaults, guessed, stamps })
@@ -103,11 +106,13 @@ fn as_guessed(model: &Model, baseline: &Signature) -> Option<Model> {
     fits.then(|| Model { task, keys: Keys::unset(task.keys), ..model.clone() })
 }
 
-fn wired(model: &Model, arm: &Arm, variant: &VariantFiles, wiring: Wiring, store: &Store) -> PreparedArm {
+fn wired(comparison: &Comparison, arm: &Arm, variant: &VariantFiles, wiring: Wiring, store: &Store) -> PreparedArm {
+    let fixes_dims = arm.backend.needs_fixed_dims && wiring.program == Program::Single;
     let graph = |(file, Ports { feeds, outputs }): (&ModelFile, Ports)| JobGraph {
         path: file.path.clone(),
         external: file.external.clone(),
-        built_in: arm.backend.is_in_player().then(|| built_in::name(model, arm)),
+        built_in: arm.backend.is_in_player().then(|| built_in::name(&comparison.model, arm)),
+        dims: if fixes_dims { comparison.steady_dims(&file.signature.inputs, &feeds) } else { Default::default() },
         feeds,
         outputs,
     };

@@ -64,6 +64,11 @@ impl<'a> Scraped<'a> {
         self.take(Source { number: self.heard, process: Some(launch as u32), message, ..Source::default() })
     }
 
+    /// Takes all the messages of one launch, and gives how many timings they hold.
+    pub(crate) fn hear_all(&mut self, launch: usize, messages: &[String]) -> Result<usize> {
+        messages.iter().map(|message| self.hear(launch, message)).sum()
+    }
+
     /// Gives how many timings the line holds.
     pub(super) fn take(&mut self, line: Source) -> Result<usize> {
         self.follow_arm(line)?;

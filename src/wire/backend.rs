@@ -26,6 +26,8 @@ pub struct Backend {
     pub has_adapter: bool,
     /// Whether a profile gives the time of each operator.
     pub times_operators: bool,
+    /// Whether it may crash on a free dimension, as XNNPACK in ONNX Runtime 1.29 does.
+    pub needs_fixed_dims: bool,
     /// How to find the nodes that fell back to the CPU, where any can.
     pub placement: Option<Placement>,
 }
@@ -47,7 +49,12 @@ static BACKENDS: &[&Backend] = &[
     &provider("coreml", Placement::Order),
     &provider("directml", Placement::Copies),
     &provider("nnapi", Placement::Order),
-    &Backend { is_on_cpu: true, times_operators: true, ..provider("xnnpack", Placement::Copies) },
+    &Backend {
+        is_on_cpu: true,
+        times_operators: true,
+        needs_fixed_dims: true,
+        ..provider("xnnpack", Placement::Copies)
+    },
     &provider("qnn", Placement::Order),
     &Backend { is_on_cpu: true, ..Backend::new("sentis-cpu", RuntimeId::Sentis) },
     &sentis_gpu("sentis-gpu-compute"),
@@ -75,7 +82,15 @@ const fn sentis_gpu(name: &'static str) -> Backend {
 impl Backend {
     /// One that is off the CPU, and tells nothing of where its time goes.
     const fn new(name: &'static str, runtime: RuntimeId) -> Self {
-        Self { name, runtime, is_on_cpu: false, has_adapter: false, times_operators: false, placement: None }
+        Self {
+            name,
+            runtime,
+            is_on_cpu: false,
+            has_adapter: false,
+            times_operators: false,
+            needs_fixed_dims: false,
+            placement: None,
+        }
     }
 
     /// Whether it runs in a Unity player, whose models are built in, and not in the agent.

@@ -1,5 +1,6 @@
 //! A job: the arms, and the steps that one launch of the agent follows in order.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -59,6 +60,9 @@ pub struct JobGraph {
     /// A player cannot read `path`. It runs the model of this name that is built into it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub built_in: Option<String>,
+    /// Free dimensions to fix at these sizes as it loads.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub dims: BTreeMap<String, usize>,
     pub feeds: Vec<Feed>,
     /// The outputs that a pass brings to the host, in the order in which they are dumped.
     pub outputs: Vec<String>,

@@ -4,12 +4,12 @@ use std::process::Child;
 
 use serde_json::json;
 
-use crate::support::rig::{SERIALS, fault, shell, steer, wait_until, with_rig};
-use crate::support::{QUICK, Ran, Scratch, finding, graphs, number, with_hub};
+use crate::support::rig::{SERIALS, fault, runtime, shell, steer, wait_until, with_rig};
+use crate::support::{QUICK, Ran, Scratch, finding, graphs, number};
 
 pub(crate) const HOME: &str = "/data/local/tmp/benchctl";
 
-fn run_on(scratch: &Scratch, device: &str) -> Ran {
+pub(crate) fn run_on(scratch: &Scratch, device: &str) -> Ran {
     scratch.run(&["run", "plan.toml", "--json", "--device", device])
 }
 
@@ -87,24 +87,6 @@ fn devices_lists_phones_and_writes_a_file_that_is_never_overwritten() {
 }
 
 #[test]
-fn minilm_gives_the_local_cosines_and_is_pushed_once() {
-    let files = ["onnx/model.onnx", "onnx/model_quantized.onnx", "tokenizer.json", "tokenizer_config.json"];
-    let files = files.map(|file| format!("hf:Xenova/all-MiniLM-L6-v2/{file}"));
-    let Some(scratch) = with_hub(&files.each_ref().map(String::as_str)).and_then(|_| with_rig()) else { return };
-    let plan = include_str!("../../bench-plans/minilm.toml")
-        .replace("[models.minilm]", "protocol.time_limit = \"1ms\"\n[models.minilm]");
-    scratch.write("plan.toml", plan);
-    scratch.write("inputs/sentences.txt", include_str!("../../bench-plans/inputs/sentences.txt"));
-
-    let first = run_on(&scratch, "one").exits(0).says("pushing model.onnx");
-    assert_eq!(first.arm("int8@cpu")["accuracy"], run_on(&scratch, "local").exits(0).arm("int8@cpu")["accuracy"]);
-    assert_eq!(first.arm("int8@cpu")["parity"], json!({ "max_abs_diff": 0.0, "cosine_min": 1.0 }));
-    let inodes = || shell(0, &format!("find {HOME}/cache -type f -exec stat -c '%i %n' {{}} + | sort"));
-    let before = inodes();
-    assert!(!run_on(&scratch, "one").exits(0).stderr.contains("pushing") && inodes() == before);
-}
-
-#[test]
 fn an_entry_names_the_phone_and_its_conditions_but_never_its_serial() {
     let Some(mut scratch) = with_rig() else { return };
     let (model, data) = graphs::Builder::new()
@@ -134,7 +116,7 @@ fn an_entry_names_the_phone_and_its_conditions_but_never_its_serial() {
     wait_until_released();
 
     // By its serial alone, a phone gets the builds for its ABI.
-    let runtime = benchctl::assets::Store::new(benchctl::progress::Progress::silent()).unwrap().runtime().unwrap();
+    let runtime = runtime();
     scratch.env.extend([
         ("BENCHCTL_CACHE".into(), scratch.path("cache").display().to_string()),
         ("ORT_DYLIB_PATH".into(), runtime.display().to_string()),
@@ -147,6 +129,7 @@ fn an_entry_names_the_phone_and_its_conditions_but_never_its_serial() {
     }
     assert_eq!(run_on(&scratch, SERIALS[1]).exits(0).result()["device"], "rig-phone-2");
     let stored = format!("{:?}{}", scratch.entries(), scratch.read("reports/measurements.md"));
+    assert!(stored.contains("in-shell") && stored.contains("ran in an adb shell"));
     assert!(stored.contains("Rig Phone 2") && !stored.contains("127.0.0.1") && !stored.contains("RIG000"));
 }
 
@@ -230,4 +213,45 @@ fn an_arm_that_fails_on_the_phone_is_named_as_the_plan_names_it() {
     let error = ran.arm("bad@cpu")["error"].as_str().unwrap().to_owned();
     assert!(error.contains("bad.onnx") && error.contains("Nonsense") && !error.contains("/data"), "{error}");
     assert!(number(&ran.arm("b@cpu")["time"]["ratio"]) > 0.0);
+}
+
+#[test]
+fn settings_that_a_killed_script_left_are_restored_at_the_next_connection() {
+    let Some(scratch) = with_rig() else { return };
+    let setting = || shell(0, "settings get global stay_on_while_plugged_in");
+    shell(0, "settings put global stay_on_while_plugged_in 2");
+    let mut child = in_mid_run(&scratch, "one");
+    shell(0, &format!("kill -9 $(readlink {HOME}/lock)"));
+    child.kill().unwrap();
+    ended(child);
+    assert_eq!(setting(), "7");
+    scratch.run(&["devices"]).exits(0);
+    assert_eq!(setting(), "2");
+    wait_until_released();
+}
+
+#[test]
+fn a_native_crash_is_explained_from_the_crash_log() {
+    let Some(scratch) = with_rig() else { return };
+    two_adds(&scratch);
+    let report = "printf '%s\\n' \"pid: $$, tid: $$, name: benchctl\" 'signal 11 (SIGSEGV), code 1' \
+                  'Cause: null pointer dereference' '      #00 pc 0042 libonnxruntime.so' | log -t DEBUG";
+    scratch.before_each_job(
+        &format!("if grep -q '\"do\":\"load\"' $2/job.json; then {report}; sleep 0.2; kill -SEGV $$; fi"),
+        "",
+    );
+    run_on(&scratch, "one").exits(2).says("null pointer dereference; #00 pc 0042 libonnxruntime.so");
+}
+
+#[test]
+fn xnnpack_gets_the_sizes_of_free_dimensions_that_never_change() {
+    let Some(scratch) = with_rig() else { return };
+    scratch.before_each_job("cat $2/job.json >>/data/local/tmp/jobs", "");
+    let model = scratch.model("m", "dims = { batch = 3 }", &[("a", graphs::add(1.0))]);
+    scratch.write("plan.toml", format!("backends = ['cpu', 'xnnpack']\n{QUICK}{model}"));
+    // This machine's runtime lacks the provider.
+    run_on(&scratch, "one").exits(2);
+    let jobs = shell(0, "cat /data/local/tmp/jobs");
+    let last = serde_json::Deserializer::from_str(&jobs).into_iter::<serde_json::Value>().last().unwrap().unwrap();
+    assert_eq!([0, 1].map(|arm| last["arms"][arm]["graphs"][0]["dims"].clone()), [json!(null), json!({ "batch": 3 })]);
 }

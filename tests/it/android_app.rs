@@ -1,6 +1,6 @@
 //! Kind `android-app`, on the rig, where an app is a script.
 
-use crate::support::rig::{SERIALS, shell, with_rig};
+use crate::support::rig::{SERIALS, push, runtime, shell, steer, with_rig};
 use crate::support::{QUICK, Ran, Scratch, finding, graphs, number};
 
 const LOGGED: &str = "[models.m]\nlog = { pattern = '(?<arm>\\w+): (?<ms>[\\d.]+) ms', done = 'finished' }\n";
@@ -57,18 +57,14 @@ fn a_crash_a_silence_lost_lines_and_a_bad_apk_each_have_their_message() {
 
 /// Wraps the real agent. Its records go through `filter` into the log, behind a burst that overflows it.
 fn follows_jobs(scratch: &Scratch, copy: &str, filter: &str) -> Ran {
-    let runtime = benchctl::assets::Store::new(benchctl::progress::Progress::silent()).unwrap().runtime().unwrap();
-    let pushed = std::process::Command::new("adb")
-        .args(["-s", SERIALS[0], "push", env!("CARGO_BIN_EXE_benchctl"), "/data/local/tmp/agent"])
-        .output();
-    Ran::from(pushed.unwrap()).exits(0);
+    push(env!("CARGO_BIN_EXE_benchctl").as_ref(), "agent");
     let script = format!(
         "for job; do :; done\n/data/local/tmp/agent agent $job | tee {copy} >/data/local/tmp/lines\n\
          cat /data/local/tmp/lines >>/data/local/tmp/all\n\
          {{ seq -f 'a line of a burst, which is long enough to fill the log before the records come %g' 5000; {filter} /data/local/tmp/lines; }} | log -t Bench\nsleep 600"
     );
     let model = scratch.model("m", "", &[("a", graphs::add(1.0)), ("b", graphs::add(3.0))]);
-    run_app(scratch, &script, &format!("runtime = '{}'", runtime.display()), &format!("{QUICK}{model}"))
+    run_app(scratch, &script, &format!("runtime = '{}'", runtime().display()), &format!("{QUICK}{model}"))
 }
 
 #[test]
@@ -108,4 +104,14 @@ fn a_running_apps_lines_are_read_as_a_saved_logs_are() {
             && blocks.arm("new")["requirements"][0]["holds"] == false
     );
     run(&format!("i=10; {old}; echo model new; echo took NaN ms")).exits(2).says("its time is not a number");
+}
+
+#[test]
+fn a_keyguard_is_dismissed_or_named() {
+    let Some(scratch) = with_rig() else { return };
+    let script = "for i in 1 2 3 4; do echo \"a: 2.00$i ms\"; done | log -t Bench; log -t Bench finished; sleep 600";
+    steer(0, "keyguard", "swipe");
+    run_app(&scratch, script, "timeout = '4s'", LOGGED).exits(0);
+    steer(0, "keyguard", "pin");
+    run_app(&scratch, script, "", LOGGED).exits(2).says("its screen is locked");
 }

@@ -1,8 +1,11 @@
 //! Integration tests, in one binary so that they link once.
 
 mod android;
+mod android_agent;
 mod android_app;
+mod android_heat;
 mod android_parsers;
+mod android_setup;
 mod cases;
 mod choosing;
 mod classification;

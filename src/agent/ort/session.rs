@@ -80,6 +80,9 @@ impl OrtSession {
         let mut builder = Session::builder(&providers.environment).map_err(plain)?;
         builder = builder.with_optimization_level(level).map_err(plain)?;
         builder = builder.with_intra_threads(options.threads).map_err(plain)?;
+        for (name, &size) in &graph.dims {
+            builder = builder.with_dimension_override(name, size as i64).map_err(plain)?;
+        }
         let mut config = options.config.clone();
         config.insert(STOP_SPINNING.into(), "1".into());
         // XNNPACK has a thread pool of its own, which the runtime's would compete with while it spins.

@@ -1,5 +1,6 @@
 //! Kind `android-app`: an installed app follows benchctl's jobs, or logs timings of its own.
 
+use crate::device::Batch;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
@@ -14,7 +15,6 @@ use crate::device::adb::quote;
 use crate::device::file::AppFile;
 use crate::device::follow::{COPY, Follow};
 use crate::device::{Device, Ending, Host, Launch};
-use crate::scrape::Scraped;
 use crate::wire::{Hash, Job, Phone, Tensors};
 
 /// The intent extra that names the job's folder.
@@ -62,6 +62,9 @@ impl App {
 
     fn cache(&mut self) -> Result<&mut Cache> {
         let (adb, folder) = (&self.session.adb, format!("{}/{}", self.folder(), Job::INPUTS));
+        if self.cache.is_none() {
+            launch::make_own_folder(adb, &self.file, self.folder().trim_end_matches("/benchctl"))?;
+        }
         let cache = self
             .cache
             .take()
@@ -69,10 +72,10 @@ impl App {
         Ok(self.cache.insert(cache))
     }
 
-    /// Launches an app that times itself, until its `done` line. Gives how many timings it logged.
-    pub fn scrape(&self, done: &Regex, longest: Duration, number: usize, scraped: &mut Scraped) -> Result<usize> {
+    /// Launches an app that times itself, and gives its messages up to its `done` line.
+    pub(crate) fn messages(&self, done: &Regex, longest: Duration) -> Result<Vec<String>> {
         let mut launch = launch::Launch::start(&self.session.adb, &self.file, "")?;
-        let (start, mut heard, mut timings) = (Instant::now(), Instant::now(), 0);
+        let (start, mut heard, mut messages) = (Instant::now(), Instant::now(), Vec::new());
         let told = |launch: &launch::Launch| match launch.last_lines() {
             last if last.is_empty() => format!("it logged nothing under the tag `{}`", self.file.tag),
             last => format!("its last lines were: {last}"),
@@ -88,13 +91,10 @@ impl App {
             match launch.hear()? {
                 Heard::Message(message) => {
                     heard = Instant::now();
-                    timings += scraped.hear(number, &message)?;
-                    if done.is_match(&message) {
-                        return if timings > 0 {
-                            Ok(timings)
-                        } else {
-                            scraped.log().and_then(|_| bail!("launch {} logged no timing", number + 1))
-                        };
+                    let is_last = done.is_match(&message);
+                    messages.push(message);
+                    if is_last {
+                        return Ok(messages);
                     }
                 }
                 Heard::Lost(count) => bail!(
@@ -175,11 +175,15 @@ impl Device for App {
     }
 
     fn before_batch(&mut self) -> Result<()> {
-        self.session.before_batch()
+        self.session.heat.before_batch(&self.session.adb)
     }
 
-    fn after_batch(&mut self) -> Result<()> {
-        self.session.after_batch()
+    fn after_batch(&mut self) -> Result<Batch> {
+        self.session.heat.after_batch(&self.session.adb)
+    }
+
+    fn rest(&mut self, longest: Duration) -> Result<bool> {
+        self.session.heat.rest(longest, &self.session.adb)
     }
 
     fn take_conditions(&mut self) -> Vec<Finding> {

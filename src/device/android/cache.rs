@@ -1,6 +1,7 @@
 //! The files on a phone, kept by content so that each is pushed once, within a limit.
 //! Inputs stay for one run only: `hold.sh` removes them.
 
+use super::session::HOME;
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{Cursor, Read};
@@ -117,9 +118,17 @@ impl Cache {
     }
 
     fn push(&self, content: impl Read + Send + 'static, size: u64, remote: &str, shown: Option<&str>) -> Result<()> {
-        let pushed = self.adb.push(content, remote, shown.map(|name| (name, size)));
+        // adbd may not make a push's folders, nor write in an app's. So it writes here, and the shell moves the file on.
+        let passing = format!("{HOME}/passing");
+        let pushed = self.adb.push(content, &passing, shown.map(|name| (name, size)));
+        let (folder, remote) = (quote(remote.rsplit_once('/').unwrap_or_default().0), quote(remote));
+        // Shared storage does not take the owner and mode that `mv` would give a file.
+        let transfer = if self.folder.starts_with(HOME) { "mv" } else { "cp" };
         // A pushed file gets the time that the sender states, which would make it look unused.
-        let arrived = self.adb.try_run(&format!("touch -c {0} && stat -c %s {0}", quote(remote)))?.stdout;
+        let command = format!(
+            "mkdir -p {folder} && {transfer} {passing} {remote} && touch {remote} && stat -c %s {remote}; rm -f {passing}"
+        );
+        let arrived = self.adb.try_run(&command)?.stdout;
         if pushed.is_err() || arrived.trim() != size.to_string() {
             ensure!(self.free()? > RESERVE, "its storage is full; free some space on it");
         }

@@ -19,7 +19,7 @@ end_run() {
   agent=$(cat agent.pid 2>/dev/null)
   if is_running "$agent" benchctl; then kill -9 "$agent"; fi
   [ ! -s app ] || am force-stop "$(cat app)" </dev/null >/dev/null
-  rm -rf job agent.pid app cache/*.part
+  rm -rf job agent.pid app cache/*.part passing
   # Inputs are a cache's plain files. Its folders, which are programs and models, stay.
   find cache -maxdepth 1 -type f -exec rm -f {} +
   for job in /sdcard/Android/data/*/files/benchctl; do
@@ -30,9 +30,9 @@ end_run() {
 release() {
   trap '' HUP TERM INT
   end_run
-  [ -z "$fixed" ] || cmd power set-fixed-performance-mode-enabled false
+  [ ! -e fixed ] || cmd power set-fixed-performance-mode-enabled false
   [ ! -s awake ] || settings put global stay_on_while_plugged_in "$(cat awake)"
-  rm -f awake lock
+  rm -f awake fixed lock
 } >/dev/null 2>&1
 trap '' PIPE
 trap exit HUP TERM INT
@@ -40,10 +40,11 @@ trap release EXIT
 end_run
 [ -z "${only_tidy:-}" ] || exit
 
-# The old setting is kept in a file, in case the phone restarts during the run.
+# What is changed is noted in files, in case this script is killed or the phone restarts during the run.
 [ -s awake ] || settings get global stay_on_while_plugged_in 2>/dev/null </dev/null | sed 's/^null$/0/' | grep '^[0-9]' >awake
 [ ! -s awake ] || settings put global stay_on_while_plugged_in 7 </dev/null
 input keyevent KEYCODE_WAKEUP >/dev/null 2>&1 </dev/null
+: >fixed
 # Where the mode does not exist, the command may succeed and print a complaint.
 if said=$(cmd power set-fixed-performance-mode-enabled true 2>&1 </dev/null) && [ -z "$said" ]; then fixed=fixed; fi
 echo "held $fixed"

@@ -21,6 +21,9 @@ const SYSTEM_TAGS: [&str; 5] = ["AndroidRuntime", "libc", "CRASH", "chatty", "li
 /// After this long without a line, it is asked whether the app still runs.
 const GLANCE: Duration = Duration::from_millis(500);
 
+/// Long enough for the keyguard to go, or for an app to start.
+const A_MOMENT: Duration = Duration::from_secs(5);
+
 /// The app's last lines, which explain a crash.
 const LAST_LINES: usize = 3;
 
@@ -53,8 +56,10 @@ pub struct Launch<'a> {
 impl<'a> Launch<'a> {
     /// `extras` are words for `am start`, already quoted.
     pub fn start(adb: &'a Adb, app: &'a AppFile, extras: &str) -> Result<Self> {
+        ensure_unlocked(adb)?;
         let package = quote(&app.package);
-        let processes = adb.run(&format!("echo {package} >{HOME}/app && am force-stop {package} && ls /proc"))?;
+        let processes =
+            adb.run(&format!("echo {package} >{HOME}/app && am force-stop {package} && cd /proc && echo [0-9]*"))?;
         let earlier = processes.split_whitespace().filter_map(|name| name.parse().ok()).collect();
         // logcat's filters cannot name a tag that holds a space or a colon.
         let tags = SYSTEM_TAGS.into_iter().chain([MARK_TAG, &app.tag]).map(|tag| quote(&format!("{tag}:V")));
@@ -73,12 +78,7 @@ impl<'a> Launch<'a> {
         launch.catch_up()?;
         launch.pending.clear();
 
-        let started =
-            adb.try_run(&format!("am start -n {} {extras}", quote(&format!("{}/{}", app.package, app.activity))))?;
-        let said = format!("{}{}", started.stdout, started.stderr);
-        if let Some(error) = start_error(&said).or((started.status != 0).then_some(said.trim())) {
-            bail!("cannot start {}: {error}; check `package`, `activity` and `apk`", app.package);
-        }
+        start_activity(adb, app, extras)?;
         let start = Instant::now();
         while launch.pid.is_none() && !launch.pending.iter().any(|line| launch.is_own(line)) {
             ensure!(
@@ -187,6 +187,51 @@ impl Drop for Launch<'_> {
             Ok(())
         });
     }
+}
+
+fn start_activity(adb: &Adb, app: &AppFile, extras: &str) -> Result<()> {
+    let started =
+        adb.try_run(&format!("am start -n {} {extras}", quote(&format!("{}/{}", app.package, app.activity))))?;
+    let said = format!("{}{}", started.stdout, started.stderr);
+    match start_error(&said).or((started.status != 0).then_some(said.trim())) {
+        Some(error) => bail!("cannot start {}: {error}; check `package`, `activity` and `apk`", app.package),
+        None => Ok(()),
+    }
+}
+
+/// Waking the screen leaves the keyguard up, and an app behind it is paused.
+fn ensure_unlocked(adb: &Adb) -> Result<()> {
+    let is_locked = || {
+        let policy = adb.try_run("dumpsys window policy")?.stdout;
+        let keyguard = policy.split_once("KeyguardServiceDelegate").unwrap_or_default().1;
+        anyhow::Ok(keyguard.split_whitespace().find_map(|word| word.strip_prefix("showing=")) == Some("true"))
+    };
+    let start = Instant::now();
+    while is_locked()? {
+        ensure!(
+            start.elapsed() < A_MOMENT,
+            "its screen is locked, which pauses the app; unlock it, or set its screen lock to None or Swipe"
+        );
+        adb.try_run("input keyevent KEYCODE_WAKEUP; wm dismiss-keyguard; sleep 0.3")?;
+    }
+    Ok(())
+}
+
+/// An app may be unable to use a folder of its own that the shell made, so its first launch must make `folder`.
+pub(super) fn make_own_folder(adb: &Adb, app: &AppFile, folder: &str) -> Result<()> {
+    let exists = || anyhow::Ok(adb.try_run(&format!("test -d {}", quote(folder)))?.status == 0);
+    if exists()? {
+        return Ok(());
+    }
+    ensure_unlocked(adb)?;
+    adb.run(&format!("echo {} >{HOME}/app", quote(&app.package)))?;
+    start_activity(adb, app, "")?;
+    let start = Instant::now();
+    // Some apps ask for their folder only once they have a job.
+    while !exists()? && start.elapsed() < A_MOMENT {
+        std::thread::sleep(GLANCE / 5);
+    }
+    adb.run(&format!("am force-stop {}", quote(&app.package))).map(drop)
 }
 
 /// `am` may exit with 0 after an error, and says `Status: timeout` of an app that runs.

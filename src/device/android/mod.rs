@@ -1,19 +1,24 @@
 //! Kind `android`: the agent runs on a phone, in an adb shell.
 
+pub(crate) mod aar;
 pub(crate) mod app;
 pub(crate) mod binaries;
 mod cache;
 pub mod health;
+mod heat;
 pub mod launch;
 pub mod properties;
 pub(crate) mod session;
 
+use crate::assets::Store;
+use crate::device::Batch;
+use aar::Abi;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::adb::quote;
+use super::adb::{Adb, quote};
 use super::file::{AndroidFile, Cores};
 use super::reader::Reader;
 use super::{Device, Ending, Host, Launch};
@@ -35,12 +40,11 @@ impl Android {
     /// `needs_runtime` is false for a plan of kernels alone.
     pub fn open(file: &AndroidFile, needs_runtime: bool, host: &Host) -> Result<Self> {
         let mut session = Session::open(&file.reach, host)?;
-        let abi = session.phone.abi.clone();
-        let piece = |given: &Option<PathBuf>, name, key| {
-            given.clone().map_or_else(|| binaries::require(name, key, &abi, &host.store), Ok)
+        let piece = |given: &Option<PathBuf>, find: fn(Abi, &Store) -> Result<PathBuf>| {
+            given.clone().map_or_else(|| find(Abi::named(&session.phone.abi)?, &host.store), Ok)
         };
-        let program = piece(&file.agent, binaries::AGENT, "agent")?;
-        let runtime = needs_runtime.then(|| piece(&file.runtime, binaries::RUNTIME, "runtime")).transpose()?;
+        let program = piece(&file.agent, binaries::agent)?;
+        let runtime = needs_runtime.then(|| piece(&file.runtime, binaries::runtime)).transpose()?;
 
         let mut cache =
             Cache::open(session.adb.clone(), host.store.clone(), file.cache_bytes, format!("{HOME}/cache"))?;
@@ -138,7 +142,8 @@ impl Device for Android {
         }
         // The next job must not start beside an agent that is still freeing its memory.
         while adb.wait(shell.line())?.is_some() {}
-        Ok(reader.finish(ending, shell.stderr(), |file| self.fetch(file))?.renamed(&renamed))
+        let cause = if matches!(ending, Ending::Crashed(_)) { crash_cause(adb)? } else { String::new() };
+        Ok(reader.finish(ending, shell.stderr() + &cause, |file| self.fetch(file))?.renamed(&renamed))
     }
 
     fn fetch(&mut self, file: &Hash) -> Result<Vec<u8>> {
@@ -160,16 +165,30 @@ impl Device for Android {
     }
 
     fn before_batch(&mut self) -> Result<()> {
-        self.session.before_batch()
+        self.session.heat.before_batch(&self.session.adb)
     }
 
-    fn after_batch(&mut self) -> Result<()> {
-        self.session.after_batch()
+    fn after_batch(&mut self) -> Result<Batch> {
+        self.session.heat.after_batch(&self.session.adb)
+    }
+
+    fn rest(&mut self, longest: Duration) -> Result<bool> {
+        self.session.heat.rest(longest, &self.session.adb)
     }
 
     fn take_conditions(&mut self) -> Vec<Finding> {
-        self.session.take_conditions()
+        [self.session.take_conditions(), vec![Finding::InShell]].concat()
     }
+}
+
+/// What Android logged of the agent's crash, as a last line for its log.
+fn crash_cause(adb: &Adb) -> Result<String> {
+    let command = format!("logcat -b crash -d -v raw | sed -n \"/^pid: $(cat {HOME}/agent.pid),/,/#00 /p\"");
+    let report = adb.try_run(&command)?.stdout;
+    let is_cause =
+        |line: &&str| ["signal ", "Cause: ", "Abort message: ", "#00 "].iter().any(|start| line.starts_with(start));
+    let lines: Vec<_> = report.lines().map(str::trim).filter(is_cause).collect();
+    Ok(if lines.is_empty() { String::new() } else { format!("\n{}\n", lines.join("; ")) })
 }
 
 fn describe(status: Option<u8>) -> String {

@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::health::{self, Health};
+use super::health::Caps;
+use super::heat::Heat;
 use super::properties::Properties;
 use crate::analysis::Finding;
 use crate::device::Host;
@@ -15,28 +16,15 @@ use crate::wire::{Hash, Job, Phone};
 /// Where benchctl keeps its files on a phone. `hold.sh` names it too.
 pub(crate) const HOME: &str = "/data/local/tmp/benchctl";
 
-/// Under this, phones begin to save power; Jetpack Benchmark draws the same line.
-const LOW_BATTERY: u8 = 25;
-
-/// Between looks at a phone that is hot or in use.
+/// Between looks at a phone that is in use.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Session {
     pub adb: Adb,
     pub phone: Phone,
     emulator: bool,
-    cooldown: Duration,
     hold: Shell,
-    seen: Seen,
-}
-
-/// Since the conditions were last taken.
-#[derive(Default)]
-struct Seen {
-    waited: Duration,
-    hottest: u8,
-    heat_unknown: bool,
-    lowest_battery: Option<u8>,
+    pub(super) heat: Heat,
 }
 
 /// The devices that a server knows.
@@ -71,10 +59,6 @@ pub(crate) fn read_properties(adb: &Adb) -> Result<Properties> {
     Ok(Properties::parse(&adb.run("getprop")?))
 }
 
-pub(crate) fn read_health(adb: &Adb) -> Result<Health> {
-    Ok(Health::parse(&adb.try_run(health::COMMAND)?.stdout))
-}
-
 fn hold_script(only_tidy: bool) -> String {
     // A checkout on Windows may have given the script other line ends.
     format!("only_tidy={}\n{}", if only_tidy { "1" } else { "" }, include_str!("hold.sh").replace('\r', ""))
@@ -90,7 +74,7 @@ impl Session {
     pub fn open(reach: &Reach, host: &Host) -> Result<Self> {
         let adb = connect(reach, host)?;
         let properties = read_properties(&adb)?;
-        let start = Instant::now();
+        let (start, unheld) = (Instant::now(), Caps::read(&adb)?);
         let (hold, said) = loop {
             let mut hold = adb.start(&hold_script(false))?;
             let said = adb.wait(hold.line())?.unwrap_or_default();
@@ -106,51 +90,13 @@ impl Session {
             std::thread::sleep(PATIENCE);
         };
         let phone = Phone { fixed_performance: said.contains("fixed"), ..properties.phone() };
-        Ok(Self {
-            adb,
-            phone,
-            emulator: properties.is_emulator(),
-            cooldown: reach.cooldown,
-            hold,
-            seen: Seen::default(),
-        })
-    }
-
-    /// Waits while the phone is hot, for at most `cooldown` in all in one comparison.
-    pub(crate) fn before_batch(&mut self) -> Result<()> {
-        loop {
-            let (start, health) = (Instant::now(), read_health(&self.adb)?);
-            if !health.is_hot() || self.seen.waited >= self.cooldown {
-                self.note(health);
-                return Ok(());
-            }
-            self.adb.progress.phase("waiting for the phone to cool");
-            std::thread::sleep(PATIENCE.min(self.cooldown - self.seen.waited));
-            self.seen.waited += start.elapsed();
-        }
-    }
-
-    pub(crate) fn after_batch(&mut self) -> Result<()> {
-        read_health(&self.adb).map(|health| self.note(health))
-    }
-
-    fn note(&mut self, health: Health) {
-        let seen = &mut self.seen;
-        seen.hottest = seen.hottest.max(health.thermal_status.unwrap_or(0));
-        seen.heat_unknown |= health.thermal_status.is_none();
-        seen.lowest_battery = seen.lowest_battery.into_iter().chain(health.battery_percent).min();
+        let heat = Heat::new(reach.cooldown, &unheld, phone.fixed_performance, &adb)?;
+        Ok(Self { adb, phone, emulator: properties.is_emulator(), hold, heat })
     }
 
     /// What the readings around the batches showed since the last call.
     pub(crate) fn take_conditions(&mut self) -> Vec<Finding> {
-        let Seen { hottest, heat_unknown, lowest_battery, .. } = std::mem::take(&mut self.seen);
-        let findings = [
-            (hottest > 0).then_some(Finding::Throttled { status: hottest }),
-            (hottest == 0 && heat_unknown).then_some(Finding::ThermalUnknown),
-            lowest_battery.filter(|&percent| percent < LOW_BATTERY).map(|percent| Finding::LowBattery { percent }),
-            self.emulator.then_some(Finding::Emulator),
-        ];
-        findings.into_iter().flatten().collect()
+        self.heat.take_findings().into_iter().chain(self.emulator.then_some(Finding::Emulator)).collect()
     }
 }
 

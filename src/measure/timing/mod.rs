@@ -4,6 +4,7 @@ pub(super) mod design;
 mod pilot;
 mod replicates;
 mod schedule;
+mod slowdown;
 mod state;
 mod totals;
 

@@ -1,5 +1,7 @@
 //! Runs batches of replicates until the plan's question is answered, the last look comes, or time runs out.
 
+use super::slowdown::Slowdown;
+use crate::device;
 use std::cell::Cell;
 use std::time::Duration;
 
@@ -54,7 +56,7 @@ pub(crate) fn run(runner: &mut Runner, clock: &dyn Clock, is_answered: Question)
     let mut rng = ChaCha8Rng::seed_from_u64(comparison.seed);
     let mut looks = design.looks.clone().into_iter().peekable();
     let mut timing = Timing::new(design, protocol.margin);
-    let mut busy = Vec::new();
+    let (mut busy, mut slowdown, mut most_in_a_batch) = (Vec::new(), Slowdown::default(), usize::MAX);
     while let Some(&look) = looks.peek() {
         let (live, done) = (runner.timed(), timing.replicates);
         let is_alone = live.len() == 1 && comparison.model.budget.iter().all(|budget| !budget.resource.is_duration());
@@ -77,7 +79,8 @@ pub(crate) fn run(runner: &mut Runner, clock: &dyn Clock, is_answered: Question)
             break;
         }
         let longest = if timing.design.loading == Loading::Shared { Duration::MAX } else { LONGEST_JOB };
-        let count = (look - done).min(room).min(longest.div_duration_f64(per_replicate) as usize).max(1);
+        let count =
+            (look - done).min(room).min(most_in_a_batch).min(longest.div_duration_f64(per_replicate) as usize).max(1);
 
         let waiting = clock.now();
         runner.device.before_batch()?;
@@ -90,14 +93,22 @@ pub(crate) fn run(runner: &mut Runner, clock: &dyn Clock, is_answered: Question)
             .collect::<Result<Vec<_>>>()?;
         let batch = Batch::new(&timing.design, &live, &inputs, &mut rng);
         let answers = runner.run(&batch.steps)?;
-        runner.device.after_batch()?;
-        for replicate in batch.read(&answers, &live, done)? {
+        let (heat, replicates) = (runner.device.after_batch()?, batch.read(&answers, &live, done)?);
+        let took = clock.now() - began;
+        let is_spoiled =
+            [heat, slowdown.check(runner, &timing.design, &replicates, took)?].contains(&device::Batch::Spoiled);
+        runner.tidy()?;
+        if is_spoiled {
+            start.set(start.get() + (clock.now() - began));
+            most_in_a_batch = count.div_ceil(2);
+            continue;
+        }
+        for replicate in replicates {
             replicate.bursts.into_iter().for_each(|(arm, bursts)| runner.arms[arm].bursts.push(bursts));
             replicate.loads.into_iter().for_each(|(arm, ns)| runner.arms[arm].loads.push(ns));
             timing.replicates += 1;
             timing.samples.extend(replicate.samples);
         }
-        runner.tidy()?;
         let took = clock.now() - began;
         busy.extend(answers.others.map(|others| (others, took.as_secs_f64())));
         if answers.is_whole() {
@@ -105,6 +116,7 @@ pub(crate) fn run(runner: &mut Runner, clock: &dyn Clock, is_answered: Question)
         }
     }
     timing.conditions = runner.device.take_conditions();
+    timing.conditions.extend(slowdown.finding());
     // A single look was planned for want of time, so more time is the cure there too.
     timing.out_of_time |= timing.design.looks.len() == 1;
     timing.others = match busy.iter().map(|(_, seconds)| seconds).sum::<f64>() {

@@ -51,5 +51,5 @@ fn save(model: ModelProto, path: &Path, whole: &JobGraph, is_there: bool) -> Res
     let written =
         if is_there { Vec::new() } else { Whole { model, sources: Vec::new() }.save(path, Layout::Inline)? };
     let external = written.iter().skip(1).filter_map(|file| Some(file.file_name()?.to_str()?.to_owned())).collect();
-    Ok(JobGraph { path: path.to_owned(), external, built_in: None, feeds: whole.feeds.clone(), outputs })
+    Ok(JobGraph { path: path.to_owned(), external, outputs, built_in: None, ..whole.clone() })
 }

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use benchctl::agent::{Link, Loaded, Loader, follow};
+use benchctl::clock::Clock;
+use benchctl::device::android::properties::Properties;
 use benchctl::device::{Device, Ending, Launch};
-use benchctl::wire::{DType, Hash, Hello, Job, JobArm, Record, Tensor, Tensors};
+use benchctl::wire::{DType, Hash, Hello, Job, JobArm, Phone, Record, Tensor, Tensors};
 
 use super::machine::{Event, Machine, Pass};
 
@@ -58,6 +60,15 @@ impl Device for Simulated {
 
     fn fetch(&mut self, file: &Hash) -> Result<Vec<u8>> {
         self.outputs.get(file).cloned().context("no such output")
+    }
+
+    fn phone(&self) -> Option<Phone> {
+        self.machine.is_phone.then(|| Properties::parse("").phone())
+    }
+
+    fn rest(&mut self, longest: Duration) -> Result<bool> {
+        self.machine.sleep(longest);
+        Ok(true)
     }
 
     fn tidy(&mut self) -> Result<()> {

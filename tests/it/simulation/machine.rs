@@ -43,6 +43,8 @@ pub(super) struct Machine {
     pub others: f64,
     /// Whether the agent dies in this pass.
     pub crashes: fn(&Pass) -> bool,
+    /// A phone is watched for a baseline that slows, and can rest.
+    pub is_phone: bool,
     pub jobs: RefCell<Vec<Vec<Event>>>,
     cost: RefCell<Box<Cost>>,
     ns: Cell<u64>,
@@ -62,6 +64,7 @@ impl Machine {
             available_bytes: 1 << 30,
             others: 0.0,
             crashes: |_| false,
+            is_phone: false,
             jobs: RefCell::default(),
             cost: RefCell::new(Box::new(cost)),
             ns: Cell::new(0),

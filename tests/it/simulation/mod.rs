@@ -4,6 +4,7 @@ mod accuracy;
 mod choosing;
 mod device;
 mod exact;
+mod heat;
 mod machine;
 mod order;
 mod rates;

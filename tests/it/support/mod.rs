@@ -233,6 +233,17 @@ pub(crate) fn python() -> Option<Command> {
     MISSING.as_deref().inspect(|why| skip(why)).is_none().then(command)
 }
 
+/// The first file in `target/` that matches, which `scripts/test.sh` builds. `None`, and the test is skipped, without one.
+#[track_caller]
+pub(crate) fn built(pattern: &str) -> Option<PathBuf> {
+    let root = glob::Pattern::escape(env!("CARGO_MANIFEST_DIR"));
+    let found = glob::glob(&format!("{root}/target/{pattern}")).unwrap().flatten().next();
+    if found.is_none() {
+        skip(&format!("there is no target/{pattern}; scripts/test.sh builds it"));
+    }
+    found
+}
+
 /// Says that a test cannot run for want of an extra. CI provides every extra, and sets
 /// `BENCHCTL_TEST_NO_SKIPS` so that a missing one fails.
 #[track_caller]

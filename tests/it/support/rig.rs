@@ -1,5 +1,6 @@
 //! Runs a test inside the Android rig: two phone-shaped devices behind a real adb server, on a network of their own.
 
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -47,6 +48,18 @@ pub(crate) fn shell(device: usize, command: &str) -> String {
         .to_owned()
 }
 
+/// This machine's ONNX Runtime, which the rig's phones can load too.
+pub(crate) fn runtime() -> PathBuf {
+    Store::new(Progress::silent()).unwrap().runtime().unwrap()
+}
+
+/// Puts a file into the first phone's `/data/local/tmp`.
+pub(crate) fn push(file: &Path, name: &str) {
+    let mut adb = Command::new("adb");
+    adb.args(["-s", SERIALS[0], "push"]).arg(file).arg(format!("/data/local/tmp/{name}"));
+    Ran::from(adb.output().unwrap()).exits(0);
+}
+
 /// Sets one of the files by which the rig's stand-ins are steered.
 pub(crate) fn steer(device: usize, file: &str, value: &str) {
     shell(device, &format!("echo '{value}' >/data/local/tmp/rig/{file}"));
@@ -69,13 +82,21 @@ pub(crate) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 impl Scratch {
     /// Writes a device file whose agent and runtime are this machine's.
     pub(crate) fn device(&self, name: &str, device: usize, more: &str) {
-        let runtime = Store::new(Progress::silent()).unwrap().runtime().unwrap();
-        let (serial, agent) = (SERIALS[device], env!("CARGO_BIN_EXE_benchctl"));
-        let text = format!(
-            "kind = 'android'\nserial = '{serial}'\nagent = '{agent}'\nruntime = '{}'\n{more}\n",
-            runtime.display()
-        );
+        self.device_with(name, device, [env!("CARGO_BIN_EXE_benchctl").as_ref(), &runtime()], more);
+    }
+
+    pub(crate) fn device_with(&self, name: &str, device: usize, [agent, runtime]: [&Path; 2], more: &str) {
+        let (serial, agent, runtime) = (SERIALS[device], agent.display(), runtime.display());
+        let text = format!("kind = 'android'\nserial = '{serial}'\nagent = '{agent}'\nruntime = '{runtime}'\n{more}\n");
         self.write(&format!("devices/{name}.toml"), text);
+    }
+
+    /// Makes the first phone's agent run `script` before each job, whose folder is `$2`.
+    pub(crate) fn before_each_job(&self, script: &str, more: &str) {
+        push(env!("CARGO_BIN_EXE_benchctl").as_ref(), "real");
+        let text =
+            format!("#!/system/bin/sh\nif [ -d \"$2\" ]; then\n{script}\nfi\nexec /data/local/tmp/real \"$@\"\n");
+        self.device_with("one", 0, [&self.write("wrapper", text), &runtime()], more);
     }
 
     pub(crate) fn spawn(&self, args: &[&str]) -> Child {

@@ -8,7 +8,8 @@ here=$(dirname "$(dirname "$(readlink -f "$0")")")
 cache=$(realpath -m "${ANDROID_RIG_CACHE:-$HOME/.cache/android-rig}")
 
 backports=(adb adbd android-lib{base,boringssl,cutils,log,ziparchive})
-stable=(mksh toybox patchelf libbrotli1 libbsd0 libmd0 libprotobuf32 libusb-1.0-0 libzstd-dev zlib1g-dev)
+stable=(mksh toybox patchelf libbrotli1 libbsd0 libmd0 libprotobuf32 libusb-1.0-0 libzstd-dev zlib1g-dev qemu-user-static)
+arm=/usr/aarch64-linux-gnu/lib
 source_package=android-platform-tools
 source_version=34.0.5 # src/Makefile edits this version's files as it compiles them
 
@@ -43,6 +44,9 @@ mirror() {
 install_compiler() {
   local missing=()
   command -v g++ || missing+=(g++)
+  if ! command -v aarch64-linux-gnu-gcc || ! ls "$arm"/libc.a "$arm"/libstdc++.so.6; then
+    missing+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross libstdc++6-arm64-cross)
+  fi
   command -v make || missing+=(make)
   command -v xz || missing+=(xz-utils)
   ((${#missing[@]})) || return 0
@@ -89,6 +93,16 @@ build() {
   env -i PATH="$PATH" make -j"$(nproc)"
   cp debs/bin/toybox out/system/bin/toybox
   cp debs/bin/mksh out/system/bin/sh
+  # out/aarch64 is the root in which qemu looks for an Arm program's loader and libraries.
+  mkdir -p out/aarch64/system/bin
+  cp debs/usr/bin/qemu-aarch64-static out/aarch64/qemu
+  cp -L "$arm"/{ld-linux-aarch64,lib{c,m,dl,rt,pthread,stdc++,gcc_s}}.so.? out/aarch64/lib
+  cp -L "$arm"/ld-linux-aarch64.so.1 out/aarch64/system/bin/linker64
+  # ONNX Runtime crashes on another architecture's /proc/cpuinfo. This is a Cortex-A53's.
+  mkdir out/aarch64/proc
+  # shellcheck disable=SC2046 # One word for each core.
+  printf 'processor\t: %s\nCPU implementer\t: 0x41\nCPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: 0xd03\nCPU revision\t: 4\n\n' \
+    $(seq 0 $(($(nproc --all) - 1))) >out/aarch64/proc/cpuinfo
   $patchelf --set-rpath '$ORIGIN/../system/lib64' $sdk/adb --output out/host/adb
   # Debian's adbd announces the abb_exec service but lacks it, which breaks `adb install`.
   # With the name spoilt, adb falls back to `cmd package`.

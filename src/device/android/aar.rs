@@ -1,0 +1,61 @@
+//! Takes a native library out of an Android archive, and checks that a phone could load it.
+
+use std::io::{Cursor, Read};
+
+use anyhow::{Context, Result, ensure};
+use zip::ZipArchive;
+
+/// Several times the largest runtime.
+const MOST_BYTES: u64 = 512 << 20;
+
+/// A kind of processor that benchctl has an agent for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Abi {
+    pub name: &'static str,
+    /// Its number in an ELF header.
+    machine: u8,
+}
+
+impl Abi {
+    pub(crate) const ALL: [Self; 2] = [Self { name: "arm64-v8a", machine: 183 }, Self { name: "x86_64", machine: 62 }];
+
+    pub(crate) fn named(name: &str) -> Result<Self> {
+        let what = if ["armeabi-v7a", "armeabi", "x86"].contains(&name) {
+            "32-bit Android"
+        } else {
+            "not an ABI that benchctl knows"
+        };
+        let known = Self::ALL.into_iter().find(|abi| abi.name.eq_ignore_ascii_case(name));
+        known.with_context(|| format!("{name} is {what}; benchctl runs on 64-bit phones, arm64-v8a or x86_64"))
+    }
+}
+
+pub(crate) struct Aar(ZipArchive<Cursor<Vec<u8>>>);
+
+impl Aar {
+    pub(crate) fn new(bytes: Vec<u8>) -> Result<Self> {
+        ZipArchive::new(Cursor::new(bytes)).map(Self).context("it is cut short, or is not an .aar; download it again")
+    }
+
+    pub(crate) fn has(&self, name: &str, abi: Abi) -> bool {
+        self.0.index_for_name(&format!("jni/{}/{name}", abi.name)).is_some()
+    }
+
+    /// `entry` is a function that the library must have.
+    pub(crate) fn library(&mut self, name: &str, entry: &str, abi: Abi) -> Result<Vec<u8>> {
+        let path = format!("jni/{}/{name}", abi.name);
+        let file =
+            self.0.by_name(&path).ok().with_context(|| format!("it has no library for {} ({path})", abi.name))?;
+        let mut bytes = Vec::new();
+        // The archive's own checksum is tested at the end.
+        file.take(MOST_BYTES)
+            .read_to_end(&mut bytes)
+            .with_context(|| format!("its {path} is damaged; download it again"))?;
+        ensure!((bytes.len() as u64) < MOST_BYTES, "its {path} is over {} MiB", MOST_BYTES >> 20);
+        let is_for_abi = bytes.starts_with(b"\x7fELF\x02\x01") && bytes.get(16..20) == Some(&[3, 0, abi.machine, 0]);
+        ensure!(is_for_abi, "its {path} is not a library for {}", abi.name);
+        let has_entry = regex::bytes::Regex::new(&regex::escape(entry))?.is_match(&bytes);
+        ensure!(has_entry, "its {path} has no function {entry}");
+        Ok(bytes)
+    }
+}
