@@ -51,6 +51,8 @@ pub mod task;
 #[cfg(feature = "host")]
 pub mod text;
 #[cfg(feature = "host")]
+mod tune;
+#[cfg(feature = "host")]
 pub mod unity;
 #[cfg(feature = "host")]
 pub mod workspace;

@@ -180,6 +180,9 @@ impl Finding {
                  throttling. Let it cool, and run again.",
                 times(*by)
             ),
+            Self::CalibrationLeftOut { inputs, of } => format!(
+                "{inputs} of the {of} inputs also calibrated it, so its accuracy is scored on the others alone."
+            ),
             Self::InShell => {
                 "The arms ran in an adb shell. Android schedules an app in the foreground differently, so \
                  its times can differ, and a close ratio can too."

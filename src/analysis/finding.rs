@@ -158,6 +158,11 @@ pub enum Finding {
         to: DType,
     },
     NoCache,
+    /// So many of the inputs calibrated the arm, and are not in its figures.
+    CalibrationLeftOut {
+        inputs: usize,
+        of: usize,
+    },
     /// This and the next are only in stored entries: such a plan is now refused.
     UnknownSetting {
         key: String,

@@ -100,6 +100,9 @@ metrics! {
 /// Each figure of the scale [`Change`], and the one that it is a change of.
 pub(crate) static CHANGES: [(&Metric, &Metric); 2] = [(TOP1_DROP, TOP1_TRUTH), (WER_RISE, WER_TRUTH)];
 
+/// The figures that move with every small change in an output.
+pub(crate) static SMOOTH: &[&Metric] = &[COSINE_MEAN];
+
 impl Metric {
     /// `None` for a name from a later release's entry.
     pub fn named(name: &str) -> Option<&'static Self> {

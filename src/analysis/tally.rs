@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 
 use super::intervals::Losses;
-use super::metric::{CHANGES, Fold, Metric, Scale};
+use super::metric::{CHANGES, Fold, Metric, SMOOTH, Scale};
 use super::{Cell, Figure, Listing, Row};
 
 pub(crate) static SCORES: Listing = Listing { file: "scores.csv", columns: &["figure", "score"] };
@@ -36,6 +36,7 @@ pub struct Tally {
     matches: Option<Matches>,
     sides: Option<Sides>,
     reading: Reading,
+    drifts: Vec<f64>,
     pub rows: Vec<Row>,
 }
 
@@ -190,7 +191,8 @@ impl Tally {
     fn losses_against(&self, other: &Self, metric: &'static Metric) -> Option<Vec<Score>> {
         let theirs: HashMap<_, _> = other.by_input(metric)?.into_iter().map(|score| (score.input, score)).collect();
         let against = |own: Score| Some(Score { part: own.loss(metric) - theirs.get(&own.input)?.loss(metric), ..own });
-        self.by_input(metric)?.into_iter().map(against).collect()
+        // An arm has no score on the inputs that calibrated it.
+        Some(self.by_input(metric)?.into_iter().filter_map(against).collect())
     }
 
     /// `None` for a figure that can have no interval: a lowest value, say, only grows worse with more inputs.
@@ -217,6 +219,40 @@ impl Tally {
             let cells = vec![Cell::Text(metric.name.into()), Cell::Number(value, decimals)];
             Some(Row { listing: &SCORES, input: scores[0].input, cells })
         })
+    }
+
+    /// Adds how far this input's outputs are from the baseline's, whatever the task makes of them.
+    pub(crate) fn add_drift(&mut self, drift: f64) {
+        self.drifts.push(drift);
+    }
+
+    /// A loss that moves with every small change: the task's own if it has one, else the outputs' mean drift.
+    pub(crate) fn smooth_loss(&self) -> Option<f64> {
+        let own = self
+            .figures()
+            .find_map(|(metric, figure)| Some(metric.loss(figure.get().filter(|_| SMOOTH.contains(&metric))?)));
+        own.or_else(|| (!self.drifts.is_empty()).then(|| self.drifts.iter().sum::<f64>() / self.drifts.len() as f64))
+    }
+
+    /// About how much worse a figure could come out on as many other inputs: the standard error of a mean, and for a
+    /// worst value the gap between the two worst.
+    pub(crate) fn spread(&self, metric: &'static Metric) -> f64 {
+        let scores = self.figures.get(metric).map_or(&[][..], Vec::as_slice);
+        match metric.fold {
+            Fold::Mean => {
+                let scores = self.by_input(metric).unwrap_or_default();
+                let (part, whole) =
+                    scores.iter().fold((0.0, 0.0), |(part, whole), one| (part + one.part, whole + one.whole));
+                let squares: f64 = scores.iter().map(|one| (one.part - one.whole * part / whole).powi(2)).sum();
+                if whole > 0.0 { squares.sqrt() / whole } else { 0.0 }
+            }
+            Fold::Min | Fold::Max => {
+                let mut losses = Vec::from_iter(scores.iter().map(|score| metric.loss(score.value())));
+                losses.sort_by(|a, b| b.total_cmp(a));
+                if let [worst, next, ..] = losses[..] { worst - next } else { 0.0 }
+            }
+            Fold::Least | Fold::Count | Fold::All => 0.0,
+        }
     }
 
     /// The inputs with the figure's lowest and highest values.

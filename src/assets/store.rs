@@ -1,11 +1,14 @@
 //! The one door to files from elsewhere. Every call blocks, and ends soon after Ctrl-C.
 
 use super::maven::Package;
+use super::python::Python;
+use super::shell::{self, Shell};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use tempfile::TempDir;
 
 use super::hashes::Hashes;
 use super::hub::Hub;
@@ -21,6 +24,8 @@ pub struct Store {
     settings: Arc<Settings>,
     hashes: Arc<Hashes>,
     revisions: Arc<Revisions>,
+    /// In place of the cache, for quantized copies that are not worth keeping.
+    copies: Option<PathBuf>,
     progress: Progress,
 }
 
@@ -36,6 +41,7 @@ impl Store {
             settings: Arc::new(Settings::read(variable)?),
             hashes: Arc::default(),
             revisions: Arc::default(),
+            copies: None,
             progress,
         })
     }
@@ -109,6 +115,36 @@ impl Store {
             }
         }
         Ok(None)
+    }
+
+    /// A Python that has these packages, which are installed on first use.
+    pub(crate) fn python(&self, name: &str, pins: &[&str]) -> Result<Python> {
+        Python::provide(name, pins, &self.settings, &self.progress)
+    }
+
+    /// Runs a script in the folder `scratch`, until `progress` is stopped. The inner error is the script's own.
+    pub(crate) fn run_python(
+        &self,
+        python: &Python,
+        script: &str,
+        scratch: &Path,
+        progress: &Progress,
+    ) -> Result<Result<()>> {
+        python.run(script, &Shell { scratch, settings: &self.settings, progress })
+    }
+
+    /// An empty folder in the cache, which goes when it is dropped.
+    pub(crate) fn scratch(&self) -> Result<TempDir> {
+        shell::scratch(&self.settings)
+    }
+
+    /// Where quantized copies of models are kept.
+    pub(crate) fn copies(&self) -> PathBuf {
+        self.copies.clone().unwrap_or_else(|| self.settings.cache.join("quantized"))
+    }
+
+    pub(crate) fn with_copies_in(&self, folder: &Path) -> Self {
+        Self { copies: Some(folder.to_owned()), ..self.clone() }
     }
 
     pub(crate) fn cache_dir(&self) -> &Path {

@@ -26,6 +26,7 @@ mod setup;
 mod signals;
 mod stage;
 mod transcripts;
+mod tune;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
@@ -69,7 +70,9 @@ enum Command {
     Check(check::Args),
     /// Run plans on many devices overnight, and sum the night up on one page
     Farm(farm::Args),
-    /// Write a copy of a model with its weights stored as fp16 or uint8
+    /// Find the best quantized file that keeps a plan's accuracy
+    Tune(tune::Args),
+    /// Write a quantized copy of a model
     Quantize(quantize::Args),
     /// Say whether a model will import into Unity Sentis, without downloading it
     Scan(scan::Args),
@@ -101,6 +104,7 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
         Command::Compare(args) => compare::run(args, context),
         Command::Check(args) => check::run(args, context),
         Command::Farm(args) => farm::run(args, context),
+        Command::Tune(args) => tune::run(args, context),
         Command::Quantize(args) => quantize::run(args, context),
         Command::Scan(args) => scan::run(args, context),
         Command::Stage(args) => stage::run(args, context),

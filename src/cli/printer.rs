@@ -18,7 +18,7 @@ use crate::ledger::{self, Measurement};
 use crate::measure::logged::Logged;
 use crate::measure::{Comparison, Measured, Provenance};
 use crate::plan::Model;
-use crate::report::block::Render;
+use crate::report::block::{Block, Render};
 use crate::report::render::Terminal;
 use crate::report::{json, result, summary};
 use crate::run::folder::{RunFolder, new_run_name};
@@ -39,6 +39,9 @@ pub(crate) struct Printer<'a> {
     /// Each result in Markdown.
     summaries: Vec<String>,
     summary_file: Option<PathBuf>,
+    /// More keys for the JSON document.
+    more: serde_json::Map<String, Value>,
+    has_printed: bool,
 }
 
 impl<'a> Printer<'a> {
@@ -57,6 +60,8 @@ impl<'a> Printer<'a> {
             status: Status::Done,
             summaries: Vec::new(),
             summary_file: summary_file.map(Path::to_owned),
+            more: Default::default(),
+            has_printed: false,
         };
         printer.write_summary().map(|()| printer)
     }
@@ -113,7 +118,8 @@ impl<'a> Printer<'a> {
 
     /// What was finished before an error is still the answer.
     pub(crate) fn finish(mut self, ended: Result<()>) -> Result<Status> {
-        let mut document = json!({ "results": self.results, "choices": self.choices()? });
+        let mut document = Value::Object(std::mem::take(&mut self.more));
+        (document["results"], document["choices"]) = (json!(self.results), self.choices()?);
         if let Err(error) = &ended {
             document["error"] = format!("{error:#}").into();
             if let Err(unwritten) = self.failure(
@@ -168,9 +174,22 @@ impl<'a> Printer<'a> {
     }
 
     fn print(&mut self, text: &str, json: Value) -> Result<()> {
-        let gap = if self.results.is_empty() { "" } else { "\n" };
         self.results.push(json);
+        self.part(text)
+    }
+
+    fn part(&mut self, text: &str) -> Result<()> {
+        let gap = if std::mem::replace(&mut self.has_printed, true) { "\n" } else { "" };
         self.context.console.part(&format!("{gap}{text}"))
+    }
+
+    /// Prints what is no comparison's result.
+    pub(crate) fn blocks(&mut self, blocks: &[Block]) -> Result<()> {
+        self.part(&Terminal.render(blocks))
+    }
+
+    pub(crate) fn add_to_document(&mut self, key: &str, value: Value) {
+        self.more.insert(key.to_owned(), value);
     }
 
     pub(crate) fn no_baseline(&mut self, model: &Model, device: &str, errors: &[Option<String>]) -> Result<()> {

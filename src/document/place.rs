@@ -52,6 +52,14 @@ impl Place {
         self.nodes().nth(self.path.len()).into_iter().flat_map(|node| node.children.keys().map(String::as_str))
     }
 
+    /// The value at this place in a copy of its document.
+    pub(crate) fn find_in<'a>(&self, top: &'a mut toml::Value) -> Option<&'a mut toml::Value> {
+        self.path.iter().try_fold(top, |value, key| match value {
+            toml::Value::Array(items) => items.get_mut(key.parse::<usize>().ok()?),
+            _ => value.get_mut(key),
+        })
+    }
+
     /// The full dotted name, quoted as TOML needs.
     pub(crate) fn dotted(&self) -> String {
         self.path.iter().map(|key| key.to_toml_key()).collect::<Vec<_>>().join(".")

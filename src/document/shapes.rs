@@ -35,7 +35,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Table<T> {
 
 /// A string that stands for a list or table, or that in full. Unlike an untagged enum, it keeps the
 /// place and cause of a mistake inside the full form.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum TextOr<T> {
     Text(String),
     Full(T),

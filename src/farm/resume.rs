@@ -142,7 +142,7 @@ impl Reader<'_> {
 fn difference(old: &Measurement, now: &Comparison) -> Option<String> {
     let arms = old.arms.iter().zip(&now.arms);
     let mut changed = arms.filter(|(old, now)| match old.quantize {
-        Some(_) => old.source_hash != now.source_hash,
+        Some(_) => old.source_hash != now.source_hash || old.calibration != now.calibration,
         None => old.hash != now.hash,
     });
     let inputs = || old.inputs.as_ref().filter(|old| old.hash != now.inputs.hash).map(|_| "an input".to_owned());
@@ -154,7 +154,8 @@ fn follows_plan(old: &Measurement, model: &Model, protocol: &Protocol) -> bool {
     let arms = || old.arms.iter().zip(&model.arms);
     let checks = || old.arms.iter().flat_map(|arm| &arm.outcome.requirements);
     (old.arms.len(), old.protocol.margin) == (model.arms.len(), protocol.margin)
-        && arms().all(|(old, now)| old.outcome.name == now.name() && old.quantize == now.quantize)
+        && arms()
+            .all(|(old, now)| old.outcome.name == now.name() && (old.quantize, &old.keep) == (now.quantize, &now.keep))
         && arms().all(|(old, now)| old.options.as_ref().is_none_or(|options| *options == now.options))
         && model.require.iter().all(|now| checks().any(|old| old.key == now.key && old.limit == now.limit))
         && checks().all(|old| model.require.iter().any(|now| old.key == now.key))

@@ -9,7 +9,7 @@ use super::comparison::Comparison;
 use super::runner::{BaselineFailed, Runner};
 use crate::analysis::Finding;
 use crate::progress::Event;
-use crate::task::{Forcing, wiring};
+use crate::task::{Forcing, vectors, wiring};
 use crate::text::Redactable;
 use crate::wire::{Decode, Hash, Step, Tensor, Tensors};
 
@@ -98,7 +98,7 @@ pub(crate) fn score(runner: &mut Runner) -> Result<()> {
                 if !matches!(score.spoiled, Some(Finding::NonFiniteOutput { .. })) {
                     score.spoiled = non_finite(comparison, index, &outputs, Some(&baseline)).or(score.spoiled.take());
                 }
-                if is_comparable && score.spoiled.is_none() {
+                if is_comparable && score.spoiled.is_none() && !comparison.arms[arm].unscored.contains(&index) {
                     add(comparison, arm, index, &baseline, &outputs, score);
                 }
             }
@@ -152,6 +152,9 @@ fn add(comparison: &Comparison, arm: usize, index: usize, baseline: &Tensors, ou
     let Some(baseline) = repeatable(comparison, baseline, score) else { return };
     let input = comparison.name(index);
     score.tally.begin(index);
+    if comparison.protocol.only_accuracy {
+        score.tally.add_drift(vectors::drift(&baseline, outputs));
+    }
     score.spoiled = wiring::out_of_order(&comparison.arms[arm].caveats, &baseline, outputs).or_else(|| {
         let detail = format!("{:#}", comparison.task.score(index, &baseline, outputs, &mut score.tally).err()?);
         let public = detail.replace(&*input, &input.public());

@@ -10,6 +10,7 @@ use crate::analysis::choice::Choice;
 use crate::analysis::{Finding, Metric, Outcome, Share, broken};
 use crate::assets::Source;
 use crate::ledger::{Environment, Lever, Loading, MeasuredArm, Measurement, ProtocolUsed};
+use crate::runtime::QUANTIZER;
 use crate::wire::Origin;
 
 /// Other processes that use this share of all cores compete with the arms for caches, memory and heat.
@@ -83,6 +84,7 @@ pub(crate) fn measured(runner: &Runner, timing: Timing, choice: Option<Choice>, 
         clocks: runner.arms.iter().map(|arm| arm.clock.clone()).collect(),
         samples: timing.samples,
         rows: runner.arms.iter().map(rows).collect(),
+        tallies: runner.arms.iter().map(|arm| arm.accuracy.tally.clone()).collect(),
         in_runtime: runner.in_runtime,
     }
 }
@@ -127,6 +129,9 @@ fn measured_arm(arm: &Arm, dropped: u32, cores: usize, conditions: &[Finding]) -
         folder: None,
         from: planned.from.clone(),
         quantize: planned.quantize,
+        keep: planned.keep.clone(),
+        calibration: prepared.calibration.clone(),
+        quantizer: planned.quantize.filter(|to| !to.is_weights_only()).map(|_| QUANTIZER.to_owned()),
         source_hash: prepared.source_hash.clone(),
         // What a player quantized is not the host's copy.
         hash: prepared.hash.clone().filter(|_| !in_player || planned.quantize.is_none()),

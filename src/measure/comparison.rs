@@ -15,7 +15,7 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::analysis::Finding;
 use crate::analysis::timing::{LONG_LOOKS, MOST_REPLICATES};
-use crate::ledger::{InputShape, InputsUsed};
+use crate::ledger::{CalibrationUsed, InputShape, InputsUsed};
 use crate::plan::{Arm, Model, Protocol};
 use crate::progress::{Event, Progress};
 use crate::runtime::EmptyGraph;
@@ -35,6 +35,9 @@ pub struct PreparedArm {
     pub hash: Option<Hash>,
     /// Of the files that its own were quantized from.
     pub source_hash: Option<Hash>,
+    pub calibration: Option<CalibrationUsed>,
+    /// The inputs that it is not scored on, since they calibrated it.
+    pub unscored: BTreeSet<usize>,
     /// The hub's commits that its files came from.
     pub commits: Vec<String>,
     /// What a reader of its figures should know, from its settings and wiring.
@@ -51,7 +54,22 @@ impl PreparedArm {
         let (graphs, program, outputs, bytes, hash, source_hash, commits, caveats, empty_graph, error) =
             Default::default();
         let planned = planned.clone();
-        Self { planned, graphs, program, outputs, bytes, hash, source_hash, commits, caveats, empty_graph, error }
+        let (calibration, unscored) = Default::default();
+        Self {
+            planned,
+            graphs,
+            program,
+            outputs,
+            bytes,
+            hash,
+            source_hash,
+            calibration,
+            unscored,
+            commits,
+            caveats,
+            empty_graph,
+            error,
+        }
     }
 
     /// Of the files as the plan names them, before any quantizing.

@@ -105,7 +105,7 @@ impl Evidence<'_> {
         outcome.memory_ratio =
             own.memory().zip(baseline.memory()).and_then(|(own, baseline)| Ratio::of_counts(own, baseline));
         let folds = own.graph_tools().is_some_and(|tools| tools.folds_constants(&own.planned.options));
-        let folded = own.planned.quantize.is_some() && folds;
+        let folded = own.planned.quantize.is_some_and(|to| to.is_weights_only()) && folds;
         outcome.findings.extend(memory_only_win(outcome, folded));
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::timing::Sample;
-use crate::analysis::{Clock, Row};
+use crate::analysis::{Clock, Row, Tally};
 use crate::ledger::{EntryId, Measurement};
 
 /// What an entry says about a run beyond what was measured.
@@ -30,6 +30,8 @@ pub struct Measured {
     pub samples: Vec<Sample>,
     /// What each arm made of each input, such as transcripts or boxes; parallel to the arms.
     pub rows: Vec<Vec<Row>>,
+    /// Every input's scores; parallel to the arms.
+    pub tallies: Vec<Tally>,
     /// All timed loads and passes, those outside the replicates too.
     pub in_runtime: Duration,
 }

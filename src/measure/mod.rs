@@ -5,6 +5,7 @@ mod answers;
 mod arm;
 mod assemble;
 pub(crate) mod built_in;
+pub(crate) mod calibration;
 mod choose;
 mod comparison;
 mod diagnostics;
@@ -12,8 +13,10 @@ mod judge;
 pub(crate) mod logged;
 mod measured;
 mod memory;
+mod opening;
 mod prepare;
 mod probe;
+mod quantizing;
 mod question;
 mod requirements;
 mod runner;
@@ -34,6 +37,7 @@ pub use prepare::{Prepared, prepare};
 pub use probe::{Probe, probe, survey};
 use runner::{BaselineFailed, Runner};
 pub use timing::{Phase, Sample};
+pub(crate) use variant::VariantFiles;
 
 /// An `Err` means that the device was lost, an input could not be read, or the user interrupted.
 pub fn measure(

@@ -4,18 +4,16 @@ use crate::wire::Program;
 use anyhow::Result;
 use indexmap::IndexSet;
 
-use super::built_in;
 use super::comparison::{Comparison, PreparedArm};
+use super::opening::{self, Opened};
 use super::variant::VariantFiles;
-use crate::analysis::require::Subject;
+use super::{built_in, calibration};
 use crate::assets::Store;
 use crate::plan::{Arm, Model, Protocol};
 use crate::progress::Progress;
 use crate::runtime::{self, ModelFile, Stamp};
-use crate::signature::Signature;
 use crate::task::guess::{Guess, guess};
 use crate::task::wiring::{Ports, Wiring};
-use crate::task::{KINDS, Keys, Setup};
 use crate::wire::{Hash, JobGraph};
 
 pub struct Prepared {
@@ -53,26 +51,11 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
     progress.phase(format!("{}: reading the inputs", model.label()));
     let baseline = &baseline.files[0].signature;
     let others = variants[1..].iter().flatten().map(|variant| &variant.files[0].signature).collect();
-    let (guessed, rewritten) = (guess(baseline).filter(|_| !model.task.is_kernel()), as_guessed(model, baseline));
-    let (mut model, spec, respec) = (model, model.spec(), rewritten.as_ref().map(Model::spec));
-    let mut setup = Setup::new(&spec, baseline, others, store, seed);
-    let mut opened = (model.task.open)(&mut setup);
-    if let (Err(_), Some(rewritten), Some(spec)) = (&opened, &rewritten, &respec) {
-        let task = rewritten.task.name;
-        progress.warn(format!(
-            "{}: its inputs are not tensors and it names no task, so the task is taken to be `{task}`",
-            model.label()
-        ));
-        (model, setup) = (rewritten, Setup::new(spec, baseline, setup.others, store, seed));
-        setup.defaults.push(format!("task = \"{task}\""));
-        setup.guesses.push(format!("task = \"{task}\""));
-        opened = (model.task.open)(&mut setup);
-    }
-    let task = opened.map_err(|error| model.place.blame(error))?;
-    setup.warnings.iter().for_each(|warning| progress.warn(format!("{}: {warning}", model.label())));
-    let mut comparison = Comparison::new(model.clone(), protocol.clone(), seed, task, progress)?;
-
-    (comparison.inputs.guesses, comparison.random_outputs) = (setup.guesses, baseline.random.clone());
+    let guessed = guess(baseline).filter(|_| !model.task.is_kernel());
+    let Opened { model, task, defaults, guesses, warnings } = opening::open(model, baseline, others, seed, store)?;
+    warnings.iter().for_each(|warning| progress.warn(format!("{}: {warning}", model.label())));
+    let mut comparison = Comparison::new(model, protocol.clone(), seed, task, progress)?;
+    (comparison.inputs.guesses, comparison.random_outputs) = (guesses, baseline.random.clone());
     let tensors: Vec<String> = comparison.inputs.shapes.iter().map(|shape| shape.name.clone()).collect();
     let mut arms = std::mem::take(&mut comparison.arms);
     for (prepared, files) in arms.iter_mut().zip(&variants) {
@@ -84,26 +67,16 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
             refusal.map_or_else(|| Ok(wired(&comparison, arm, files, wiring, store)), |why| Err(why.into()))
         });
         *prepared = wired.unwrap_or_else(|error| PreparedArm { error: Some(error), ..PreparedArm::new(arm) });
+        if let Some(used) = files.as_ref().ok().and_then(|files| files.calibrated.as_ref()) {
+            calibration::leave_out(&comparison, used, prepared)?;
+        }
         let tools = runtime.graph_tools().filter(|_| !prepared.planned.backend.is_on_cpu);
         prepared.empty_graph = tools.map(|tools| tools.empty_graph(store)).transpose()?;
     }
     comparison.arms = arms;
     comparison.slice_cache = Some(std::path::absolute(store.cache_dir().join("slices"))?);
     let stamps = variants.iter().flatten().flat_map(VariantFiles::stamps).cloned().collect();
-    Ok(Prepared { comparison: Ok(comparison), defaults: setup.defaults, guessed, stamps })
-}
-
-/// The model under its guessed task, if it names none, has inputs that are not tensors, and says
-/// nothing that the guessed task would ignore.
-fn as_guessed(model: &Model, baseline: &Signature) -> Option<Model> {
-    let guessed = guess(baseline)?;
-    let task = KINDS.iter().find(|kind| kind.name == guessed.task && !kind.graphs.contains(&"encoder"))?;
-    let says_more = model.place.keys().any(|key| key == "task" || model.task.takes(key));
-    let is_tensors = |written: &str| [".np", "test_data_set"].iter().any(|mark| written.to_lowercase().contains(mark));
-    let has_others = model.inputs.iter().any(|input| !is_tensors(&input.written));
-    let is_known = |subject| !matches!(subject, Subject::Figure(metric) if !task.metrics.contains(&metric));
-    let fits = !says_more && has_others && model.require.iter().all(|requirement| is_known(requirement.subject));
-    fits.then(|| Model { task, keys: Keys::unset(task.keys), ..model.clone() })
+    Ok(Prepared { comparison: Ok(comparison), defaults, guessed, stamps })
 }
 
 fn wired(comparison: &Comparison, arm: &Arm, variant: &VariantFiles, wiring: Wiring, store: &Store) -> PreparedArm {
@@ -123,6 +96,7 @@ fn wired(comparison: &Comparison, arm: &Arm, variant: &VariantFiles, wiring: Wir
         bytes: variant.stamps().map(|stamp| stamp.was.bytes()).sum(),
         hash: Some(Hash::combine(variant.files.iter().map(|file| &file.hash))),
         source_hash: variant.source_hash.clone(),
+        calibration: variant.calibrated.as_ref().map(|used| used.record.clone()),
         commits: Vec::from_iter(arm.files().filter_map(|named| store.commit(&named.source)).collect::<IndexSet<_>>()),
         caveats: wiring.caveats,
         ..PreparedArm::new(arm)

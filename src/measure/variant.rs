@@ -1,12 +1,15 @@
 //! A variant's files: fetched, checked, quantized where the plan says so, sized and hashed.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use super::calibration::{self, Calibrated};
+use super::quantizing;
 use crate::assets::Store;
 use crate::data::Named;
-use crate::plan::{Arm, Model};
+use crate::onnx::Quantized;
+use crate::plan::{Arm, Calibration, Model};
 use crate::progress::Progress;
 use crate::runtime::{self, FileRequest, ModelFile, Stamp};
 use crate::task::wiring::Signatures;
@@ -18,6 +21,9 @@ pub(crate) struct VariantFiles {
     pub files: Vec<ModelFile>,
     /// Where they are quantized copies, the hash of their sources.
     pub source_hash: Option<Hash>,
+    /// What became of each copy's weights.
+    pub quantized: Vec<Quantized>,
+    pub calibrated: Option<Calibrated>,
 }
 
 impl VariantFiles {
@@ -30,23 +36,35 @@ impl VariantFiles {
         progress: &Progress,
     ) -> Result<Result<Self, Redactable>> {
         let (runtime, kernel) = (runtime::of(arm.backend), &model.kernel_keys(arm));
-        let (mut files, mut sources) = (Vec::new(), Vec::new());
-        for named @ Named { written, source, place } in arm.files() {
-            let path = &store.fetch(source).map_err(|error| place.blame(error))?;
-            let request = FileRequest { written, source, path, kernel };
-            let mut file = runtime.read(&request, store).map_err(|error| place.blame(error))?;
-            if let (Ok(original), Some(to)) = (&file, arm.quantize) {
-                sources.push(original.hash.clone());
-                let made = runtime.quantize(original, to, store, progress)?;
-                file = made.context(written.clone()).map(|(copy, warnings)| {
-                    warnings.iter().for_each(|warning| progress.warn(format!("{}: {warning}", arm.name())));
-                    copy
-                });
-            }
-            files.push(file.map_err(|error| as_written(&format!("{error:#}").into(), path, named)));
+        let (mut files, mut paths) = (Vec::new(), Vec::new());
+        for Named { written, source, place } in arm.files() {
+            let path = store.fetch(source).map_err(|error| place.blame(error))?;
+            let request = FileRequest { written, source, path: &path, kernel };
+            files.push(runtime.read(&request, store).map_err(|error| place.blame(error))?);
+            paths.push(path);
         }
-        let source_hash = arm.quantize.map(|_| Hash::combine(&sources));
-        Ok(files.into_iter().collect::<Result<_, _>>().map(|files| Self { files, source_hash }))
+        let originals = match all_of(files, &paths, arm) {
+            Ok(files) => Self { files, source_hash: None, quantized: Vec::new(), calibrated: None },
+            Err(error) => return Ok(Err(error)),
+        };
+        let Some(to) = arm.quantize else { return Ok(Ok(originals)) };
+
+        let calibrate = |wanted: &Calibration| {
+            let prepared = calibration::prepare(model, wanted, &originals.signatures(arm), store, progress);
+            prepared.map_err(|error| model.place.key("variants").key(&arm.variant).key("calibration").blame(error))
+        };
+        let (calibrated, feeds) = arm.calibration.as_ref().map(calibrate).transpose()?.unzip();
+        let copies = quantizing::copies(model, (arm, to), &originals.files, feeds.as_ref(), store, progress)?;
+        Ok(all_of(copies, &paths, arm).map(|copies| {
+            let (files, quantized): (_, Vec<Quantized>) = copies.into_iter().unzip();
+            let warnings = quantized.iter().flat_map(|done| match arm.backend.is_in_player() {
+                true => Vec::from_iter(done.warnings_for_sentis()),
+                false => Vec::from_iter(done.warnings()),
+            });
+            warnings.for_each(|warning| progress.warn(format!("{}: {warning}", arm.name())));
+            let source_hash = Some(Hash::combine(originals.files.iter().map(|file| &file.hash)));
+            Self { files, source_hash, quantized, calibrated }
+        }))
     }
 
     pub(crate) fn signatures(&self, arm: &Arm) -> Signatures<'_> {
@@ -58,6 +76,13 @@ impl VariantFiles {
     pub(crate) fn stamps(&self) -> impl Iterator<Item = &Stamp> {
         self.files.iter().flat_map(|file| &file.stamps)
     }
+}
+
+/// What came of each of an arm's files, or the first error.
+fn all_of<T>(results: Vec<Result<T>>, paths: &[PathBuf], arm: &Arm) -> Result<Vec<T>, Redactable> {
+    let each = results.into_iter().zip(paths).zip(arm.files());
+    each.map(|((result, path), named)| result.map_err(|error| as_written(&format!("{error:#}").into(), path, named)))
+        .collect()
 }
 
 /// Calls the file at `path` as the plan does, and in public by its own name alone.

@@ -14,19 +14,25 @@ const MODEL: Kind = Kind { name: "an ONNX model", recognise: |path, _| Graph::re
 pub struct Destination {
     path: PathBuf,
     layout: Layout,
-    /// The model that is read, and its external data.
+    /// The models that are read, and their external data.
     inputs: Vec<PathBuf>,
 }
 
 impl Destination {
-    /// Fails before any work is done if saving a rewritten `source` as `path` would lose a file.
-    pub fn claim(path: &Path, layout: Layout, source: &Path) -> Result<Self> {
-        let mut inputs = vec![source.to_owned()];
-        inputs.extend(Graph::read(source)?.external_files()?.iter().map(|name| source.with_file_name(name)));
+    /// Fails before any work is done if saving a rewritten copy of one of `sources` as `path` would lose a file.
+    pub fn claim(path: &Path, layout: Layout, sources: &[PathBuf]) -> Result<Self> {
+        let mut inputs = sources.to_vec();
+        for source in sources {
+            inputs.extend(Graph::read(source)?.external_files()?.iter().map(|name| source.with_file_name(name)));
+        }
         let bytes: u64 = inputs.iter().filter_map(|input| Some(input.metadata().ok()?.len())).sum();
         let destination = Self { path: path.into(), layout, inputs };
         destination.check(bytes <= MAX_FILE_BYTES)?;
         Ok(destination)
+    }
+
+    pub(crate) fn inputs(&self) -> &[PathBuf] {
+        &self.inputs
     }
 
     /// Gives the files that were written, the model first.

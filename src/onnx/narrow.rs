@@ -5,21 +5,11 @@ use std::fmt;
 use half::f16;
 use serde::{Deserialize, Serialize};
 
+use super::recipe::Quantization;
 use crate::wire::DType;
 
 /// fp16 rounds an ordinary value by 0.05% at most, so an error of this share comes only from values near its smallest.
 const MOST_HALF_ERROR: f64 = 0.01;
-
-/// How weights are stored. Arithmetic stays fp32.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema, clap::ValueEnum, strum::Display,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Quantization {
-    WeightsF16,
-    WeightsU8,
-}
 
 /// A tensor's values as they are stored.
 pub(crate) struct Narrow {
@@ -38,6 +28,7 @@ pub enum Unfit {
     TooSmall,
     Outliers,
     Exact,
+    Kept,
 }
 
 impl fmt::Display for Unfit {
@@ -46,19 +37,16 @@ impl fmt::Display for Unfit {
             Self::NotFinite => "no finite scale spans its values",
             Self::TooLarge => "it holds a value beyond fp16's ±65504",
             Self::Exact => "its values become indices or sizes, which must be exact",
+            Self::Kept => "the recipe keeps it",
             Self::TooSmall => "its values are too small for fp16",
             Self::Outliers => "on a scale that spans its largest values, most of the others would be zero",
         })
     }
 }
 
-impl Quantization {
-    pub(super) fn narrow(self, values: &[f32]) -> Result<Narrow, Unfit> {
-        match self {
-            Self::WeightsF16 => to_f16(values),
-            Self::WeightsU8 => to_u8(values),
-        }
-    }
+/// As uint8 for `weights-u8`, else as fp16.
+pub(super) fn narrow(to: Quantization, values: &[f32]) -> Result<Narrow, Unfit> {
+    if to == Quantization::WeightsU8 { to_u8(values) } else { to_f16(values) }
 }
 
 /// Whether over half of the values that are not zero would become zero.

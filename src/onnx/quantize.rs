@@ -1,6 +1,6 @@
 //! Weight quantization: stores a model's weights small, with nodes that widen each back to fp32 under its old name.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::mem;
 
 use anyhow::{Result, bail, ensure};
@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::edit::Names;
 use super::element::{self, attribute};
-use super::narrow::{Narrow, Quantization, Unfit};
+use super::narrow::{Narrow, Unfit, narrow};
 use super::proto::*;
+use super::recipe::{Quantization, node_name};
 use super::weights::{CARRIERS, CONSUMERS};
 use crate::progress::Progress;
 use crate::wire::DType;
@@ -34,7 +35,8 @@ pub struct Quantized {
 
 impl Quantized {
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.left.iter().map(|(name, why)| format!("the weight {name:?} stays fp32: {why}"))
+        let unasked = self.left.iter().filter(|(_, why)| *why != Unfit::Kept);
+        unasked.map(|(name, why)| format!("the weight {name:?} stays fp32: {why}"))
     }
 
     /// For an arm that Sentis quantizes, of which this copy is only the reference.
@@ -48,14 +50,21 @@ impl Quantized {
 
     /// Fails for a copy in which no weight is small, since it would pass for a quantized model.
     pub(crate) fn ensure_any(&self) -> Result<()> {
-        ensure!(self.tensors > 0, "there is nothing to quantize: {}", Vec::from_iter(self.warnings()).join("; "));
+        let why = self.warnings().reduce(|all, one| format!("{all}; {one}"));
+        let why = why.unwrap_or_else(|| "every weight is kept, or is of a kind that the recipe does not take".into());
+        ensure!(self.tensors > 0, "there is nothing to quantize: {why}");
         Ok(())
     }
 }
 
 /// `model` must be [whole](super::Whole). One with no fp32 weights is an error. So is one that has only tensors which
 /// no scale spans: those are masks.
-pub fn quantize(model: &mut ModelProto, to: Quantization, progress: &Progress) -> Result<Quantized> {
+pub fn quantize(
+    model: &mut ModelProto,
+    to: Quantization,
+    keep: &BTreeSet<String>,
+    progress: &Progress,
+) -> Result<Quantized> {
     let (opset, lists_initializers) = (model.opset(), model.ir_version() < IR_WITHOUT_LISTING);
     let graph = model.graph.get_or_insert_default();
     let names = Names::of(graph);
@@ -66,6 +75,8 @@ pub fn quantize(model: &mut ModelProto, to: Quantization, progress: &Progress) -
         names,
         listed: Vec::new(),
         exact: HashSet::new(),
+        keep,
+        kept: HashSet::new(),
         done: Quantized::default(),
         progress,
     };
@@ -98,6 +109,9 @@ struct Pass<'a> {
     listed: Vec<TensorProto>,
     /// The values that become integers or the scales of a Resize.
     exact: HashSet<String>,
+    keep: &'a BTreeSet<String>,
+    /// The values that feed the nodes of `keep`.
+    kept: HashSet<String>,
     done: Quantized,
     progress: &'a Progress,
 }
@@ -112,6 +126,10 @@ impl Pass<'_> {
             let carries = node.is_one_of(CARRIERS) && node.output.iter().any(|name| wanted.contains(name));
             if carries || node.is_one_of(CONSUMERS) {
                 wanted.extend(node.input.iter().cloned());
+            }
+            if self.keep.contains(node_name(node)) || carries && node.output.iter().any(|name| self.kept.contains(name))
+            {
+                self.kept.extend(node.input.iter().cloned());
             }
             self.note_exact(node);
             for subgraph in node.subgraphs_mut() {
@@ -163,7 +181,11 @@ impl Pass<'_> {
         if element::dtype(tensor.data_type()) != Some(DType::F32) || tensor.dims.contains(&0) {
             return Ok(false);
         }
-        let narrow = if self.exact.contains(name) { Err(Unfit::Exact) } else { self.to.narrow(&values(tensor, name)?) };
+        let narrow = match () {
+            _ if self.kept.contains(name) => Err(Unfit::Kept),
+            _ if self.exact.contains(name) => Err(Unfit::Exact),
+            _ => narrow(self.to, &values(tensor, name)?),
+        };
         let Narrow { dtype, bytes, affine } = match narrow {
             Ok(narrow) => narrow,
             Err(why) => {

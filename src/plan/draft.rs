@@ -67,7 +67,7 @@ impl Draft {
 
     /// How a plan in `plan_folder` names a file that was typed in the current folder.
     pub(crate) fn seen_from(plan_folder: &Path, file: &str) -> Result<String> {
-        if file.starts_with("hf:") || (file == super::model::RANDOM && !Path::new(file).exists()) {
+        if file.starts_with("hf:") || (file == super::recipe::RANDOM && !Path::new(file).exists()) {
             return Ok(file.to_owned());
         }
         let path = if Path::new(file).has_root() { file.into() } else { relative(plan_folder, Path::new(file))? };

@@ -1,24 +1,18 @@
 //! Checks one model of a plan: its task, its files, its arms and its baseline.
 
-use std::path::Path;
-
 use anyhow::Result;
 
 use super::defaults::Defaults;
 use super::shared::{Shared, check_name};
-use super::{Arm, Model, Point, budget, require, sweep, variants, written};
+use super::{Arm, Model, Point, budget, recipe, require, sweep, variants, written};
 use crate::analysis::choice::Goal;
 use crate::analysis::require::Subject;
-use crate::data::Named;
-use crate::document::{Place, TextOr};
+use crate::document::Place;
 use crate::task::dims::DIMS;
 use crate::task::{KINDS, Keys, Kind, kernel};
 use crate::text::{listed, unknown};
 use crate::wire::Backend;
 use crate::wire::backend::RuntimeId;
-
-/// As `inputs`, it asks for made-up ones.
-pub(super) const RANDOM: &str = "random";
 
 /// One comparison for each point of its sweep, or else just one.
 pub(crate) fn resolve(
@@ -36,6 +30,7 @@ pub(crate) fn resolve(
     let baseline = baseline(written.baseline, &arms, &place, shared, defaults)?;
     arms[..=baseline].rotate_right(1);
 
+    let has_rival = arms.len() > 1 || shared.is_for_tuning;
     let confidence = require::take_confidence(&mut written.require, &place.key("require"))?;
     let mut require = require::resolve(&written.require, task, &place.key("require"))?;
     require::add_implied(&mut require, &place.key("require"), defaults);
@@ -44,19 +39,18 @@ pub(crate) fn resolve(
         place.key("require").key(&requirement.key).name().ensure(shared.has_frames, message)?;
     }
     place.key("require").ensure(
-        require.iter().all(|requirement| requirement.subject == Subject::FrameWorst) || arms.len() > 1,
+        require.iter().all(|requirement| requirement.subject == Subject::FrameWorst) || has_rival,
         "`require` would check nothing: it binds every arm but the baseline, and this model has no other; \
-         add a variant or remove it",
+         add a variant, or let `benchctl tune` make one",
     )?;
     let keys = Keys::read(task.keys, shared.values, &place, shared.base)?;
     let dims = keys.get(&DIMS).map_or(&[][..], Vec::as_slice);
-    // A file or folder of that name is real evidence, and comes first.
-    let says_random = matches!(&written.inputs, Some(TextOr::Text(text)) if text.eq_ignore_ascii_case(RANDOM) && !shared.base.join(text).exists());
-    let inputs = inputs(written.inputs.filter(|_| !says_random), place.key("inputs"), shared.base)?;
+    let says_random = recipe::says_random(&written.inputs, shared.base);
+    let inputs = recipe::files(written.inputs.filter(|_| !says_random), "inputs", place.key("inputs"), shared.base)?;
     let random_will_do = says_random || task.is_kernel();
     let budget = budget::resolve(written.budget.unwrap_or_default().0, task, &place.key("budget"))?;
     place.key("choose").ensure(
-        written.choose.is_none() || arms.len() > 1,
+        written.choose.is_none() || has_rival,
         "`choose` needs two arms or more, and this model has one; add a variant or a backend",
     )?;
     place.key("choose").ensure(
@@ -70,6 +64,7 @@ pub(crate) fn resolve(
         task,
         arms,
         inputs,
+        only_inputs: None,
         random_will_do,
         dims: dims.iter().map(|(name, sizes)| (name.clone(), sizes.first())).collect(),
         dispatch: kernel::dispatch(&keys, &place)?,
@@ -139,15 +134,4 @@ fn baseline(
         let known = if name.contains('@') { arms.iter().map(Arm::name).collect() } else { variants };
         place.error(unknown("baseline", &name, &known))
     })
-}
-
-fn inputs(written: Option<TextOr<Vec<String>>>, place: Place, base: &Path) -> Result<Vec<Named>> {
-    match written {
-        None => Ok(Vec::new()),
-        Some(TextOr::Text(text)) => Ok(vec![Named::new(text, place, base)?]),
-        Some(TextOr::Full(list)) => {
-            place.ensure(!list.is_empty(), "`inputs` is an empty list; name a file, or leave the key out")?;
-            list.into_iter().enumerate().map(|(index, text)| Named::new(text, place.item(index), base)).collect()
-        }
-    }
 }

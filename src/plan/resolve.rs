@@ -19,13 +19,25 @@ const MAX_MODELS: usize = 1000;
 impl Plan {
     /// Reads a plan file. Paths in it are relative to its folder.
     pub fn load(path: &Path) -> Result<Plan> {
+        Self::parse(&Self::text(path)?, &path.display().to_string(), path.parent().unwrap_or(Path::new("")))
+    }
+
+    /// The same for a plan whose models may have a baseline alone. Also gives it as it is written.
+    pub(crate) fn load_for_tuning(path: &Path) -> Result<(Plan, toml::Table)> {
+        let (name, base) = (path.display().to_string(), path.parent().unwrap_or(Path::new("")));
+        document::parse_then(&Self::text(path)?, Some(&name), |written, top, values| {
+            Ok((check(written, top.clone(), values, base, true)?, values.at(&top)?))
+        })
+    }
+
+    fn text(path: &Path) -> Result<String> {
         let name = path.display().to_string();
         ensure!(!path.is_dir(), "{name} is a folder; name a plan, which is a .toml file");
         ensure!(
             !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx")),
             "{name} is a model, not a plan; `benchctl compare` takes models, and `benchctl init` writes a plan for one"
         );
-        Self::parse(&document::load(path)?, &name, path.parent().unwrap_or(Path::new("")))
+        document::load(path)
     }
 
     /// Reads a plan's text. Errors call it `name`, and paths in it are relative to `base`.
@@ -35,10 +47,10 @@ impl Plan {
 }
 
 pub(crate) fn resolve(text: &str, name: Option<&str>, base: &Path) -> Result<Plan> {
-    document::parse_then(text, name, |written, top, values| check(written, top, values, base))
+    document::parse_then(text, name, |written, top, values| check(written, top, values, base, false))
 }
 
-fn check(written: written::Plan, top: Place, values: &Values, base: &Path) -> Result<Plan> {
+fn check(written: written::Plan, top: Place, values: &Values, base: &Path, is_for_tuning: bool) -> Result<Plan> {
     let mut defaults = Defaults::default();
     let mut tasks = written.models.iter().flatten().map(|(_, model)| model.0.task.as_deref());
     let for_kernels = tasks.any(|task| task == Some(crate::task::kernel::KIND.name));
@@ -67,7 +79,8 @@ fn check(written: written::Plan, top: Place, values: &Values, base: &Path) -> Re
     if let Some((extra, _)) = models.get_index(MAX_MODELS) {
         return Err(place.key(extra).error(format!("a plan may have at most {MAX_MODELS} models; split it")));
     }
-    let shared = Shared { values, base, backends, providers, threads, has_frames: protocol.frames.is_some() };
+    let shared =
+        Shared { values, base, backends, providers, threads, has_frames: protocol.frames.is_some(), is_for_tuning };
     let (written_models, mut models) = (models, Vec::new());
     let mut logged = Vec::new();
     for (name, mut model) in written_models {

@@ -1,7 +1,7 @@
 //! A plan after checking: every default is filled in and every name refers to something.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Frames, Point};
@@ -97,6 +97,8 @@ pub struct Model {
     pub arms: Vec<Arm>,
     /// Files, folders and globs, in the order given.
     pub inputs: Vec<Named>,
+    /// The positions of the inputs to use, if not all.
+    pub only_inputs: Option<Vec<usize>>,
     /// Whether made-up inputs count as evidence for a requirement on accuracy.
     pub random_will_do: bool,
     /// What it says with the keys of its task.
@@ -127,7 +129,8 @@ impl Model {
 
     /// Every file that it names.
     pub fn files(&self) -> impl Iterator<Item = &Named> {
-        self.arms.iter().flat_map(Arm::files).chain(&self.inputs).chain(&self.keys.files)
+        let calibration = self.arms.iter().flat_map(|arm| &arm.calibration).flat_map(|one| &one.inputs);
+        self.arms.iter().flat_map(Arm::files).chain(&self.inputs).chain(calibration).chain(&self.keys.files)
     }
 
     /// What its task needs to know of it.
@@ -168,6 +171,9 @@ pub struct Arm {
     pub from: Option<String>,
     /// Where set, it runs quantized copies of its files.
     pub quantize: Option<Quantization>,
+    /// The names of the nodes that stay fp32, or patterns for them.
+    pub keep: Vec<String>,
+    pub calibration: Option<Calibration>,
     pub options: Options,
     /// Whether its threads are its own, and not the protocol's.
     pub sets_threads: bool,
@@ -175,9 +181,25 @@ pub struct Arm {
     pub dispatch: DispatchKeys,
 }
 
+/// The inputs that show a quantizer the ranges of a model's values.
+#[derive(Debug, Clone)]
+pub struct Calibration {
+    pub inputs: Vec<Named>,
+    /// How many of them to take, if not all.
+    pub count: Option<usize>,
+}
+
 impl Arm {
     pub fn files(&self) -> impl Iterator<Item = &Named> {
         std::iter::once(&self.file).chain(&self.encoder).chain(&self.decoder_with_past)
+    }
+
+    /// Where copies of its files go, if the first goes to `main`.
+    pub(crate) fn file_names(&self, main: &Path) -> Vec<PathBuf> {
+        let others = [(&self.encoder, "encoder.onnx"), (&self.decoder_with_past, "decoder_with_past.onnx")];
+        let others =
+            others.into_iter().filter(|(file, _)| file.is_some()).map(|(_, ending)| main.with_extension(ending));
+        std::iter::once(main.to_owned()).chain(others).collect()
     }
 
     pub fn name(&self) -> String {

@@ -39,6 +39,14 @@ She planted beans along the south wall of the garden.
 Prices rose more slowly in the second half of the year.
 Turn left at the bakery and follow the river to the bridge.
 A short nap after lunch helps some people concentrate.
+Where can I download last month's invoice?
+The second act drags, but the ending is worth the wait.
+Tighten the bolts in a star pattern, a little at a time.
+Rain is likely by evening, with gusts along the coast.
+We moved the meeting to Thursday because two people are away.
+Owls can turn their heads much further than we can.
+The parcel was marked as delivered, but it never arrived.
+He saved the penalty with his fingertips in the last minute.
 ";
 
 const SENTENCES_FILE: &str = "starter-sentences.txt";
@@ -87,7 +95,7 @@ impl Scaffold {
                     "task = \"{task}\"    # guessed from the model's inputs and outputs\n\
                      inputs = \"{SENTENCES_FILE}\"    # one text a line; accuracy means more on your own\n"
                 ),
-                if task == "embedding" { "cosine_min = 0.99" } else { "top1_agreement_min = 0.95" },
+                if task == "embedding" { "cosine_mean_min = 0.99" } else { "top1_agreement_min = 0.95" },
             ),
             None => (
                 format!("task = \"tensors\"    # compare raw outputs\n{dims}{}", real_inputs(guessed)),
@@ -111,13 +119,15 @@ threads = 1    # for each variant that does not set its own
 
 [models.{name}]
 {task}baseline = "original"    # the variant that the others are compared with
-# With a second variant, make the run exit with status 1 unless it is close enough and faster:
-# require = {{ {bound}, time_max = 0.9 }}
+# Set a floor on accuracy, and `benchctl tune` on this plan finds the fastest file that keeps it. It needs a dozen inputs
+# or more. `benchctl run` then exits with status 1 if a second variant misses the floor.
+# require = {{ {bound} }}
 {evidence}
 [models.{name}.variants]
 original = {path}
 # Add what to compare it with: another file, or the same file under other settings.
-# int8 = "model_int8.onnx"
+# int8 = {{ from = "original", quantize = "int8-dynamic" }}
+# other = "model_int8.onnx"
 # two-threads = {{ path = {path}, threads = 2 }}
 "#
         );

@@ -24,6 +24,10 @@ pub(crate) fn check(backends: &[&Backend], models: &[Model], top: &Place) -> Res
             format!("the Unity probe cannot run the task `{}`; it runs {}", model.task.name, TASKS.join(", ")),
         )?;
         for arm in &model.arms {
+            model.place.key("variants").key(&arm.variant).ensure(
+arm.quantize.is_none_or(|to| to.is_weights_only()) && arm.keep.is_empty(),
+"Sentis imports no quantized operator, and quantizes all weights alike; use `weights-f16` or `weights-u8`, with no `keep`",
+)?;
             let options = &arm.options;
             model.place.key("variants").key(&arm.variant).ensure(
                 options.threads == 1 && options.optimization == Optimization::default() && options.config.is_empty(),

@@ -19,6 +19,8 @@ pub(crate) struct Shared<'a> {
     pub providers: ByBackend,
     pub threads: Numbers,
     pub has_frames: bool,
+    /// Tuning makes its own variants, so a baseline alone will do.
+    pub is_for_tuning: bool,
 }
 
 pub(crate) fn check_name(what: &str, name: &str, place: &Place) -> Result<()> {

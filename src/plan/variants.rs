@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::defaults::Defaults;
 use super::shared::{Shared, check_name};
-use super::{Arm, providers, settings, written};
+use super::{Arm, providers, recipe, settings, written};
 use crate::data::Named;
 use crate::document::{Place, Table, TextOr};
 use crate::runtime::wgsl::keys::{DispatchKeys, refuse_shader};
@@ -122,6 +122,7 @@ fn arm(
     if !task.is_kernel() {
         refuse_shader(&file.written).map_err(|error| file.place.blame(error))?;
     }
+    let (quantize, keep, calibration) = recipe::resolve(variant, parent, place, shared.base)?;
     Ok(Arm {
         dispatch: parent.map_or(dispatch.clone(), |parent| dispatch.over(&parent.dispatch)),
         variant: name.to_owned(),
@@ -130,7 +131,9 @@ fn arm(
         encoder,
         decoder_with_past,
         from: variant.from.clone(),
-        quantize: variant.quantize.or(parent.and_then(|parent| parent.quantize)),
+        quantize,
+        keep,
+        calibration,
         options,
         sets_threads: variant.threads.is_some() || parent.is_some_and(|parent| parent.sets_threads),
     })

@@ -133,8 +133,15 @@ pub(crate) struct Variant {
     pub decoder_with_past: Option<String>,
     /// In place of files: another variant of this model, whose files and options this one starts from.
     pub from: Option<String>,
-    /// Run a copy of the files with their weights stored small.
+    /// Run a quantized copy of the files.
     pub quantize: Option<Quantization>,
+    /// With `quantize`: the nodes that stay fp32, by name. `*` stands for any characters.
+    pub keep: Option<TextOr<Vec<String>>>,
+    /// For "int8-static": files, as for `inputs`, that show the ranges of the model's values.
+    pub calibration: Option<TextOr<Vec<String>>>,
+    /// Take only so many of the inputs in `calibration`, always the same ones. Default: all.
+    #[schemars(range(min = 1))]
+    pub calibration_count: Option<i64>,
     /// Threads for this variant. Default: those of the protocol.
     #[schemars(with = "Option<i64>", range(min = *THREADS.start(), max = *THREADS.end()))]
     pub threads: Option<NumberOrList>,

@@ -132,7 +132,10 @@ fn arm(arm: &MeasuredArm) -> String {
     parts.extend(arm.from.iter().map(|from| format!("from {from}")));
     parts.extend(arm.source_hash.iter().map(|hash| format!("source hash {}", hash.short())));
     let quantizer = if Backend::named(&arm.backend).is_some_and(Backend::is_in_player) { "Sentis" } else { "benchctl" };
+    let quantizer = arm.quantizer.as_deref().unwrap_or(quantizer);
     parts.extend(arm.quantize.map(|to| format!("quantized by {quantizer} to {to}")));
+    parts.extend((!arm.keep.is_empty()).then(|| format!("keeping {}", arm.keep.join(" "))));
+    parts.extend(arm.calibration.iter().map(|used| format!("calibrated on {}", count(used.count, "input", "inputs"))));
     parts.extend(arm.hash.iter().map(|hash| format!("hash {}", hash.short())));
     if let Some(dispatch) = &arm.dispatch {
         let [x, y, z] = dispatch.workgroups;

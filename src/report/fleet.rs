@@ -130,7 +130,10 @@ impl<'a> Model<'a> {
         let mut seen = IndexMap::new();
         self.measured().all(|Device { measurement, choice }| {
             let files = measurement.arms.iter().filter_map(|arm| {
-                Some((Some(&arm.variant), json!([arm.source_hash.as_ref().or(arm.hash.as_ref())?, arm.quantize])))
+                Some((
+                    Some(&arm.variant),
+                    json!([arm.source_hash.as_ref().or(arm.hash.as_ref())?, arm.quantize, arm.keep, arm.calibration]),
+                ))
             });
             let outcomes = || measurement.arms.iter().map(|arm| &arm.outcome);
             let required = outcomes().flat_map(|outcome| &outcome.requirements).map(|check| (&check.key, check.limit));

@@ -1,7 +1,7 @@
 //! The seam between the host and a runtime.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 
@@ -9,9 +9,9 @@ use super::file::ModelFile;
 use super::wgsl::keys::KernelKeys;
 use crate::assets::{Source, Store};
 use crate::document::Place;
-use crate::onnx::{Quantization, RoundTrips};
+use crate::onnx::{Quantization, Quantized, RoundTrips};
 use crate::progress::Progress;
-use crate::wire::{Backend, Described, JobArm, JobGraph, Libraries, Options, Program, Tensors};
+use crate::wire::{Backend, Described, Hash, JobArm, JobGraph, Libraries, Options, Program, Tensors};
 
 /// One file of an arm.
 pub struct FileRequest<'a> {
@@ -22,6 +22,20 @@ pub struct FileRequest<'a> {
     pub path: &'a Path,
     /// What the plan says of buffers and dispatch, which a shader's own text leaves open.
     pub kernel: &'a KernelKeys<'a>,
+}
+
+/// How to quantize one file.
+pub struct Recipe<'a> {
+    pub to: Quantization,
+    /// The nodes that stay fp32, by their whole names.
+    pub keep: BTreeSet<String>,
+    pub calibration: Option<&'a CalibrationFiles>,
+}
+
+/// Tensor files, each of which holds what a graph takes for one pass.
+pub struct CalibrationFiles {
+    pub files: Vec<PathBuf>,
+    pub hash: Hash,
 }
 
 /// Where a method gives one result within another, the outer error ends the run and the inner one fails a single arm.
@@ -53,15 +67,20 @@ pub trait Runtime: Sync {
         Err(takes_no_provider_options(backend, place))
     }
 
-    /// A quantized copy of a file, and what the user should know about it.
+    /// A quantized copy of a file, and what became of its weights.
     fn quantize(
         &self,
         _: &ModelFile,
-        to: Quantization,
+        recipe: &Recipe,
         _: &Store,
         _: &Progress,
-    ) -> Result<Result<(ModelFile, Vec<String>)>> {
-        Ok(Err(anyhow!("benchctl cannot make `{to}` from this kind of file")))
+    ) -> Result<Result<(ModelFile, Quantized)>> {
+        Ok(Err(anyhow!("benchctl cannot make `{}` from this kind of file", recipe.to)))
+    }
+
+    /// The names by which `keep` can know a file's nodes.
+    fn node_names(&self, _: &ModelFile) -> Result<Vec<String>> {
+        Ok(Vec::new())
     }
 
     /// Why it cannot run such an arm, if that is known beforehand.

@@ -15,8 +15,9 @@ use crate::progress::Progress;
 use crate::wire::backend::RuntimeId;
 use crate::wire::{Backend, Libraries};
 pub use file::{ModelFile, Stamp};
-pub use interface::{EmptyGraph, FileRequest, GraphTools, Runtime};
+pub use interface::{CalibrationFiles, EmptyGraph, FileRequest, GraphTools, Recipe, Runtime};
 pub use onnx::fetch_model;
+pub(crate) use onnx::quantizer::{QUANTIZER, install as install_quantizer, version as quantizer_version};
 
 pub fn of(backend: &Backend) -> &'static dyn Runtime {
     match backend.runtime {

@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::file::ModelFile;
-use super::interface::{FileRequest, Runtime};
+use super::interface::{FileRequest, Recipe, Runtime};
 use super::onnx::{file, quantized};
 use crate::assets::Store;
-use crate::onnx::Quantization;
+use crate::onnx::{Quantization, Quantized};
 use crate::progress::Progress;
 use crate::wire::backend::{CPU, SENTIS_PIXEL};
 use crate::wire::{Backend, Program};
@@ -26,11 +26,11 @@ impl Runtime for Sentis {
     fn quantize(
         &self,
         file: &ModelFile,
-        to: Quantization,
+        recipe: &Recipe,
         store: &Store,
         progress: &Progress,
-    ) -> Result<Result<(ModelFile, Vec<String>)>> {
-        Ok(quantized::copy(file, to, store, progress)?.map(|(copy, done)| (copy, done.warnings_for_sentis().collect())))
+    ) -> Result<Result<(ModelFile, Quantized)>> {
+        quantized::copy(file, recipe, store, progress)
     }
 
     fn refusal(&self, backend: &Backend, quantize: Option<Quantization>, program: &Program) -> Option<String> {

@@ -141,6 +141,12 @@ impl Keys {
         self.values.contains_key(key.name)
     }
 
+    /// For inputs that are only fed, and need no labels.
+    pub(crate) fn without_labels(mut self) -> Self {
+        self.values.iter_mut().filter(|(name, _)| name.starts_with("label")).for_each(|(_, value)| *value = None);
+        self
+    }
+
     pub fn set<W, T: Any + Send + Sync>(&mut self, key: &Key<W, T>, value: T) {
         self.values.insert(key.name, Some(Arc::new(value)));
     }

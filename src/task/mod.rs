@@ -26,6 +26,7 @@ mod segmentation;
 mod setup;
 pub(crate) mod speech;
 mod stream;
+pub(crate) mod subset;
 mod tensors;
 mod text;
 pub mod vectors;

@@ -34,7 +34,7 @@ fn init_writes_a_plan_from_the_signature() {
     let text =
         offered.iter().fold(scratch.read(path), |text, key| text.replace(&format!("# {key} ="), &format!("{key} =")));
     let uncommented = Plan::load(&scratch.write(path, text)).unwrap().models.remove(0);
-    assert_eq!((uncommented.arms.len(), uncommented.require.len(), uncommented.inputs.len()), (3, 2, 1));
+    assert_eq!((uncommented.arms.len(), uncommented.require.len(), uncommented.inputs.len()), (3, 1, 1));
 }
 
 #[test]

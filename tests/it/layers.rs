@@ -8,7 +8,7 @@ use regex::Regex;
 /// A module may import only from the rows below its own. CONTRIBUTING.md says what each is for.
 const LAYERS: &[&[&str]] = &[
     &["cli"],
-    &["farm"],
+    &["farm", "tune"],
     &["run"],
     &["report"],
     &["measure"],

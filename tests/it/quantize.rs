@@ -42,6 +42,11 @@ fn layer() -> Builder {
     ports.initializer("w", &random(&[64, 64], 1.0, 1)).node("MatMul", &["x", "w"], &["y"])
 }
 
+fn cached(home: &Scratch, source: &str, kind: &str) -> std::path::PathBuf {
+    let pattern = home.path(&format!("cache/quantized/{source}-{kind}-*/model.onnx"));
+    glob::glob(pattern.to_str().unwrap()).unwrap().next().unwrap().unwrap()
+}
+
 #[test]
 fn minilm_is_a_half_and_a_quarter_of_the_size_and_its_weights_are_the_formulas() {
     let Some(home) = support::with_hub(&MINILM) else { return };
@@ -52,7 +57,7 @@ fn minilm_is_a_half_and_a_quarter_of_the_size_and_its_weights_are_the_formulas()
         let arm = ran.arm(arm);
         assert!((number(&arm["size_ratio"]) - size).abs() < 0.01, "{arm}");
         assert!((cosine..1.0).contains(&number(&arm["accuracy"]["cosine_min"])), "{arm}");
-        let copy = home.path(&format!("cache/quantized/{}-{kind}-2/model.onnx", arm["source_hash"].as_str().unwrap()));
+        let copy = cached(&home, arm["source_hash"].as_str().unwrap(), kind);
         let Some(weights) = checked(source.as_ref().unwrap(), &copy, kind) else { return };
         // Three embedding tables, and six matrices in each of six layers.
         assert_eq!(weights.len(), 39);
@@ -192,7 +197,7 @@ fn a_plans_copy_is_cached_by_content_and_its_entry_says_where_it_came_from() {
     assert!(arm["verdict"] == "unresolved" || finding(arm, "memory-only-win").is_some() == no_faster, "{arm}");
     assert!(home.read("reports/measurements.md").contains("quantized by benchctl to weights-u8"));
 
-    let copy = home.path(&format!("cache/quantized/{}-weights-u8-2/model.onnx", source.as_str().unwrap()));
+    let copy = cached(&home, source.as_str().unwrap(), "weights-u8");
     assert_eq!(arm["hash"], Hash::of(&fs::read(&copy).unwrap()).as_str());
     let made = || fs::metadata(&copy).unwrap().modified().unwrap();
     let first = made();
@@ -228,7 +233,7 @@ fn a_variant_takes_what_it_does_not_set_from_another() {
         ("a = { from = 'fp23' }\nfp32 = 'x'", "did you mean `fp32`?"),
         ("a = 'x'\nb = { from = 'a', path = 'y' }", "not both"),
         ("a = { path = 'x', quantize = 'weights-u8' }\nb = { from = 'a', quantize = 'weights-f16' }", "already"),
-        ("a = { path = 'x', quantize = 'weights-i8' }", "expected `weights-f16` or `weights-u8`"),
+        ("a = { path = 'x', quantize = 'weights-i8' }", "expected one of `weights-f16`, `weights-u8`"),
     ] {
         let error = format!("{:#}", parse(variants).unwrap_err());
         assert!(error.contains(words) && error.contains("p.toml:"), "{error}");

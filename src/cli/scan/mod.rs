@@ -113,7 +113,7 @@ fn inline(found: &Found, output: &Path, scanner: &Scanner, store: &Store) -> Res
         ensure!(fits, "{name} is over the cap of 2 GiB for one file; scan it without --inline for the repair");
         let path = crate::runtime::fetch_model(&Source::parse(&name, Path::new(""))?, store)?;
         Graph::read(&path)?.confine_external(&path)?;
-        let destination = Destination::claim(output, Layout::Inline, &path)?;
+        let destination = Destination::claim(output, Layout::Inline, std::slice::from_ref(&path))?;
         let mut whole = Whole::load(&path)?;
         onnx::plain::rewrite(&mut whole.model).with_context(|| name.clone())?;
         destination.save(whole)?;

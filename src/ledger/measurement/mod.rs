@@ -118,6 +118,14 @@ pub struct MeasuredArm {
     /// Where set, the arm ran copies of `sources` that benchctl, or on its own backends Sentis, quantized in this way.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quantize: Option<Quantization>,
+    /// The nodes that stayed fp32, as the plan named them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub keep: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calibration: Option<CalibrationUsed>,
+    /// The name and version of the quantizer, unless it was benchctl's or Sentis's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quantizer: Option<String>,
     /// Of the files that were quantized. `hash` is then that of the copies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source_hash: Option<Hash>,
@@ -127,6 +135,13 @@ pub struct MeasuredArm {
     /// Passes dropped at the start of each of its bursts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dropped: Option<u32>,
+}
+
+/// The inputs that calibrated an arm.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CalibrationUsed {
+    pub count: usize,
+    pub hash: Hash,
 }
 
 impl MeasuredArm {
@@ -153,6 +168,9 @@ impl MeasuredArm {
             sources,
             from,
             quantize,
+            keep: Vec::new(),
+            calibration: None,
+            quantizer: None,
             source_hash,
             hash,
             dropped,

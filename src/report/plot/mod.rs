@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod axis;
+mod bars;
 mod canvas;
 mod frames;
 mod passes;
@@ -13,6 +14,7 @@ use anyhow::Result;
 
 pub use super::block::Picture;
 use crate::ledger::Measurement;
+pub(crate) use bars::{Bar, bars};
 pub use passes::{Pass, for_passes};
 pub use trend::{StepMark, TrendPoint, trend};
 

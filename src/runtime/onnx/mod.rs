@@ -3,6 +3,7 @@
 mod config;
 pub(super) mod file;
 pub(super) mod quantized;
+pub(super) mod quantizer;
 mod slices;
 pub(super) mod webgpu;
 
@@ -13,12 +14,12 @@ use anyhow::{Context, Result};
 use prost::Message;
 
 use super::file::ModelFile;
-use super::interface::{Describe, EmptyGraph, FileRequest, GraphTools, Runtime, takes_no_provider_options};
+use super::interface::{Describe, EmptyGraph, FileRequest, GraphTools, Recipe, Runtime, takes_no_provider_options};
 use crate::assets::Store;
 use crate::document::Place;
 use crate::files;
 use crate::onnx::proto::ModelProto;
-use crate::onnx::{Quantization, RoundTrips, Whole, denormals, empty};
+use crate::onnx::{Graph, Quantized, RoundTrips, Whole, denormals, empty, recipe};
 use crate::progress::Progress;
 use crate::wire::backend::{CPU, WEBGPU};
 use crate::wire::{
@@ -69,11 +70,15 @@ impl Runtime for OnnxRuntime {
     fn quantize(
         &self,
         file: &ModelFile,
-        to: Quantization,
+        recipe: &Recipe,
         store: &Store,
         progress: &Progress,
-    ) -> Result<Result<(ModelFile, Vec<String>)>> {
-        Ok(quantized::copy(file, to, store, progress)?.map(|(copy, done)| (copy, done.warnings().collect())))
+    ) -> Result<Result<(ModelFile, Quantized)>> {
+        quantized::copy(file, recipe, store, progress)
+    }
+
+    fn node_names(&self, file: &ModelFile) -> Result<Vec<String>> {
+        Ok(Graph::read(&file.path)?.model.nodes().into_iter().map(|node| recipe::node_name(node).to_owned()).collect())
     }
 
     fn graph_tools(&self) -> Option<&'static dyn GraphTools> {

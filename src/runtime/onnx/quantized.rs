@@ -1,16 +1,18 @@
-//! Quantized copies of model files, kept in the cache under a name that their source's content decides.
+//! Quantized copies of model files, kept in the cache under a name that their source's content and their recipe decide.
 
 use std::fs;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use super::file;
+use super::{file, quantizer};
 use crate::assets::{Source, Store};
 use crate::files;
-use crate::onnx::{self, Layout, Quantization, Quantized, Whole};
+use crate::onnx::{self, Layout, Quantized, Whole};
 use crate::progress::Progress;
 use crate::runtime::file::{ModelFile, Stamp};
+use crate::runtime::interface::Recipe;
 use crate::wire::Hash;
 
 /// Raised whenever the same source would give another copy, so that older copies are not used.
@@ -26,11 +28,14 @@ struct Receipt {
 /// The outer error is the cache's, and the inner one says why this model cannot be quantized.
 pub(crate) fn copy(
     source: &ModelFile,
-    to: Quantization,
+    recipe: &Recipe,
     store: &Store,
     progress: &Progress,
 ) -> Result<Result<(ModelFile, Quantized)>> {
-    let folder = store.cache_dir().join("quantized").join(format!("{}-{to}-{RECIPE}", source.hash));
+    let Recipe { to, keep, calibration } = recipe;
+    let maker = if to.is_weights_only() { json!(RECIPE) } else { json!(quantizer::version()) };
+    let rest = json!([maker, keep, calibration.map(|calibration| &calibration.hash)]).to_string();
+    let folder = store.copies().join(format!("{}-{to}-{}", source.hash, Hash::of(rest.as_bytes()).short()));
     let (path, receipt_path) = (folder.join("model.onnx"), folder.join("receipt.json"));
     let read_back = || file::read(&Source::Path(path.clone()), &path, store);
     files::create_folder(&folder)?;
@@ -44,10 +49,12 @@ pub(crate) fn copy(
         return Ok(Ok((copy, receipt.done)));
     }
 
-    let made = Whole::load(&source.path).and_then(|mut whole| {
-        let done = onnx::quantize(&mut whole.model, to, progress)?;
-        done.ensure_any().map(|()| (done, whole))
-    });
+    let made = match to.is_weights_only() {
+        true => Whole::load(&source.path)
+            .and_then(|mut whole| Ok((onnx::quantize(&mut whole.model, *to, keep, progress)?, whole))),
+        false => quantizer::run(source, recipe, store, progress)?,
+    };
+    let made = made.and_then(|(done, whole)| done.ensure_any().map(|()| (done, whole)));
     progress.check()?;
     source.stamps.iter().try_for_each(Stamp::ensure_unchanged)?;
     let (done, whole) = match made {

@@ -203,6 +203,18 @@ pub(crate) fn with_gpu() -> Option<Scratch> {
     Some(Scratch { env, ..with_runtime()? })
 }
 
+/// The same, with the quantizer installed. There is no network in the rig, so call this before entering it.
+#[track_caller]
+pub(crate) fn with_quantizer() -> Option<Scratch> {
+    static MISSING: LazyLock<Option<String>> = LazyLock::new(|| {
+        let scratch = Scratch::new();
+        scratch.write("m.onnx", graphs::matmul_chain(1, 8));
+        let ran = scratch.run(&["quantize", "m.onnx", "--to", "fp16", "-o", "out.onnx"]);
+        (ran.status != Some(0)).then_some(ran.stderr)
+    });
+    MISSING.as_deref().inspect(|why| skip(why)).is_none().then(with_runtime)?
+}
+
 /// The same, for a test that also needs these `hf:` files.
 #[track_caller]
 pub(crate) fn with_hub(files: &[&str]) -> Option<Scratch> {
