@@ -79,6 +79,10 @@ impl Workspace {
         self.root.join("devices")
     }
 
+    pub fn plugins(&self) -> PathBuf {
+        self.root().join("plugins")
+    }
+
     pub fn plans(&self) -> PathBuf {
         self.root.join("bench-plans")
     }

@@ -14,6 +14,11 @@ pub trait Loader {
         None
     }
 
+    /// The same for one arm's.
+    fn version_for(&self, _arm: &JobArm) -> Option<String> {
+        self.version()
+    }
+
     /// Makes a new session, sharing nothing that it can avoid with earlier ones.
     fn load(&mut self, arm: &JobArm) -> Result<Box<dyn Loaded>>;
 
@@ -54,6 +59,24 @@ pub trait Loaded {
     /// One pass, which ends when its outputs are on the host and it has left no work queued.
     fn pass(&mut self) -> Result<()>;
 
+    /// `count` passes and their nanoseconds, where the arm times itself. `None`, and no pass, where the agent must.
+    fn timed_passes(&mut self, _count: u32) -> Option<Result<u64>> {
+        None
+    }
+
+    /// What an arm in a process of its own says of its load.
+    fn apart(&self) -> Option<Apart> {
+        None
+    }
+
+    /// The resident bytes that such an arm has added to its process, now and at the peak; zeros where that is unknown.
+    fn memory(&self) -> Option<(u64, u64)> {
+        None
+    }
+
+    /// Its turn is over, until the next call.
+    fn rest(&mut self) {}
+
     /// How many slices a pass has.
     fn slices(&self) -> usize {
         1
@@ -81,6 +104,13 @@ pub trait Loaded {
 
     /// One pass that keeps its outputs.
     fn outputs(&mut self) -> Result<Tensors>;
+}
+
+#[derive(Clone)]
+pub struct Apart {
+    pub load_ns: u64,
+    /// Its name and version.
+    pub runtime: String,
 }
 
 #[derive(Debug, Clone, Copy, Default)]

@@ -57,7 +57,7 @@ fn own_cpu_time(system: &mut System) -> Option<Duration> {
     let pid = sysinfo::get_current_pid().ok()?;
     let kind = ProcessRefreshKind::nothing().without_tasks().with_cpu();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, kind);
-    Some(Duration::from_millis(system.process(pid)?.accumulated_cpu_time()))
+    Some(Duration::from_millis(system.process(pid)?.accumulated_cpu_time()) + super::system::time_of_children())
 }
 
 fn cpu_features() -> Vec<String> {

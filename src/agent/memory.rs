@@ -1,5 +1,6 @@
 //! The resident memory of this process, now and at its peak.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -46,7 +47,12 @@ impl Meter {
 
 /// `getrusage` would not do: its peak is inherited from the parent process.
 fn from_kernel() -> Option<(u64, u64)> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    of_process(Path::new("/proc/self"))
+}
+
+/// Now and at the peak, from a process's folder in `/proc`.
+pub(super) fn of_process(folder: &Path) -> Option<(u64, u64)> {
+    let status = std::fs::read_to_string(folder.join("status")).ok()?;
     let bytes = |key: &str| {
         let value = status.lines().find_map(|line| line.strip_prefix(key))?;
         Some(value.trim().strip_suffix("kB")?.trim().parse::<u64>().ok()? * 1024)

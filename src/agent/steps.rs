@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::gpu::floors;
+use super::helpers::Helpers;
 use super::memory::Meter;
 use super::{Link, Loaded, Loader, Profiling, frames};
 use crate::clock::Clock;
@@ -28,18 +29,37 @@ struct Follower<'a> {
     clock: &'a dyn Clock,
     link: &'a mut dyn Link,
     slots: Vec<Option<Slot>>,
-    meter: Option<Meter>,
+    /// With the resident bytes of its first reading.
+    meter: Option<(Meter, u64)>,
 }
 
 /// Follows the job's steps until one fails.
 pub fn follow(job: &Job, loader: &mut dyn Loader, clock: &dyn Clock, link: &mut dyn Link) -> Result<()> {
+    follow_some(job, 0..job.steps.len(), &mut Helpers::default(), loader, clock, link)
+}
+
+/// The same for these steps, of which `helpers` take their own.
+pub(super) fn follow_some(
+    job: &Job,
+    steps: impl Iterator<Item = usize>,
+    helpers: &mut Helpers,
+    loader: &mut dyn Loader,
+    clock: &dyn Clock,
+    link: &mut dyn Link,
+) -> Result<()> {
     let slots = job.arms.iter().map(|_| None).collect();
     let mut follower = Follower { job, loader, clock, link, slots, meter: None };
-    for (index, step) in job.steps.iter().enumerate() {
+    for index in steps {
+        let step = job.steps.get(index).context("the job has no such step")?;
         follower.link.emit(Record::Turn { step: index })?;
-        if let Some(record) = follower.take(index, step)? {
-            follower.link.emit(record)?;
+        let record = match helpers.of(step) {
+            Some(helper) => helper.take(index, clock, follower.link)?,
+            None => follower.take(index, step)?,
+        };
+        if let Some(Some(slot)) = step.arm().and_then(|arm| follower.slots.get_mut(arm)) {
+            slot.loaded.rest();
         }
+        record.map_or(Ok(()), |record| follower.link.emit(record))?;
     }
     Ok(())
 }
@@ -53,28 +73,32 @@ impl Follower<'_> {
             Step::Load { arm } => {
                 let described = self.job.arms.get(arm).context("the job has no such arm")?;
                 let (loaded, ns) = stopwatch.time(self.link, || self.loader.load(described))?;
+                let (ns, runtime) = match loaded.apart() {
+                    Some(apart) => (apart.load_ns, Some(apart.runtime)),
+                    None => (ns, self.loader.version_for(described)),
+                };
                 self.slots[arm] = Some(Slot { loaded, fed: None });
-                Record::Loaded { step, ns, adapter: self.loader.adapter(described) }
+                Record::Loaded { step, ns, adapter: self.loader.adapter(described), runtime }
             }
             Step::Warm { arm, ref input, passes } => {
-                let loaded = fed(&mut self.slots, self.link, arm, input)?;
+                let loaded = fed(&mut self.slots, self.link, self.clock, arm, input)?;
                 stopwatch.samples(step, self.link, loaded, passes, burst(arm, passes, 1))?
             }
             Step::Time { arm, ref input, dropped, timed, batch } => {
-                let loaded = fed(&mut self.slots, self.link, arm, input)?;
+                let loaded = fed(&mut self.slots, self.link, self.clock, arm, input)?;
                 stopwatch.samples(step, self.link, loaded, dropped + timed, burst(arm, dropped, batch))?
             }
             Step::Phases { arm, ref input, passes } => {
-                let loaded = fed(&mut self.slots, self.link, arm, input)?;
+                let loaded = fed(&mut self.slots, self.link, self.clock, arm, input)?;
                 Record::Phases { step, passes: stopwatch.phases(self.link, loaded, passes as usize)? }
             }
             Step::Frames { arm, ref input, pace, worker, .. } => {
-                let loaded = fed(&mut self.slots, self.link, arm, input)?;
+                let loaded = fed(&mut self.slots, self.link, self.clock, arm, input)?;
                 let run = if worker { frames::on_worker } else { frames::in_frames };
                 Record::Frames { step, passes: run(self.clock, self.link, loaded, pace)? }
             }
             Step::Describe { arm, ref input } => {
-                let loaded = fed(&mut self.slots, self.link, arm, input)?;
+                let loaded = fed(&mut self.slots, self.link, self.clock, arm, input)?;
                 Record::Values { step, values: stopwatch.time(self.link, || loaded.describe())?.0 }
             }
             Step::Profile { arm, ref input, passes } => {
@@ -93,12 +117,23 @@ impl Follower<'_> {
                 }
             }
             Step::Dump { arm, ref input } => {
-                let loaded = fed(&mut self.slots, self.link, arm, input)?;
-                let (outputs, ns) = stopwatch.time(self.link, || loaded.outputs())?;
+                let loaded = fed(&mut self.slots, self.link, self.clock, arm, input)?;
+                let (mut outputs, ns) = stopwatch.time(self.link, || loaded.outputs())?;
+                for (name, tensor) in &mut outputs.0 {
+                    if let Some(conversion) = arms[arm].graphs.iter().find_map(|graph| graph.conversions.get(name)) {
+                        *tensor = conversion.to_task(tensor.clone()).with_context(|| format!("output `{name}`"))?;
+                    }
+                }
                 Record::Outputs { step, file: self.link.store(&outputs.encode()?)?, ns: Some(ns) }
             }
             Step::Memory => {
-                let (resident, peak) = self.meter.get_or_insert_with(Meter::start).read();
+                let (meter, first) = self.meter.get_or_insert_with(|| {
+                    let meter = Meter::start();
+                    let first = meter.read().0;
+                    (meter, first)
+                });
+                let apart = self.slots.iter().flatten().find_map(|slot| slot.loaded.memory());
+                let (resident, peak) = apart.map_or_else(|| meter.read(), |(now, peak)| (*first + now, *first + peak));
                 Record::Memory { step, resident, peak }
             }
             Step::Unload { arm } => {
@@ -123,10 +158,18 @@ impl Follower<'_> {
 }
 
 /// The arm, with `input` as its input.
-fn fed<'a>(slots: &'a mut [Option<Slot>], link: &mut dyn Link, arm: usize, input: &Hash) -> Result<&'a mut dyn Loaded> {
+fn fed<'a>(
+    slots: &'a mut [Option<Slot>],
+    link: &mut dyn Link,
+    clock: &dyn Clock,
+    arm: usize,
+    input: &Hash,
+) -> Result<&'a mut dyn Loaded> {
     let slot = slots.get_mut(arm).and_then(Option::as_mut).context("the job runs an arm that it has not loaded")?;
     if slot.fed.as_ref() != Some(input) {
-        slot.loaded.feed(&link.input(input)?)?;
+        let tensors = link.input(input)?;
+        // It is not timed, but it may hang.
+        Stopwatch { clock, pause: Duration::ZERO }.time(link, || slot.loaded.feed(&tensors))?;
         slot.fed = Some(input.clone());
     }
     Ok(slot.loaded.as_mut())
@@ -180,7 +223,12 @@ impl Stopwatch<'_> {
             if !self.pause.is_zero() {
                 self.clock.sleep(self.pause);
             }
-            ns.push(self.time(link, || (0..batch).try_for_each(|_| loaded.pass()))?.1);
+            let passes = || match loaded.timed_passes(batch) {
+                Some(own) => own.map(Some),
+                None => (0..batch).try_for_each(|_| loaded.pass()).map(|()| None),
+            };
+            let (own, around) = self.time(link, passes)?;
+            ns.push(own.unwrap_or(around));
             // Of several passes that are timed together, the last stands for all.
             splits.extend(
                 loaded.split().map(|split| [split.first, split.later].map(|part| (part * batch).as_nanos() as u64)),

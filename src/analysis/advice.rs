@@ -183,6 +183,7 @@ impl Finding {
             Self::CalibrationLeftOut { inputs, of } => format!(
                 "{inputs} of the {of} inputs also calibrated it, so its accuracy is scored on the others alone."
             ),
+            Self::RuntimeNote { text } => format!("Its runtime says: {text}"),
             Self::InShell => {
                 "The arms ran in an adb shell. Android schedules an app in the foreground differently, so \
                  its times can differ, and a close ratio can too."

@@ -158,6 +158,10 @@ pub enum Finding {
         to: DType,
     },
     NoCache,
+    /// A plugin's own words about the model.
+    RuntimeNote {
+        text: String,
+    },
     /// So many of the inputs calibrated the arm, and are not in its figures.
     CalibrationLeftOut {
         inputs: usize,

@@ -16,6 +16,7 @@ use crate::progress::Progress;
 pub(crate) const PYTHON: &str = "3.12";
 const PYTHONS: [(&str, &[&str]); 3] = [("python3", &[]), ("python", &[]), ("py", &["-3"])];
 
+#[derive(Clone, Copy)]
 pub(crate) struct Platform {
     pub os: &'static str,
     pub arch: &'static str,
@@ -71,10 +72,12 @@ pub(crate) fn download(
         }
     }
     if let Outcome::Succeeded = shell.run(shell.command("uv").arg("--version"))? {
-        files::replace(&scratch.join("pin.txt"), format!("{requirement} --hash=sha256:{sha256}\n").as_bytes())?;
+        let hash = if sha256.is_empty() { String::new() } else { format!(" --hash=sha256:{sha256}") };
+        files::replace(&scratch.join("pin.txt"), format!("{requirement}{hash}\n").as_bytes())?;
         let mut uv = shell.command("uv");
         uv.args(["pip", "install"]).args(common).args(["--python-platform", platform.target]);
-        uv.args(["--target", "unpacked", "--require-hashes", "--requirement", "pin.txt"]);
+        uv.args(["--target", "unpacked", "--requirement", "pin.txt"])
+            .args((!hash.is_empty()).then_some("--require-hashes"));
         // uv assumes an older macOS than the newest wheels are tagged for.
         uv.env("MACOSX_DEPLOYMENT_TARGET", "14.0");
         match shell.run(&mut uv)? {

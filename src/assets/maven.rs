@@ -20,6 +20,7 @@ pub(crate) struct Package {
     pub group: &'static str,
     pub artifact: &'static str,
     pub version: &'static str,
+    /// Empty for a version that the user chose, which has no pin.
     pub sha256: &'static str,
 }
 
@@ -66,7 +67,7 @@ impl Package {
     fn checked(&self, bytes: Vec<u8>) -> Result<Vec<u8>> {
         let hash = Hash::of(&bytes);
         ensure!(
-            hash.as_str() == self.sha256,
+            self.sha256.is_empty() || hash.as_str() == self.sha256,
             "its SHA-256 is {hash}, not the pinned {}; if you trust the file, name it with --aar",
             self.sha256
         );

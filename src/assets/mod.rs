@@ -7,6 +7,7 @@ mod http;
 mod hub;
 mod hub_cache;
 mod installer;
+pub(crate) mod litert;
 mod local;
 mod maven;
 mod place;

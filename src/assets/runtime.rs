@@ -72,3 +72,14 @@ pub(crate) fn provide(settings: &Settings, progress: &Progress) -> Result<PathBu
         anyhow!("cannot fetch ONNX Runtime {}: {error:#}\nOr {OTHER_WAY}.", wheel.version)
     })
 }
+
+/// The library of a version that a plan names. Unless it is the pinned one, there is no hash to hold it against.
+pub(crate) fn of_version(version: &str, settings: &Settings, progress: &Progress) -> Result<PathBuf> {
+    let pinned = Wheel::for_this_machine(WHEELS)
+        .with_context(|| format!("Microsoft ships no ONNX Runtime for {OS} on {ARCH}"))?;
+    let kept = |text: String| &*text.leak();
+    let files = Vec::from_iter(pinned.files.iter().map(|name| kept(name.replace(pinned.version, version)))).leak();
+    let sha256 = if version == pinned.version { pinned.sha256 } else { "" };
+    let wheel = Wheel { version: kept(version.to_owned()), sha256, files, ..*pinned };
+    wheel.provide(settings, progress).with_context(|| format!("cannot fetch ONNX Runtime {version}"))
+}

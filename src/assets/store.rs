@@ -91,6 +91,19 @@ impl Store {
         runtime::installed(&self.settings)
     }
 
+    pub fn runtime_of_version(&self, version: &str) -> Result<PathBuf> {
+        runtime::of_version(version, &self.settings, &self.progress)
+    }
+
+    /// LiteRT's library, fetched on first use.
+    pub fn litert(&self, version: &str) -> Result<PathBuf> {
+        super::litert::provide(version, &self.settings, &self.progress)
+    }
+
+    pub(crate) fn installed_litert(&self) -> Option<PathBuf> {
+        super::litert::installed(&self.settings)
+    }
+
     /// ONNX Runtime's WebGPU provider, fetched on first use.
     pub fn webgpu(&self) -> Result<PathBuf> {
         super::webgpu::provide(&self.settings, &self.progress)

@@ -14,11 +14,12 @@ use super::settings::Settings;
 use crate::files;
 use crate::progress::Progress;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Wheel {
     pub package: &'static str,
     pub version: &'static str,
     pub platform: Platform,
-    /// Of the wheel for [`installer::PYTHON`].
+    /// Of the wheel for [`installer::PYTHON`]. Empty for a version that the user chose, which has no pin.
     pub sha256: &'static str,
     /// The folder in the wheel that holds `files`.
     pub folder: &'static str,
@@ -66,7 +67,7 @@ impl Wheel {
     fn unpack(&self, path: &Path, home: &Path, progress: &Progress) -> Result<()> {
         let hash = hashes::of_file(path, progress)?;
         ensure!(
-            hash.as_str() == self.sha256,
+            self.sha256.is_empty() || hash.as_str() == self.sha256,
             "the wheel that pip fetched has the SHA-256 {hash}, not the pinned {}, so it was not used. \
              Check pip's index with `pip config list`.",
             self.sha256

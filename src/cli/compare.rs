@@ -20,7 +20,7 @@ pub(crate) struct Args {
     /// Model files or hf:OWNER/REPO/FILE names. The first is the baseline
     #[arg(required = true, value_name = "MODEL")]
     models: Vec<String>,
-    /// Run every model on this backend; may be repeated [default: cpu]
+    /// Run the models that it reads on this backend; may be repeated [default: each one's own CPU]
     #[arg(long, value_name = "NAME")]
     backend: Vec<String>,
     /// How inputs are read and outputs scored [default: tensors]
@@ -112,7 +112,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
         require: args.require,
         budget: args.budget,
     };
-    let plan = Only::apply(args.only, draft.resolve()?)?;
+    let plan = Only::apply(args.only, draft.resolve(&context.workspace.plugins())?)?;
     if let Some(path) = &args.save_plan {
         Draft::save(std::slice::from_ref(&draft), path)?;
     }

@@ -14,6 +14,7 @@ use crate::device::android::binaries;
 use crate::measure::{self, BUSY, Probe};
 use crate::progress::Interrupted;
 use crate::run::Status;
+use crate::runtime::plugin;
 use crate::text::layout::labelled;
 use crate::text::number::{amount, percent};
 use crate::wire::{Libraries, Surveyed};
@@ -29,11 +30,12 @@ const UNSTEADY: f64 = 0.1;
 
 pub(crate) fn run(_: Args, context: &Context) -> Result<Status> {
     let store = Store::new(context.progress.clone())?;
-    let local =
-        |runtime| Local::new(Libraries { runtime, webgpu: None }, context.progress.clone(), context.tokio.clone());
+    let local = |runtime| Local::new(Libraries { runtime, webgpu: None }, context.host()?);
     let probe = |runtime| measure::probe(&mut local(runtime)?, WATCH);
     context.progress.phase("watching this machine for a second");
     let library = store.installed_runtime();
+    let (litert, plugins) =
+        (store.installed_litert(), Vec::from_iter(plugin::all(&context.workspace.plugins()).into_keys()));
     let (probe, fault) = match probe(library.clone()) {
         Ok(probe) => (probe, None),
         Err(error) => (probe(None)?, Some(format!("{error:#}"))),
@@ -74,6 +76,13 @@ pub(crate) fn run(_: Args, context: &Context) -> Result<Status> {
         ("cpu", format!("{}, {} cores: {}", machine.cpu, machine.cores, machine.cpu_features.join(" "))),
         ("runtime", runtime),
         ("webgpu", webgpu),
+        (
+            "litert",
+            litert
+                .as_ref()
+                .map_or("not fetched yet; the first .tflite file fetches it".into(), |path| path.display().to_string()),
+        ),
+        ("plugins", if plugins.is_empty() { "none in this workspace".into() } else { plugins.join(", ") }),
         ("cache", store.cache_dir().display().to_string()),
         ("models", store.hub_cache_dir().display().to_string()),
         ("root", context.workspace.root().display().to_string()),
@@ -84,7 +93,7 @@ pub(crate) fn run(_: Args, context: &Context) -> Result<Status> {
     rows.extend(Abi::ALL.map(|abi| ("android", format!("{}: {}", abi.name, readiness(abi, &store)))));
     let android = Abi::ALL.map(|abi| {
         let [agent, runtime] = pieces(abi);
-        json!({ "abi": abi.name, "agent": agent, "runtime": runtime, "build": binaries::build_command(abi.name) })
+        json!({ "abi": abi.name, "agent": agent, "runtime": runtime, "litert": binaries::installed_litert(abi, &store), "build": binaries::build_command(abi.name) })
     });
     let mut phones = Vec::new();
     match phones::attached(None, &context.host()?) {
@@ -119,7 +128,7 @@ pub(crate) fn run(_: Args, context: &Context) -> Result<Status> {
         "webgpu": { "path": provider },
         "gpu": { "adapters": adapters.as_deref().unwrap_or_default(), "error": adapters.as_ref().err() },
         "android": android,
-        "phones": phones,
+        "phones": phones, "litert": litert, "plugins": plugins,
         "cache": store.cache_dir(),
         "hub_cache": store.hub_cache_dir(),
         "root": context.workspace.root(),

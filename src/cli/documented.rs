@@ -77,7 +77,7 @@ fn every_plan_and_device_file_in_the_manual_is_valid() {
             fs::write(folder.path().join("device.toml"), &block).unwrap();
             DeviceFile::load(&folder.path().join("device.toml"), &store).map(drop)
         } else {
-            Plan::parse(&completed(&block), &page, folder.path()).map(drop)
+            Plan::parse(&completed(&block), &page, folder.path(), "plugins".as_ref()).map(drop)
         };
         read.unwrap_or_else(|error| panic!("{page}: {error:#}"));
     }

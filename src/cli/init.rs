@@ -10,15 +10,15 @@ use serde_json::json;
 use super::context::Context;
 use crate::assets::{Source, Store};
 use crate::files::{create_folder, create_new, write_error};
-use crate::onnx::Graph;
-use crate::plan::Scaffold;
+use crate::measure::VariantFiles;
+use crate::plan::{self, Draft, Scaffold};
 use crate::run::Status;
 use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  benchctl init models/encoder.onnx\n  benchctl init")]
 pub(crate) struct Args {
-    /// An ONNX file, or hf:OWNER/REPO[@REVISION]/FILE [default: a starter plan for MiniLM]
+    /// A model's file, or hf:OWNER/REPO[@REVISION]/FILE [default: a starter plan for MiniLM]
     model: Option<String>,
 }
 
@@ -58,7 +58,12 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
 fn for_model(model: &str, context: &Context) -> Result<Scaffold> {
     crate::runtime::wgsl::keys::refuse_shader(model)?;
     let (store, source) = (Store::new(context.progress.clone())?, Source::parse(model, Path::new(""))?);
-    let signature = Graph::read(&store.fetch(&source)?)?.signature;
+    let draft =
+        Draft { model: plan::stem(model), variants: vec![(plan::stem(model), model.to_owned())], ..Draft::default() };
+    let plan = draft.resolve(&context.workspace.plugins())?;
+    let (planned, timeout) = (&plan.models[0], plan.protocol.step_timeout);
+    let read = VariantFiles::read(planned, &planned.arms[0], timeout, &store, &context.progress)?;
+    let signature = read.map_err(|error| anyhow::anyhow!("{}", &*error))?.files.remove(0).signature;
     for port in signature.inputs.iter().filter(|port| port.dtype.is_none() || port.shape.is_none()) {
         let why = if port.dtype.is_none() { "benchctl cannot feed its type" } else { "its shape is not declared" };
         context.progress.warn(format!("the plan will not run as it is: no values can be made for {port}, as {why}"));

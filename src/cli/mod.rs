@@ -15,6 +15,7 @@ mod init;
 mod ledger;
 mod meter;
 mod phones;
+mod plugin;
 mod printer;
 mod quantize;
 mod report;
@@ -84,6 +85,8 @@ enum Command {
     Devices(devices::Args),
     /// Ready what a phone needs
     Setup(setup::Args),
+    /// Try a plugin, which runs models in any other runtime
+    Plugin(plugin::Args),
     /// Say what is installed, and how noisy this machine is
     Doctor(doctor::Args),
     /// Make a workspace, and a plan from a model's inputs and outputs
@@ -111,6 +114,7 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
         Command::Ingest(args) => ingest::run(args, context),
         Command::Devices(args) => devices::run(args, context),
         Command::Setup(args) => setup::run(args, context),
+        Command::Plugin(args) => plugin::run(args, context),
         Command::Doctor(args) => doctor::run(args, context),
         Command::Init(args) => init::run(args, context),
         Command::Schema(args) => schema::run(args, context),

@@ -12,7 +12,7 @@ use crate::data::Named;
 use crate::document::Place;
 use crate::measure::VariantFiles;
 use crate::onnx::{Destination, Layout, Quantization, Whole};
-use crate::plan::{self, Arm, Calibration, Draft, Model, Plan};
+use crate::plan::{self, Arm, Calibration, Draft, Model, Plan, Protocol};
 use crate::run::Status;
 use crate::runtime::fetch_model;
 use crate::text::escape::plain;
@@ -57,15 +57,17 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     let store = Store::new(context.progress.clone())?;
+    let plugins = context.workspace.plugins();
     let is_plan = Path::new(&args.model).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
-    let (model, arm) = if is_plan { of_plan(&args)? } else { of_flags(&args)? };
+    let (model, arm) = if is_plan { of_plan(&args, &plugins)? } else { of_flags(&args, &plugins)? };
     let layout = if args.external_data { Layout::External } else { Layout::Inline };
     let sources = arm.files().map(|named| fetch_model(&named.source, &store)).collect::<Result<Vec<_>>>()?;
     let claim = |path: &PathBuf| Destination::claim(path, layout, &sources);
     let destinations = arm.file_names(&args.output).iter().map(claim).collect::<Result<Vec<_>>>()?;
     let before = bytes(destinations[0].inputs())?;
 
-    let made = VariantFiles::read(&model, &arm, &store, &context.progress)?.map_err(|error| anyhow!("{}", &*error))?;
+    let made = VariantFiles::read(&model, &arm, Protocol::default().step_timeout, &store, &context.progress)?
+        .map_err(|error| anyhow!("{}", &*error))?;
     let mut written = Vec::new();
     for (file, destination) in made.files.iter().zip(destinations) {
         written.extend(destination.save(Whole::load(&file.path)?)?);
@@ -92,7 +94,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     Ok(Status::Done)
 }
 
-fn of_flags(args: &Args) -> Result<(Model, Arm)> {
+fn of_flags(args: &Args, plugins: &Path) -> Result<(Model, Arm)> {
     let to = args.to.context("name a recipe with --to, such as --to int8-dynamic")?;
     let is_static = to == Quantization::Int8Static;
     ensure!(is_static || args.calibration.is_empty(), "--calibration is only for --to int8-static");
@@ -103,16 +105,16 @@ fn of_flags(args: &Args) -> Result<(Model, Arm)> {
     let (name, task, tokenizer) = (plan::stem(&args.model), args.task.clone(), args.tokenizer.clone());
     let draft =
         Draft { variants: vec![(name.clone(), args.model.clone())], model: name, task, tokenizer, ..Draft::default() };
-    let model = draft.resolve()?.models.remove(0);
+    let model = draft.resolve(plugins)?.models.remove(0);
     let inputs = args.calibration.iter().map(|file| Named::new(file.clone(), Place::default(), Path::new("")));
     let calibration = Some(Calibration { inputs: inputs.collect::<Result<_>>()?, count: None }).filter(|_| is_static);
     let arm = Arm { quantize: Some(to), keep: args.keep.clone(), calibration, ..model.arms[0].clone() };
     Ok((model, arm))
 }
 
-fn of_plan(args: &Args) -> Result<(Model, Arm)> {
+fn of_plan(args: &Args, plugins: &Path) -> Result<(Model, Arm)> {
     ensure!(args.to.is_none(), "a plan gives the recipe itself; leave --to out, and name a variant with --variant");
-    let plan = Plan::load(Path::new(&args.model))?;
+    let plan = Plan::load(Path::new(&args.model), plugins)?;
     let quantized = plan
         .models
         .iter()

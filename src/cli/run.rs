@@ -40,7 +40,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
-    let plan = Only::apply(args.only, Plan::load(&args.plan)?)?;
+    let plan = Only::apply(args.only, Plan::load(&args.plan, &context.workspace.plugins())?)?;
     let follows = args.follows.map(|part| followed(&part, context)).transpose()?;
     let mut command = vec!["run".to_owned(), context.workspace.relative(&args.plan)];
     command.extend(args.only.iter().flat_map(|_| ["--only", "accuracy"].map(String::from)));

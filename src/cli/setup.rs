@@ -22,7 +22,7 @@ pub(crate) struct Args {
 
 #[derive(clap::Subcommand)]
 enum What {
-    /// Ready the agent and ONNX Runtime for phones
+    /// Ready the agent and the runtimes for phones
     #[command(
         after_help = "Examples:\n  benchctl setup android\n  benchctl setup android --aar onnxruntime-android.aar"
     )]
@@ -30,7 +30,7 @@ enum What {
         /// arm64-v8a or x86_64; may be repeated [default: those of the attached phones]
         #[arg(long, value_name = "ABI")]
         abi: Vec<String>,
-        /// Take the runtime from this Android package; may be repeated
+        /// Take ONNX Runtime or LiteRT from this Android package; may be repeated
         #[arg(long, value_name = "FILE")]
         aar: Vec<PathBuf>,
     },
@@ -67,7 +67,13 @@ pub(crate) fn run(Args { what: What::Android { abi, aar } }: Args, context: &Con
             &agent.as_ref().map_or_else(ToString::to_string, |path| path.display().to_string()),
         ));
         lines.push(labelled("runtime", &runtime.display().to_string()));
-        ready.push(json!({ "abi": abi.name, "agent": agent.ok(), "runtime": runtime }));
+        let litert = binaries::litert(abi, &host.store);
+        context.progress.check()?;
+        let missing = |error: &anyhow::Error| {
+            format!("only .tflite files need it. {}", error.to_string().lines().next().unwrap_or_default())
+        };
+        lines.push(labelled("litert", &litert.as_ref().map_or_else(missing, |path| path.display().to_string())));
+        ready.push(json!({ "abi": abi.name, "agent": agent.ok(), "runtime": runtime, "litert": litert.ok() }));
     }
     let lacks_agent = ready.iter().any(|one| one["agent"].is_null());
     context.console.result(json!({ "android": ready }), || lines.join("\n"))?;

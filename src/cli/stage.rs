@@ -35,7 +35,8 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     let (project, store) = (Project::open(&args.project)?, Store::new(context.progress.clone())?);
-    let plans = args.plans.iter().map(|path| Plan::load(path)).collect::<Result<Vec<_>>>()?;
+    let plans =
+        args.plans.iter().map(|path| Plan::load(path, &context.workspace.plugins())).collect::<Result<Vec<_>>>()?;
     for plan in &plans {
         let advice = "none of the plan's backends is Sentis's; set backends = [\"sentis-cpu\", \"sentis-gpu-compute\"]";
         plan.place.key("backends").ensure(plan.is_for_sentis(), advice)?;

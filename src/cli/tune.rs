@@ -48,7 +48,7 @@ fn limit(text: &str) -> Result<Duration, String> {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
-    let ((plan, written), host) = (Plan::load_for_tuning(&args.plan)?, context.host()?);
+    let ((plan, written), host) = (Plan::load_for_tuning(&args.plan, &context.workspace.plugins())?, context.host()?);
     let models = chosen(&plan, args.model.as_deref())?;
     let target = target(&args, &plan, &host, context)?;
     // A new seed each time would let a failed confirmation be tried until it passes.

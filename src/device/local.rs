@@ -12,10 +12,11 @@ use tokio::time::timeout;
 
 use super::folder::JobFolder;
 use super::reader::Reader;
-use super::{Device, Ending, Launch};
-use crate::agent;
+use super::{Device, Ending, Host, Launch};
+use crate::assets::Store;
 use crate::progress::{Interrupted, Progress};
-use crate::wire::{Hash, Job, Libraries, Tensors};
+use crate::wire::{Backend, Hash, Job, Libraries, Tensors};
+use crate::{agent, runtime};
 
 /// Heartbeats have a thread of their own, so an agent that is silent for this long, and for longer
 /// than `step_timeout`, is frozen whole.
@@ -30,6 +31,7 @@ const LOG_BYTES: usize = 1 << 16;
 pub struct Local {
     agent: PathBuf,
     libraries: Libraries,
+    store: Store,
     folder: JobFolder,
     progress: Progress,
     tokio: Handle,
@@ -37,9 +39,9 @@ pub struct Local {
 
 impl Local {
     /// Its methods block, so they must be called from outside `tokio`'s own threads.
-    pub fn new(libraries: Libraries, progress: Progress, tokio: Handle) -> Result<Self> {
+    pub fn new(libraries: Libraries, Host { store, progress, tokio }: Host) -> Result<Self> {
         let agent = std::env::current_exe().context("cannot find benchctl's own program")?;
-        Ok(Self { agent, libraries, folder: JobFolder::new()?, progress, tokio })
+        Ok(Self { agent, libraries, store, folder: JobFolder::new()?, progress, tokio })
     }
 
     fn spawn(&self) -> Result<Child> {
@@ -129,6 +131,11 @@ impl Device for Local {
     fn run(&mut self, mut job: Job, step_timeout: Duration) -> Result<Launch> {
         self.progress.check()?;
         job.libraries = self.libraries.clone();
+        for arm in job.used_arms() {
+            if let Some(backend) = Backend::named(&arm.backend) {
+                arm.engine = runtime::of(backend).engine(&arm.wanted, &self.store)?;
+            }
+        }
         self.folder.write_job(&job)?;
         self.tokio.block_on(self.launch(&job, step_timeout))
     }

@@ -145,11 +145,7 @@ impl Target {
             Ok(Box::new(opened.map_err(|error| self.blame(error))?))
         };
         let local = || -> Result<Box<dyn Device>> {
-            Ok(Box::new(Local::new(
-                runtime::libraries(backends, &host.store, &host.progress)?,
-                host.progress.clone(),
-                host.tokio.clone(),
-            )?))
+            Ok(Box::new(Local::new(runtime::libraries(backends, &host.store, &host.progress)?, host.clone())?))
         };
         let (name, mut device) = match self {
             Self::Local => (LOCAL.to_owned(), local()?),

@@ -89,7 +89,7 @@ impl Executor {
         let load = || {
             let path = self.path_of(name);
             let here = std::env::current_dir().unwrap_or_default();
-            let plan = Plan::load(path.strip_prefix(here).unwrap_or(&path))
+            let plan = Plan::load(path.strip_prefix(here).unwrap_or(&path), &self.workspace.plugins())
                 .map_err(|error| Gap::new(Cause::Model, error).summed_up("the plan is missing, or has a mistake"))?;
             Ok(Arc::new(Loaded { prepared: plan.models.iter().map(|_| OnceLock::new()).collect(), plan }))
         };

@@ -201,7 +201,10 @@ fn conditions(measurement: &Measurement, pair: [&MeasuredArm; 2]) -> [String; CO
         own,
         baseline,
         measurement.inputs.as_ref().map(|inputs| if inputs.random { "random" } else { inputs.hash.short() }.into()),
-        Some(environment.runtime.clone()),
+        Some(match pair.map(|arm| arm.runtime.as_deref()) {
+            [Some(own), Some(baseline)] if own != baseline => format!("{own} against {baseline}"),
+            [own, _] => own.unwrap_or(&environment.runtime).to_owned(),
+        }),
         adapter(measurement, pair).map(|adapter| {
             let compiler = adapter.compiler.as_ref().map(|compiler| format!(", {compiler}")).unwrap_or_default();
             format!("{} ({}{compiler})", adapter.driver, adapter.api)

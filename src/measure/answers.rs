@@ -6,7 +6,9 @@ use anyhow::{Context, Result, bail};
 
 use crate::device::{Ending, Launch};
 use crate::text::Redactable;
-use crate::wire::{Adapter, Described, Hash, Hello, PacedPass, Phases, Profile, Record, Step, Surveyed};
+use crate::wire::{
+    AFTER_PRINTING, Adapter, Described, Hash, Hello, PacedPass, Phases, Profile, Record, Step, Surveyed,
+};
 
 /// What the agent reported for each step of a job.
 pub(crate) struct Answers {
@@ -73,6 +75,11 @@ impl Answers {
             .find_map(|record| if let Some(Record::Loaded { adapter, .. }) = record { adapter.clone() } else { None })
     }
 
+    /// The name and version of what loaded the arm of this step.
+    pub(crate) fn runtime(&self, step: usize) -> Option<String> {
+        self.pick(step, |record| if let Record::Loaded { runtime, .. } = record { runtime.clone() } else { None }).ok()
+    }
+
     pub(crate) fn surveyed(&self, step: usize) -> Result<&[Surveyed]> {
         self.pick(
             step,
@@ -104,6 +111,14 @@ impl Answers {
     }
 }
 
+/// What a program printed is left out of the public form.
+pub(super) fn failure(message: String) -> Redactable {
+    match message.split_once(AFTER_PRINTING) {
+        Some((public, _)) => Redactable::new(&*message, public),
+        None => message.into(),
+    }
+}
+
 /// Sorts a launch's records by step. The message, if any, says why step `done` failed.
 pub(crate) fn sort(
     launch: Launch,
@@ -132,14 +147,11 @@ pub(crate) fn sort(
             }
         }
     }
-    let failure = failure.map(Redactable::from).or_else(|| match launch.ending {
+    let failure = failure.map(self::failure).or_else(|| match launch.ending {
         Ending::Finished => None,
         Ending::Hung => Some(too_slow().into()),
         Ending::Crashed(how) => Some(match launch.log.lines().map(str::trim).rfind(|line| !line.is_empty()) {
-            Some(last) => Redactable::new(
-                format!("the agent crashed ({how}) after printing: {last}"),
-                format!("the agent crashed ({how})"),
-            ),
+            Some(last) => self::failure(format!("the agent crashed ({how}){AFTER_PRINTING}{last}")),
             None => format!("the agent crashed ({how})").into(),
         }),
     });

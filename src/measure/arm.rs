@@ -8,7 +8,7 @@ use crate::analysis::intervals::Losses;
 use crate::analysis::timing::Bursts;
 use crate::analysis::{Clock, Finding, Metric, Outcome, Ratio, Tally, Verdict};
 use crate::plan;
-use crate::runtime::{self, GraphTools};
+use crate::runtime::{self, GraphTools, formats};
 use crate::text::Redactable;
 use crate::wire::{Hello, JobArm, Tensors};
 
@@ -17,6 +17,8 @@ pub(crate) struct Arm<'a> {
     pub prepared: &'a PreparedArm,
     /// An arm with an error takes no further part.
     pub error: Option<Redactable>,
+    /// The name and version of what loaded it.
+    pub runtime: Option<String>,
     pub solo: Solo,
     pub accuracy: Accuracy,
     /// One for each replicate.
@@ -41,6 +43,7 @@ impl<'a> Arm<'a> {
             planned: &prepared.planned,
             prepared,
             error: prepared.error.clone(),
+            runtime: None,
             solo: Solo::default(),
             accuracy: Accuracy::default(),
             bursts: Vec::new(),
@@ -61,11 +64,15 @@ impl<'a> Arm<'a> {
             options: self.planned.options.clone(),
             graphs: self.prepared.graphs.clone(),
             program: self.prepared.program.clone(),
+            engine: None,
+            wanted: self.planned.wanted.clone(),
         }
     }
 
     pub(crate) fn graph_tools(&self) -> Option<&'static dyn GraphTools> {
-        runtime::of(self.planned.backend).graph_tools()
+        runtime::of(self.planned.backend)
+            .graph_tools()
+            .filter(|_| !self.prepared.graphs.iter().any(|graph| formats::is_ort(&graph.path)))
     }
 
     pub(crate) fn not_measured(&mut self, what: &str, error: impl Into<Redactable>) {

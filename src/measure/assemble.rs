@@ -1,5 +1,7 @@
 //! Puts what the phases found together as a measurement. Pure.
 
+use indexmap::IndexSet;
+
 use super::arm::Arm;
 use super::measured::{Measured, Provenance};
 use super::requirements;
@@ -7,7 +9,7 @@ use super::runner::Runner;
 use super::timing::Timing;
 use super::timing::design::LOAD_ALLOWANCE;
 use crate::analysis::choice::Choice;
-use crate::analysis::{Finding, Metric, Outcome, Share, broken};
+use crate::analysis::{Finding, Metric, Outcome, Share, Verdict, broken};
 use crate::assets::Source;
 use crate::ledger::{Environment, Lever, Loading, MeasuredArm, Measurement, ProtocolUsed};
 use crate::runtime::QUANTIZER;
@@ -56,9 +58,10 @@ pub(crate) fn measured(runner: &Runner, timing: Timing, choice: Option<Choice>, 
     let (model, conditions) = (&comparison.model, conditions(runner, &timing));
     let arm = |(arm, &dropped)| measured_arm(arm, dropped, hello.machine.cores, &conditions);
     let arms = runner.arms.iter().zip(&timing.design.dropped).map(arm).collect();
+    let runtimes: IndexSet<&str> = runner.arms.iter().filter_map(|arm| arm.runtime.as_deref()).collect();
     let environment = Environment {
         kind: device.kind().into(),
-        runtime: hello.runtime.clone(),
+        runtime: if runtimes.is_empty() { hello.runtime.clone() } else { Vec::from_iter(runtimes).join(", ") },
         machine: Some(hello.machine.clone()),
         adapter: runner.adapter.clone(),
         phone: device.phone(),
@@ -111,6 +114,9 @@ fn measured_arm(arm: &Arm, dropped: u32, cores: usize, conditions: &[Finding]) -
     let Arm { planned, prepared, .. } = arm;
     let (ran, threads, in_player) = (arm.error.is_none(), planned.options.threads, planned.backend.is_in_player());
     let mut outcome = Outcome { error: arm.error.clone(), ..arm.outcome.clone() };
+    if !ran && outcome.verdict != Verdict::Failed {
+        outcome = Outcome { error: outcome.error, ..Outcome::new(&outcome.name, Verdict::Failed) };
+    }
     outcome.findings.extend(prepared.caveats.iter().cloned());
     outcome
         .findings
@@ -121,6 +127,7 @@ fn measured_arm(arm: &Arm, dropped: u32, cores: usize, conditions: &[Finding]) -
         outcome,
         variant: planned.variant.clone(),
         backend: planned.backend.name.into(),
+        runtime: arm.runtime.clone(),
         dispatch: prepared.program.dispatch().cloned(),
         options: (!in_player).then(|| planned.options.clone()),
         sources: planned.files().map(|named| named.written.clone()).collect(),

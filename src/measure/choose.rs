@@ -52,7 +52,8 @@ impl<'a> Contest<'a> {
     pub(crate) fn contenders(&self, has_frames: bool) -> Vec<Contender> {
         let contender = |(index, arm): (usize, &Arm)| {
             let score = self.score(index);
-            let fault = Condition::fault(&arm.outcome, &self.runner.arms[0].outcome);
+            let fault = arm.error.as_ref().map(|_| Condition::unmet(choice::FAILED));
+            let fault = fault.or_else(|| Condition::fault(&arm.outcome, &self.runner.arms[0].outcome));
             let fault = fault
                 .or_else(|| (index > 0 && arm.accuracy.spoiled.is_some()).then(|| Condition::unmet(NOT_COMPARABLE)));
             let mut conditions = fault.map_or_else(|| self.conditions(index, has_frames), |fault| vec![fault]);

@@ -1,5 +1,6 @@
 //! From a plan's model to a comparison: reads the variants' files, opens the task, and wires the arms.
 
+use crate::analysis::Finding;
 use crate::wire::Program;
 use anyhow::Result;
 use indexmap::IndexSet;
@@ -40,7 +41,12 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
     }
     let mut variants = Vec::new();
     for arm in &model.arms {
-        variants.push(VariantFiles::read(model, arm, store, progress)?);
+        let files = VariantFiles::read(model, arm, protocol.step_timeout, store, progress)?;
+        let baseline = variants.first().and_then(|files: &Result<VariantFiles, _>| files.as_ref().ok());
+        let baseline = baseline.map(|files| (&model.arms[0], &files.files[0].signature));
+        variants.push(files.and_then(|mut files| {
+            files.align(arm, baseline).map(|()| files).map_err(|error| format!("{error:#}").into())
+        }));
         progress.check()?;
     }
     let Some(Ok(baseline)) = variants.first() else {
@@ -63,7 +69,12 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
         let wired = files.as_ref().map_err(Clone::clone).and_then(|files| {
             let wiring = comparison.task.wire(&files.signatures(arm), baseline, &tensors);
             let wiring = wiring.map_err(|error| format!("{error:#}"))?;
+            let converts =
+                !files.conversions.is_empty() && (wiring.program != Program::Single || arm.backend.is_in_player());
             let refusal = runtime.refusal(arm.backend, arm.quantize, &wiring.program);
+            let refusal = refusal.or(converts.then(|| {
+                "its ports are quantized or in another layout, which a loop or a player cannot convert".into()
+            }));
             refusal.map_or_else(|| Ok(wired(&comparison, arm, files, wiring, store)), |why| Err(why.into()))
         });
         *prepared = wired.unwrap_or_else(|error| PreparedArm { error: Some(error), ..PreparedArm::new(arm) });
@@ -87,6 +98,7 @@ fn wired(comparison: &Comparison, arm: &Arm, variant: &VariantFiles, wiring: Wir
         built_in: arm.backend.is_in_player().then(|| built_in::name(&comparison.model, arm)),
         dims: if fixes_dims { comparison.steady_dims(&file.signature.inputs, &feeds) } else { Default::default() },
         feeds,
+        conversions: variant.conversions.clone(),
         outputs,
     };
     PreparedArm {
@@ -98,7 +110,11 @@ fn wired(comparison: &Comparison, arm: &Arm, variant: &VariantFiles, wiring: Wir
         source_hash: variant.source_hash.clone(),
         calibration: variant.calibrated.as_ref().map(|used| used.record.clone()),
         commits: Vec::from_iter(arm.files().filter_map(|named| store.commit(&named.source)).collect::<IndexSet<_>>()),
-        caveats: wiring.caveats,
+        caveats: wiring
+            .caveats
+            .into_iter()
+            .chain(variant.files[0].note.clone().map(|text| Finding::RuntimeNote { text }))
+            .collect(),
         ..PreparedArm::new(arm)
     }
 }

@@ -150,6 +150,11 @@ impl<'a> Runner<'a> {
     /// The same, but the baseline may fail like any arm.
     pub(crate) fn attempt(&mut self, steps: &[Step]) -> Result<Answers> {
         let (answers, failure) = self.launch(self.job_arms(), steps)?;
+        for (index, step) in steps.iter().enumerate() {
+            if let Some((arm, runtime)) = step.arm().zip(answers.runtime(index)) {
+                self.arms[arm].runtime = Some(runtime);
+            }
+        }
         if let Some(message) = failure {
             let step = &steps[answers.done];
             let arm = step.arm().with_context(|| format!("the agent failed: {message}"))?;

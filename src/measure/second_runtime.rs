@@ -35,7 +35,7 @@ impl Device for Here {
 
     fn run(&mut self, job: Job, _: Duration) -> Result<Launch> {
         self.emit(Record::Hello(Hello { tick_ns: 1, available_bytes: 1 << 40, ..Hello::default() }))?;
-        follow(&job, &mut Runtimes::open(&job)?, &Monotonic::default(), self)?;
+        follow(&job, &mut Runtimes::open(&job, std::path::Path::new("."))?, &Monotonic::default(), self)?;
         Ok(Launch { records: std::mem::take(&mut self.records), ending: Ending::Finished, log: String::new() })
     }
 
@@ -77,7 +77,8 @@ fn compare(keys: &str, formulas: [&str; 2], add_inputs: impl Fn(&Path)) -> Value
         "backends = ['toy']\nprotocol.time_limit = '1s'\n[models.m]\n{keys}\nbaseline = 'a'\n\
          variants = {{ a = 'a.toy', b = 'b.toy' }}"
     );
-    let (plan, progress) = (Plan::parse(&text, "plan.toml", folder.path()).unwrap(), Progress::silent());
+    let (plan, progress) =
+        (Plan::parse(&text, "plan.toml", folder.path(), "plugins".as_ref()).unwrap(), Progress::silent());
     let prepared = prepare(&plan.models[0], &plan.protocol, 1, &Store::new(progress.clone()).unwrap(), &progress);
     let comparison = prepared.unwrap().comparison.ok().unwrap();
     let ended = measure_by(&Monotonic::default(), &comparison, &mut Here::default(), &Provenance::default());

@@ -1,9 +1,12 @@
 //! A variant's files: fetched, checked, quantized where the plan says so, sized and hashed.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
+use super::answers::failure;
 use super::calibration::{self, Calibrated};
 use super::quantizing;
 use crate::assets::Store;
@@ -11,10 +14,12 @@ use crate::data::Named;
 use crate::onnx::Quantized;
 use crate::plan::{Arm, Calibration, Model};
 use crate::progress::Progress;
+use crate::runtime::ports::{self, Hint};
 use crate::runtime::{self, FileRequest, ModelFile, Stamp};
+use crate::signature::Signature;
 use crate::task::wiring::Signatures;
 use crate::text::Redactable;
-use crate::wire::Hash;
+use crate::wire::{Conversion, Hash};
 
 pub(crate) struct VariantFiles {
     /// In the order of [`Arm::files`].
@@ -24,6 +29,8 @@ pub(crate) struct VariantFiles {
     /// What became of each copy's weights.
     pub quantized: Vec<Quantized>,
     pub calibrated: Option<Calibrated>,
+    /// For the ports of the first file.
+    pub conversions: BTreeMap<String, Conversion>,
 }
 
 impl VariantFiles {
@@ -32,6 +39,7 @@ impl VariantFiles {
     pub(crate) fn read(
         model: &Model,
         arm: &Arm,
+        timeout: Duration,
         store: &Store,
         progress: &Progress,
     ) -> Result<Result<Self, Redactable>> {
@@ -39,12 +47,23 @@ impl VariantFiles {
         let (mut files, mut paths) = (Vec::new(), Vec::new());
         for Named { written, source, place } in arm.files() {
             let path = store.fetch(source).map_err(|error| place.blame(error))?;
-            let request = FileRequest { written, source, path: &path, kernel };
+            let request = FileRequest {
+                written,
+                source,
+                path: &path,
+                kernel,
+                options: &arm.options,
+                wanted: &arm.wanted,
+                timeout,
+                progress,
+            };
             files.push(runtime.read(&request, store).map_err(|error| place.blame(error))?);
             paths.push(path);
         }
         let originals = match all_of(files, &paths, arm) {
-            Ok(files) => Self { files, source_hash: None, quantized: Vec::new(), calibrated: None },
+            Ok(files) => {
+                Self { files, source_hash: None, quantized: Vec::new(), calibrated: None, conversions: BTreeMap::new() }
+            }
             Err(error) => return Ok(Err(error)),
         };
         let Some(to) = arm.quantize else { return Ok(Ok(originals)) };
@@ -63,8 +82,23 @@ impl VariantFiles {
             });
             warnings.for_each(|warning| progress.warn(format!("{}: {warning}", arm.name())));
             let source_hash = Some(Hash::combine(originals.files.iter().map(|file| &file.hash)));
-            Self { files, source_hash, quantized, calibrated }
+            Self { files, source_hash, quantized, calibrated, conversions: BTreeMap::new() }
         }))
+    }
+
+    /// Presents its ports as the `baseline` has them. The baseline itself gets `None`.
+    pub(crate) fn align(&mut self, arm: &Arm, baseline: Option<(&Arm, &Signature)>) -> Result<()> {
+        let hint = |arm: &Arm| Hint { stated: arm.layout, usual: runtime::of(arm.backend).usual_layout() };
+        let file = &mut self.files[0];
+        if file.is_like_baseline {
+            file.signature = baseline
+                .context("the baseline's plugin needs a `command`, to read its file on this machine")?
+                .1
+                .clone();
+        }
+        let ports = baseline.map_or([&[][..]; 2], |(_, signature)| [&signature.inputs, &signature.outputs]);
+        self.conversions = ports::align(file, hint(arm), ports, hint(baseline.map_or(arm, |(arm, _)| arm)))?;
+        Ok(())
     }
 
     pub(crate) fn signatures(&self, arm: &Arm) -> Signatures<'_> {
@@ -81,7 +115,7 @@ impl VariantFiles {
 /// What came of each of an arm's files, or the first error.
 fn all_of<T>(results: Vec<Result<T>>, paths: &[PathBuf], arm: &Arm) -> Result<Vec<T>, Redactable> {
     let each = results.into_iter().zip(paths).zip(arm.files());
-    each.map(|((result, path), named)| result.map_err(|error| as_written(&format!("{error:#}").into(), path, named)))
+    each.map(|((result, path), named)| result.map_err(|error| as_written(&failure(format!("{error:#}")), path, named)))
         .collect()
 }
 

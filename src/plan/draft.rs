@@ -61,8 +61,8 @@ impl Draft {
     }
 
     /// The plan, through the same checks as a file. Its errors and places show no line.
-    pub fn resolve(&self) -> Result<Plan> {
-        resolve::resolve(&self.write(|file| Ok(file.to_owned()))?, None, Path::new(""))
+    pub fn resolve(&self, plugins: &Path) -> Result<Plan> {
+        resolve::resolve(&self.write(|file| Ok(file.to_owned()))?, None, [Path::new(""), plugins])
     }
 
     /// How a plan in `plan_folder` names a file that was typed in the current folder.

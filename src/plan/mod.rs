@@ -1,5 +1,6 @@
 //! Plans: from TOML as written to a checked plan with every default filled in.
 
+mod backends;
 mod budget;
 mod defaults;
 mod draft;

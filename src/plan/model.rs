@@ -27,7 +27,7 @@ pub(crate) fn resolve(
     check_backends(task, &shared.backends, &place)?;
     let mut arms =
         variants::arms(written.variants.unwrap_or_default(), task, &place.key("variants"), shared, defaults)?;
-    let baseline = baseline(written.baseline, &arms, &place, shared, defaults)?;
+    let baseline = baseline(written.baseline, &arms, &place, defaults)?;
     arms[..=baseline].rotate_right(1);
 
     let has_rival = arms.len() > 1 || shared.is_for_tuning;
@@ -108,14 +108,9 @@ fn check_backends(task: &Kind, backends: &[&Backend], model: &Place) -> Result<(
 }
 
 /// The position of the baseline among `arms`.
-fn baseline(
-    written: Option<String>,
-    arms: &[Arm],
-    model: &Place,
-    shared: &Shared,
-    defaults: &mut Defaults,
-) -> Result<usize> {
-    let variants: Vec<_> = arms.iter().step_by(shared.backends.len()).map(|arm| arm.variant.clone()).collect();
+fn baseline(written: Option<String>, arms: &[Arm], model: &Place, defaults: &mut Defaults) -> Result<usize> {
+    let mut variants: Vec<_> = arms.iter().map(|arm| arm.variant.clone()).collect();
+    variants.dedup();
     let place = model.key("baseline");
     // A key that is added at the end of a file lands in the table of variants.
     if let Some(stray) = arms.iter().find(|arm| arm.variant == "baseline" && variants.contains(&arm.file.written)) {

@@ -14,7 +14,7 @@ use crate::document::Place;
 use crate::onnx::Quantization;
 use crate::runtime::wgsl::keys::{DispatchKeys, KernelKeys};
 use crate::task::{Keys, Kind, Spec, kernel};
-use crate::wire::{Backend, Options};
+use crate::wire::{Backend, Layout, Options, Wanted};
 
 #[derive(Debug, Clone)]
 pub struct Plan {
@@ -175,6 +175,8 @@ pub struct Arm {
     pub keep: Vec<String>,
     pub calibration: Option<Calibration>,
     pub options: Options,
+    pub wanted: Wanted,
+    pub layout: Option<Layout>,
     /// Whether its threads are its own, and not the protocol's.
     pub sets_threads: bool,
     /// What a kernel's variant says, over what its model does.

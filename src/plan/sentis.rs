@@ -28,6 +28,7 @@ pub(crate) fn check(backends: &[&Backend], models: &[Model], top: &Place) -> Res
 arm.quantize.is_none_or(|to| to.is_weights_only()) && arm.keep.is_empty(),
 "Sentis imports no quantized operator, and quantizes all weights alike; use `weights-f16` or `weights-u8`, with no `keep`",
 )?;
+            arm.file.place.ensure(arm.backend.is_in_player(), "Sentis reads only ONNX files")?;
             let options = &arm.options;
             model.place.key("variants").key(&arm.variant).ensure(
                 options.threads == 1 && options.optimization == Optimization::default() && options.config.is_empty(),

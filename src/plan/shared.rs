@@ -15,6 +15,8 @@ pub(crate) type ByBackend = BTreeMap<String, BTreeMap<String, String>>;
 pub(crate) struct Shared<'a> {
     pub values: &'a Values<'a>,
     pub base: &'a Path,
+    /// The folder of the plugins' files.
+    pub plugins: &'a Path,
     pub backends: Vec<&'static Backend>,
     pub providers: ByBackend,
     pub threads: Numbers,

@@ -7,13 +7,13 @@ use indexmap::IndexMap;
 
 use super::defaults::Defaults;
 use super::shared::{Shared, check_name};
-use super::{Arm, providers, recipe, settings, written};
+use super::{Arm, backends, providers, recipe, settings, written};
 use crate::data::Named;
 use crate::document::{Place, Table, TextOr};
 use crate::runtime::wgsl::keys::{DispatchKeys, refuse_shader};
 use crate::task::Kind;
 use crate::text::unknown;
-use crate::wire::Options;
+use crate::wire::Wanted;
 
 /// All arms of a model are loaded at once.
 const MAX_ARMS: usize = 256;
@@ -23,7 +23,7 @@ const DISPATCH_KEYS: &[&str] = &["entry", "workgroups", "invocations"];
 
 type Written = IndexMap<String, written::Variant>;
 
-/// Variants × backends, in the order written.
+/// Each variant on each backend that reads its files, in the order written.
 pub(crate) fn arms(
     variants: IndexMap<String, TextOr<Table<written::Variant>>>,
     task: &Kind,
@@ -53,10 +53,11 @@ pub(crate) fn arms(
                 done.insert(name, arm);
             }
         }
-        let arm = &done[name.as_str()];
-        for backend in &shared.backends {
-            let provider = layers.iter().filter_map(|layer| layer.get(backend.name).cloned()).flatten().collect();
-            arms.push(Arm { backend, options: Options { provider, ..arm.options.clone() }, ..arm.clone() });
+        let lineage = Vec::from_iter(lineage(name, &variants, place)?.into_iter().map(|name| &variants[name]));
+        for mut arm in backends::arms(&done[name.as_str()], &lineage, &place.key(name), shared)? {
+            arm.options.provider =
+                layers.iter().filter_map(|layer| layer.get(arm.backend.name).cloned()).flatten().collect();
+            arms.push(arm);
         }
     }
     Ok(arms)
@@ -135,6 +136,8 @@ fn arm(
         keep,
         calibration,
         options,
+        wanted: Wanted::Usual,
+        layout: None,
         sets_threads: variant.threads.is_some() || parent.is_some_and(|parent| parent.sets_threads),
     })
 }
@@ -159,6 +162,6 @@ fn graphs(
         format!("a variant of the task `{}` is {{ encoder = \"FILE.onnx\", decoder = \"FILE.onnx\" }}", task.name),
     )?;
     place.ensure(path.is_none() || decoder.is_none(), "a variant has `path` or `decoder`, not both")?;
-    let missing = || place.error("`path` is missing: name the variant's ONNX file, or another variant as `from`");
+    let missing = || place.error("`path` is missing: name the variant's file, or another variant as `from`");
     Ok((path.or(decoder).ok_or_else(missing)?, encoder, with_past))
 }

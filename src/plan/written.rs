@@ -14,7 +14,7 @@ use crate::document::{NumberOrList, Table, TextOr, schema_for};
 use crate::onnx::Quantization;
 use crate::runtime::wgsl::keys::Axes;
 use crate::task::{KINDS, all_keys};
-use crate::wire::{Backend, Optimization, Residence};
+use crate::wire::{Backend, Layout, Optimization, Residence};
 
 /// Beyond this, an arm that takes half the time would be called equivalent.
 pub const MAX_MARGIN: f64 = 0.5;
@@ -32,8 +32,8 @@ pub(crate) const WARMUP: RangeInclusive<i64> = 5..=10_000;
 pub(crate) struct Plan {
     /// The question that the plan asks, shown in results and reports.
     pub title: Option<String>,
-    /// Every variant runs on each of these. Default: ["cpu"], or ["wgpu"] for kernels.
-    #[schemars(extend("items" = { "enum": Backend::names() }))]
+    /// Each variant runs on those of these that read its files. Default: the CPU of each file's own runtime.
+    #[schemars(extend("items" = { "anyOf": [{ "enum": Backend::names() }, { "pattern": "^plugin:" }] }))]
     pub backends: Option<Vec<String>>,
     /// The GPU for webgpu and wgpu: "high-performance" (the default), "low-power", or part of its name.
     pub adapter: Option<String>,
@@ -123,7 +123,7 @@ pub(crate) struct Log {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Variant {
-    /// The ONNX or WGSL file: a path relative to the plan, or hf:OWNER/REPO[@REVISION]/FILE.
+    /// The model's file: a path relative to the plan, or hf:OWNER/REPO[@REVISION]/FILE.
     pub path: Option<String>,
     /// For speech: the encoder's ONNX file.
     pub encoder: Option<String>,
@@ -145,11 +145,15 @@ pub(crate) struct Variant {
     /// Threads for this variant. Default: those of the protocol.
     #[schemars(with = "Option<i64>", range(min = *THREADS.start(), max = *THREADS.end()))]
     pub threads: Option<NumberOrList>,
+    /// A version of its runtime, such as "1.23.2", or the path of a library. Default: the pinned one.
+    pub runtime: Option<String>,
+    /// The order of its images' axes, where their shapes do not show it.
+    pub layout: Option<Layout>,
     /// How far ONNX Runtime rewrites the graph when it loads it. Default: "all".
     pub optimization: Option<Optimization>,
     /// Treat denormal numbers as zero, on x86 CPUs. Default: false.
     pub flush_denormals: Option<bool>,
-    /// ONNX Runtime's session config entries. True and false stand for "1" and "0".
+    /// ONNX Runtime's session config entries, LiteRT's `signature`, or a plugin's options.
     #[serde(default)]
     #[schemars(schema_with = "config_schema", skip_serializing)]
     pub config: toml::Table,

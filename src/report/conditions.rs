@@ -3,6 +3,7 @@
 use crate::analysis::intervals::USUAL_CONFIDENCE;
 use crate::ledger::{Environment, InputShape, InputsUsed, Loading, MeasuredArm, Measurement, ProtocolUsed};
 use crate::text::number::{count, exact_percent, percent};
+use crate::wire::backend::RuntimeId;
 use crate::wire::{Backend, Origin, Phone};
 
 /// Labels and raw texts, for whoever shows them to escape.
@@ -128,6 +129,7 @@ fn verdicts(protocol: &ProtocolUsed) -> String {
 
 fn arm(arm: &MeasuredArm) -> String {
     let mut parts = arm.sources.clone();
+    parts.extend(arm.runtime.iter().map(|runtime| format!("on {runtime}")));
     parts.extend(arm.commits.iter().map(|commit| format!("commit {commit:.12}")));
     parts.extend(arm.from.iter().map(|from| format!("from {from}")));
     parts.extend(arm.source_hash.iter().map(|hash| format!("source hash {}", hash.short())));
@@ -142,7 +144,8 @@ fn arm(arm: &MeasuredArm) -> String {
         parts.push(format!("{} in {x} × {y} × {z} workgroups", dispatch.entry));
     } else if let Some(options) = &arm.options {
         parts.push(count(options.threads, "thread", "threads"));
-        parts.push(format!("optimization {:?}", options.optimization).to_lowercase());
+        let is_onnx = Backend::named(&arm.backend).is_none_or(|backend| backend.runtime == RuntimeId::OnnxRuntime);
+        parts.extend(is_onnx.then(|| format!("optimization {:?}", options.optimization).to_lowercase()));
         parts.extend(options.kv_cache.map(|place| format!("cache on the {place}")));
         parts.extend(options.config.iter().chain(&options.provider).map(|(key, value)| format!("{key}={value}")));
     }

@@ -68,7 +68,7 @@ const COLUMNS: &[Column] = &[
     ("driver", |_, run, _| json!(run.environment.adapter.as_ref().map(|adapter| &adapter.driver))),
     ("phone", |_, run, _| json!(run.environment.phone.as_ref().map(|phone| &phone.model))),
     ("os", |_, run, _| json!(run.environment.machine.as_ref().map(|machine| &machine.os))),
-    ("runtime", |_, run, _| json!(run.environment.runtime)),
+    ("runtime", |_, run, arm| json!(arm.runtime.as_ref().unwrap_or(&run.environment.runtime))),
     ("benchctl", |_, run, _| json!(run.environment.benchctl)),
     ("commit", |_, run, _| json!(run.environment.commit)),
 ];

@@ -1,5 +1,7 @@
 //! A model file that has been checked, and how to tell that it is still the same.
 
+use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -7,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use crate::assets::Store;
 use crate::files;
 use crate::signature::Signature;
-use crate::wire::{Hash, Program};
+use crate::wire::{Hash, Program, Scale};
 
 /// A file as it was before it was read.
 #[derive(Clone, PartialEq)]
@@ -43,6 +45,12 @@ pub struct ModelFile {
     pub hash: Hash,
     /// What a pass is, where the file decides that and not the task.
     pub program: Option<Program>,
+    /// Of the ports that hold quantized values, which `signature` gives as floats.
+    pub scales: BTreeMap<String, Scale>,
+    /// Whether nothing on this machine can read it, so that it is taken to have the baseline's signature.
+    pub is_like_baseline: bool,
+    /// What its runtime wants the user to know about it.
+    pub note: Option<String>,
 }
 
 impl ModelFile {
@@ -50,6 +58,24 @@ impl ModelFile {
     pub(super) fn new(stamps: Vec<Stamp>, signature: Signature, store: &Store) -> Result<Self> {
         let hashes = stamps.iter().map(|stamp| store.hash(&stamp.path)).collect::<Result<Vec<_>>>()?;
         let path = std::path::absolute(&stamps.first().context("a model has no file")?.path)?;
-        Ok(Self { path, external: Vec::new(), signature, stamps, hash: Hash::combine(&hashes), program: None })
+        Ok(Self {
+            path,
+            external: Vec::new(),
+            signature,
+            stamps,
+            hash: Hash::combine(&hashes),
+            program: None,
+            scales: BTreeMap::new(),
+            is_like_baseline: false,
+            note: None,
+        })
     }
+}
+
+/// The caller names the file in the error.
+pub(super) fn read_whole(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    files::open_data(path)?.read_to_end(&mut bytes)?;
+    ensure!(!files::is_lfs_pointer(&bytes), files::LFS_POINTER);
+    Ok(bytes)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
@@ -11,7 +12,9 @@ use crate::assets::{Source, Store};
 use crate::document::Place;
 use crate::onnx::{Quantization, Quantized, RoundTrips};
 use crate::progress::Progress;
-use crate::wire::{Backend, Described, Hash, JobArm, JobGraph, Libraries, Options, Program, Tensors};
+use crate::wire::{
+    Backend, Described, Engine, Hash, JobArm, JobGraph, Layout, Libraries, Options, Program, Tensors, Wanted,
+};
 
 /// One file of an arm.
 pub struct FileRequest<'a> {
@@ -22,6 +25,11 @@ pub struct FileRequest<'a> {
     pub path: &'a Path,
     /// What the plan says of buffers and dispatch, which a shader's own text leaves open.
     pub kernel: &'a KernelKeys<'a>,
+    pub options: &'a Options,
+    pub wanted: &'a Wanted,
+    /// For a runtime that must start a program to read it.
+    pub timeout: Duration,
+    pub progress: &'a Progress,
 }
 
 /// How to quantize one file.
@@ -44,7 +52,22 @@ pub trait Runtime: Sync {
     fn read(&self, file: &FileRequest, store: &Store) -> Result<Result<ModelFile>>;
 
     /// The backend on which the host runs an arm, to check a device's outputs against.
-    fn reference(&self) -> &'static Backend;
+    fn reference(&self, backend: &'static Backend) -> &'static Backend;
+
+    /// What runs an arm on this machine, fetched if need be. `None` for the job's own libraries.
+    fn engine(&self, _: &Wanted, _: &Store) -> Result<Option<Engine>> {
+        Ok(None)
+    }
+
+    /// What its files mostly have.
+    fn usual_layout(&self) -> Layout {
+        Layout::Nchw
+    }
+
+    /// Refuses a variant's `runtime` that names a version which cannot be used.
+    fn check_version(&self, _: &str) -> Result<()> {
+        Ok(())
+    }
 
     /// Adds what the agent must load on this machine to run `backend`.
     fn add_libraries(&self, _: &Backend, _: &mut Libraries, _: &Store, _: &Progress) -> Result<()> {

@@ -1,8 +1,13 @@
 //! What the host knows of each runtime: its files, its options, its libraries and its tools for graphs.
 
 mod file;
+mod flatbuffer;
+pub(crate) mod formats;
 mod interface;
+pub(crate) mod litert;
 mod onnx;
+pub(crate) mod plugin;
+pub(crate) mod ports;
 mod sentis;
 #[cfg(test)]
 mod toy;
@@ -22,6 +27,8 @@ pub(crate) use onnx::quantizer::{QUANTIZER, install as install_quantizer, versio
 pub fn of(backend: &Backend) -> &'static dyn Runtime {
     match backend.runtime {
         RuntimeId::OnnxRuntime => &onnx::OnnxRuntime,
+        RuntimeId::LiteRt => &litert::LiteRt,
+        RuntimeId::Plugin => &plugin::Plugins,
         RuntimeId::Wgsl => &wgsl::Wgsl,
         RuntimeId::Sentis => &sentis::Sentis,
         #[cfg(test)]

@@ -18,7 +18,7 @@ impl Runtime for Sentis {
         Ok(file::read(file.source, file.path, store))
     }
 
-    fn reference(&self) -> &'static Backend {
+    fn reference(&self, _: &'static Backend) -> &'static Backend {
         &CPU
     }
 

@@ -34,7 +34,7 @@ impl Runtime for Toy {
         Ok(ModelFile::new(vec![Stamp::of(file.path)?], Signature { inputs, outputs, ..Signature::default() }, store))
     }
 
-    fn reference(&self) -> &'static Backend {
+    fn reference(&self, _: &'static Backend) -> &'static Backend {
         &TOY
     }
 }

@@ -148,8 +148,13 @@ impl Subject {
 
 /// The same arm on the backend with which the host checks it.
 pub(super) fn on_host(arm: &Arm) -> Arm {
-    let backend: &Backend = runtime::of(arm.backend).reference();
-    Arm { backend, options: Options { provider: Default::default(), ..arm.options.clone() }, ..arm.clone() }
+    let backend: &Backend = runtime::of(arm.backend).reference(arm.backend);
+    Arm {
+        backend,
+        wanted: arm.wanted.on_host(),
+        options: Options { provider: Default::default(), ..arm.options.clone() },
+        ..arm.clone()
+    }
 }
 
 fn baseline_failed(errors: &[Option<String>]) -> anyhow::Error {

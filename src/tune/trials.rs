@@ -49,7 +49,8 @@ impl<'a> Trials<'a> {
             return Ok(trial.clone());
         }
         let model = &self.subject.model;
-        let asked = format!("{:?}", (&model.require, &model.budget, model.confidence));
+        let required = Vec::from_iter(model.require.iter().map(|one| (&one.key, one.limit)));
+        let asked = format!("{:?}", (required, &model.budget, model.confidence));
         let trial = self.cached(&format!("trying {recipe}"), recipe, &asked)?;
         self.tried.push(trial.clone());
         Ok(trial)

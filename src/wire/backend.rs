@@ -1,11 +1,15 @@
 //! The backends, by the names that plans, jobs and entries give them.
 
 use std::fmt;
+use std::sync::{Mutex, PoisonError};
 
 /// What loads and runs a backend's models. The host and the agent each have a module for it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum RuntimeId {
     OnnxRuntime,
+    LiteRt,
+    /// Any program that speaks the protocol.
+    Plugin,
     /// WGSL compute shaders, through wgpu.
     Wgsl,
     /// Unity's, which the probe runs in place of the agent.
@@ -28,6 +32,8 @@ pub struct Backend {
     pub times_operators: bool,
     /// Whether it may crash on a free dimension, as XNNPACK in ONNX Runtime 1.29 does.
     pub needs_fixed_dims: bool,
+    /// Whether it may run wholly on the CPU without a word, so that an arm fails unless its profile can be had.
+    pub hides_fallback: bool,
     /// How to find the nodes that fell back to the CPU, where any can.
     pub placement: Option<Placement>,
 }
@@ -40,7 +46,10 @@ pub enum Placement {
     Order,
 }
 
-/// Every backend. The first is the default.
+/// Before a plugin's name, it makes the name of a backend.
+pub(crate) const PLUGIN: &str = "plugin:";
+
+/// Every backend but the plugins. The first is the default.
 static BACKENDS: &[&Backend] = &[
     &CPU,
     &WEBGPU,
@@ -59,6 +68,8 @@ static BACKENDS: &[&Backend] = &[
     &Backend { is_on_cpu: true, ..Backend::new("sentis-cpu", RuntimeId::Sentis) },
     &sentis_gpu("sentis-gpu-compute"),
     &SENTIS_PIXEL,
+    &LITERT_CPU,
+    &LITERT_GPU,
     #[cfg(test)]
     &TOY,
 ];
@@ -67,6 +78,13 @@ pub(crate) const CPU: Backend =
     Backend { is_on_cpu: true, times_operators: true, ..Backend::new("cpu", RuntimeId::OnnxRuntime) };
 pub(crate) const WEBGPU: Backend = Backend { has_adapter: true, ..provider("webgpu", Placement::Copies) };
 pub(crate) const WGPU: Backend = Backend { has_adapter: true, ..Backend::new("wgpu", RuntimeId::Wgsl) };
+pub(crate) const LITERT_CPU: Backend =
+    Backend { is_on_cpu: true, times_operators: true, ..Backend::new("litert-cpu", RuntimeId::LiteRt) };
+pub(crate) const LITERT_GPU: Backend = Backend {
+    hides_fallback: true,
+    placement: Some(Placement::Order),
+    ..Backend::new("litert-gpu", RuntimeId::LiteRt)
+};
 pub(crate) const SENTIS_PIXEL: Backend = sentis_gpu("sentis-gpu-pixel");
 #[cfg(test)]
 pub(crate) const TOY: Backend = Backend { is_on_cpu: true, ..Backend::new("toy", RuntimeId::Toy) };
@@ -89,6 +107,7 @@ impl Backend {
             has_adapter: false,
             times_operators: false,
             needs_fixed_dims: false,
+            hides_fallback: false,
             placement: None,
         }
     }
@@ -100,7 +119,21 @@ impl Backend {
 
     /// `None` for a name from a later release's entry, or from a log.
     pub fn named(name: &str) -> Option<&'static Self> {
+        if name.starts_with(PLUGIN) {
+            return Some(Self::of_plugin(name));
+        }
         BACKENDS.iter().copied().find(|backend| backend.name == name)
+    }
+
+    fn of_plugin(name: &str) -> &'static Self {
+        static MET: Mutex<Vec<&Backend>> = Mutex::new(Vec::new());
+        let mut met = MET.lock().unwrap_or_else(PoisonError::into_inner);
+        met.iter().copied().find(|backend| backend.name == name).unwrap_or_else(|| {
+            let backend =
+                Box::leak(Box::new(Self { is_on_cpu: true, ..Self::new(name.to_owned().leak(), RuntimeId::Plugin) }));
+            met.push(backend);
+            backend
+        })
     }
 
     pub fn names() -> Vec<&'static str> {

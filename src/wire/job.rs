@@ -1,11 +1,12 @@
 //! A job: the arms, and the steps that one launch of the agent follows in order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Hash, Options, Pace, Program};
+use super::{Conversion, Engine, Hash, Options, Pace, Program, Tensor, Tensors, Wanted};
 
 /// Read from a folder that also holds `in/`, its tensor files, and `out/`, where the agent leaves files.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -38,6 +39,12 @@ impl Job {
     pub(crate) const FILE: &str = "job.json";
     pub(crate) const INPUTS: &str = "in";
     pub(crate) const OUTPUTS: &str = "out";
+
+    /// The arms that its steps use.
+    pub(crate) fn used_arms(&mut self) -> impl Iterator<Item = &mut JobArm> {
+        let used: BTreeSet<usize> = self.steps.iter().filter_map(Step::arm).collect();
+        self.arms.iter_mut().enumerate().filter(move |(index, _)| used.contains(index)).map(|(_, arm)| arm)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -48,6 +55,11 @@ pub struct JobArm {
     pub graphs: Vec<JobGraph>,
     #[serde(default)]
     pub program: Program,
+    /// The device fills it in, from `wanted`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub engine: Option<Engine>,
+    #[serde(skip)]
+    pub wanted: Wanted,
 }
 
 /// One model file, and how it is wired to the job's tensors.
@@ -64,8 +76,21 @@ pub struct JobGraph {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub dims: BTreeMap<String, usize>,
     pub feeds: Vec<Feed>,
+    /// For the inputs and outputs that need one, by name. They are no part of a pass.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub conversions: BTreeMap<String, Conversion>,
     /// The outputs that a pass brings to the host, in the order in which they are dumped.
     pub outputs: Vec<String>,
+}
+
+impl JobGraph {
+    /// What the wiring gives to one input, out of the job's `tensors`.
+    pub(crate) fn fed(&self, input: &str, tensors: &Tensors) -> Result<Tensor> {
+        let feed = self.feeds.iter().find(|feed| feed.input == input);
+        let tensor = feed.and_then(|feed| tensors.get(&feed.tensor));
+        let tensor = tensor.with_context(|| format!("nothing feeds the input `{input}`"))?;
+        self.conversions.get(input).copied().unwrap_or_default().to_port(tensor)
+    }
 }
 
 /// Gives the graph's `input` the tensor of this name, converted to the input's own type.

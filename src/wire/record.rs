@@ -7,6 +7,9 @@ use super::{Adapter, Described, Hash, Machine, PacedPass, Phases, Probe, Profile
 
 const MARK: &str = "BENCHCTL/1 ";
 
+/// In the message of a failure, what follows this is a program's own output, which is not fit to publish.
+pub(crate) const AFTER_PRINTING: &str = " after printing: ";
+
 /// `step` is an index into the job's steps, and `file` names a file in its `out/`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "is", rename_all = "kebab-case")]
@@ -22,6 +25,9 @@ pub enum Record {
         ns: u64,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         adapter: Option<Adapter>,
+        /// The name and version of what loaded it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        runtime: Option<String>,
     },
     /// Each ordinary pass's nanoseconds, with a fenced pass soon after it. Empty where the backend hides its transfers.
     Phases {

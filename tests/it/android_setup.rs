@@ -1,6 +1,7 @@
 //! From an installed benchctl to a phone that is ready: the wheel, `setup android` and `doctor`.
 
 use std::io::{Cursor, Write};
+use std::path::Path;
 use std::process::Command;
 
 use zip::write::SimpleFileOptions;
@@ -9,13 +10,17 @@ use crate::android::two_adds;
 use crate::support::rig::{SERIALS, runtime, steer, with_rig};
 use crate::support::{QUICK, Ran, Scratch, built, python, with_hub};
 
-/// An Android package that holds this machine's ONNX Runtime under the name of `abi`.
-fn package(abi: &str) -> Vec<u8> {
+/// An Android package that holds one of this machine's libraries.
+pub(crate) fn package_of(library: &Path, name: &str) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     let stored = SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
-    zip.start_file(format!("jni/{abi}/libonnxruntime.so"), stored).unwrap();
-    zip.write_all(&std::fs::read(runtime()).unwrap()).unwrap();
+    zip.start_file(format!("jni/{name}"), stored).unwrap();
+    zip.write_all(&std::fs::read(library).unwrap()).unwrap();
     zip.finish().unwrap().into_inner()
+}
+
+fn package(abi: &str) -> Vec<u8> {
+    package_of(&runtime(), &format!("{abi}/libonnxruntime.so"))
 }
 
 /// Gives it a cache and a home of its own, and no Maven.

@@ -55,7 +55,8 @@ fn open(scratch: &Scratch, arms: &[Builder], image: &str) -> Result<Opened> {
         .collect::<Result<_>>()?;
     let text =
         format!("[models.m]\ntask = 'embedding'\ninputs = 'photos'\nimage = {image}\nvariants.a = 'onnx/m.onnx'");
-    let (plan, store) = (Plan::parse(&text, "plan.toml", scratch.root())?, Store::new(Progress::silent())?);
+    let (plan, store) =
+        (Plan::parse(&text, "plan.toml", scratch.root(), "plugins".as_ref())?, Store::new(Progress::silent())?);
     let (model, others) = (plan.models[0].spec(), graphs[1..].iter().map(|graph| &graph.signature).collect());
     let mut setup = Setup::new(&model, &graphs[0].signature, others, &store, 0);
     let files = setup.files(EXTENSIONS, "images")?;

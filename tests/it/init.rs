@@ -26,14 +26,14 @@ fn init_writes_a_plan_from_the_signature() {
     assert_eq!(scratch.read(".gitignore"), "/reports/runs/\n");
 
     let path = "bench-plans/my net.v2.toml";
-    let written = Plan::load(&scratch.path(path)).unwrap().models.remove(0);
+    let written = Plan::load(&scratch.path(path), "plugins".as_ref()).unwrap().models.remove(0);
     assert_eq!(file(&written.arms[0].file.source), model.canonicalize().unwrap());
     assert_eq!(format!("{:?}", written.dims), r#"{"batch": 1, "past_length": 0, "x\ny:1": 32}"#);
 
     let offered = ["inputs", "require", "int8", "two-threads"];
     let text =
         offered.iter().fold(scratch.read(path), |text, key| text.replace(&format!("# {key} ="), &format!("{key} =")));
-    let uncommented = Plan::load(&scratch.write(path, text)).unwrap().models.remove(0);
+    let uncommented = Plan::load(&scratch.write(path, text), "plugins".as_ref()).unwrap().models.remove(0);
     assert_eq!((uncommented.arms.len(), uncommented.require.len(), uncommented.inputs.len()), (3, 1, 1));
 }
 
@@ -63,7 +63,7 @@ fn the_starter_plan_comes_with_its_inputs() {
     let scratch = Scratch::new();
     let result = scratch.run(&["init", "--root", "w", "--json"]).exits(0).json();
     assert_eq!(result["next"], "benchctl run w/bench-plans/starter.toml --root w");
-    let model = Plan::load(result["plan"].as_str().unwrap().as_ref()).unwrap().models.remove(0);
+    let model = Plan::load(result["plan"].as_str().unwrap().as_ref(), "plugins".as_ref()).unwrap().models.remove(0);
     assert_eq!(model.arms.len(), 2);
     assert!(std::fs::read_to_string(file(&model.inputs[0].source)).unwrap().lines().count() > 3);
 }

@@ -45,7 +45,7 @@ variants.only = "m.onnx"
 "#;
 
 fn parse(text: &str) -> anyhow::Result<Plan> {
-    Plan::parse(text, "p.toml", Path::new("plans"))
+    Plan::parse(text, "p.toml", Path::new("plans"), "plugins".as_ref())
 }
 
 fn strings(items: &[&str]) -> Vec<String> {
@@ -241,14 +241,15 @@ fn limits_are_stated() {
         refused(&format!("title = {}{}", "[".repeat(depth), "]".repeat(depth)), "1:", words);
     }
     let big = Scratch::new();
-    let error = Plan::load(&big.write("big.toml", "#".repeat((1 << 20) + 1))).unwrap_err();
+    let error = Plan::load(&big.write("big.toml", "#".repeat((1 << 20) + 1)), "plugins".as_ref()).unwrap_err();
     assert!(error.to_string().contains("over 1 MiB"), "{error}");
 }
 
 #[test]
 fn every_way_of_saving_reads_the_same() {
     let scratch = Scratch::new();
-    let read = |bytes: Vec<u8>| format!("{:?}", Plan::load(&scratch.write("p.toml", bytes)).unwrap());
+    let read =
+        |bytes: Vec<u8>| format!("{:?}", Plan::load(&scratch.write("p.toml", bytes), "plugins".as_ref()).unwrap());
     let windows = format!("\u{feff}{}", FULL.replace('\n', "\r\n"));
     let clean = read(FULL.into());
     assert_eq!(read(windows.encode_utf16().flat_map(u16::to_le_bytes).collect()), clean);
@@ -298,10 +299,10 @@ dims = { "x:0" = 2 }
 q = "hf:o/r/q.onnx"
 "#;
     assert_eq!(draft.to_toml(Path::new("not/made")).unwrap(), expected);
-    let plan = draft.resolve().unwrap();
+    let plan = draft.resolve("plugins".as_ref()).unwrap();
     assert_eq!(plan.models[0].arms[0].file.source, Source::Path("./m/a b.onnx".into()));
     assert_eq!(plan.models[0].place.blame(anyhow!("x")).to_string(), "x");
-    let error = Draft { task: Some("tensor".into()), ..draft }.resolve().unwrap_err();
+    let error = Draft { task: Some("tensor".into()), ..draft }.resolve("plugins".as_ref()).unwrap_err();
     assert_eq!(error.to_string(), "unknown task `tensor`; did you mean `tensors`?");
 }
 

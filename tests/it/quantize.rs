@@ -216,7 +216,7 @@ fn a_plans_copy_is_cached_by_content_and_its_entry_says_where_it_came_from() {
 fn a_variant_takes_what_it_does_not_set_from_another() {
     let parse = |variants: &str| {
         let text = format!("[models.m]\nbaseline = 'a'\n[models.m.variants]\n{variants}");
-        Plan::parse(&text, "p.toml", Path::new(""))
+        Plan::parse(&text, "p.toml", Path::new(""), "plugins".as_ref())
     };
     let plan = parse(
         "c = { from = 'b', config = { y = 3 } }\n\

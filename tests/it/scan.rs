@@ -138,7 +138,7 @@ fn the_plan_for_a_language_is_a_valid_plan() {
         home.write("encoder.onnx", model.bytes());
         let plan = scan(&home, &["encoder.onnx", "--language", "de"], 0)["language"]["plan"].clone();
         assert!(plan.as_str().unwrap().contains(task));
-        Plan::load(&home.write("plan.toml", plan.as_str().unwrap())).unwrap();
+        Plan::load(&home.write("plan.toml", plan.as_str().unwrap()), "plugins".as_ref()).unwrap();
     }
 }
 
@@ -182,7 +182,7 @@ fn several_candidates_give_a_choice_and_the_plan_that_breaks_a_tie() {
     );
     assert_eq!(choice["measurement"], "benchctl compare m/small.onnx m/large.onnx");
     assert!(json["candidates"][2]["findings"][0]["repair"].as_str().unwrap().contains("small.onnx beside it"));
-    Plan::load(&home.path("plans/tie.toml")).unwrap();
+    Plan::load(&home.path("plans/tie.toml"), "plugins".as_ref()).unwrap();
     assert!(home.read("plans/tie.toml").contains("large = \"../m/large.onnx\""));
     home.run(&["scan", "m", "--budget", "40kB"])
         .exits(1)

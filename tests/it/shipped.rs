@@ -24,7 +24,7 @@ fn files(pattern: &str) -> Vec<PathBuf> {
 #[test]
 fn the_shipped_plans_are_valid_and_the_shipped_reports_are_those_of_the_ledger() {
     for plan in files("bench-plans/*.toml") {
-        Plan::load(&plan).unwrap();
+        Plan::load(&plan, "plugins".as_ref()).unwrap();
     }
     let scratch = Scratch::new();
     scratch.run(&["--root", ROOT, "ledger", "verify", &format!("{ROOT}/README.md")]).exits(0);
@@ -82,7 +82,7 @@ fn a_bare_farm_run_ignores_the_example_devices() {
 #[test]
 fn a_workspace_of_format_1_opens_whole() {
     for plan in files(&format!("{FROZEN}/bench-plans/*.toml")) {
-        Plan::load(&plan).unwrap();
+        Plan::load(&plan, "plugins".as_ref()).unwrap();
     }
     for device in files(&format!("{FROZEN}/devices/*.toml")) {
         DeviceFile::load(&device, &Store::new(Progress::silent()).unwrap()).unwrap();

@@ -14,7 +14,7 @@ fn parse(protocol: &str, dims: &str, options: &str) -> anyhow::Result<Plan> {
         "[protocol]\n{protocol}\n[models.m]\nbaseline = 'a'\ndims = {{ {dims} }}\n\
          [models.m.variants]\na = {{ path = 'a.onnx', threads = 3 }}\nb = {{ path = 'b.onnx', {options} }}"
     );
-    Plan::parse(&text, "p.toml", Path::new(""))
+    Plan::parse(&text, "p.toml", Path::new(""), "plugins".as_ref())
 }
 
 #[test]

@@ -1,8 +1,7 @@
-//! The ONNX Runtime backend. It holds all of the crate's `unsafe` code.
+//! The ONNX Runtime backend.
 #![allow(unsafe_code)]
 
 mod bound;
-mod denormals;
 mod error;
 mod events;
 mod profile;

@@ -8,11 +8,11 @@ use ort::session::{HasSelectedOutputs, OutputSelector, RunOptions, Session, Sess
 use ort::value::DynValue;
 
 use super::bound::{Bound, Cache, Named};
-use super::denormals::{CAN_FLUSH, Flushing};
 use super::error::plain;
 use super::profile::Trace;
 use super::providers::Providers;
 use super::values;
+use crate::agent::denormals::{CAN_FLUSH, Flushing};
 use crate::agent::session::{self, Meter};
 use crate::wire::{Backend, DType, FLUSH_DENORMALS, JobArm, JobGraph, Optimization, Residence};
 

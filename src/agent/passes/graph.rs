@@ -3,17 +3,17 @@
 use anyhow::{Context, Result};
 
 use crate::agent::session::{Input, Session, Value};
-use crate::wire::{DType, Feed, JobGraph, Tensor, Tensors};
+use crate::wire::{DType, JobGraph, Tensor, Tensors};
 
 pub(crate) struct Graph<S> {
     pub session: S,
-    feeds: Vec<Feed>,
+    wired: JobGraph,
     pub outputs: Vec<String>,
 }
 
 impl<S: Session> Graph<S> {
     pub(crate) fn new(session: S, wired: &JobGraph) -> Self {
-        Self { session, feeds: wired.feeds.clone(), outputs: wired.outputs.clone() }
+        Self { session, wired: wired.clone(), outputs: wired.outputs.clone() }
     }
 
     /// The names of its inputs, in the order in which a run takes them.
@@ -42,8 +42,6 @@ impl<S: Session> Graph<S> {
 
     /// The value that the job's wiring gives to one input.
     pub(crate) fn fed(&self, input: &str, tensors: &Tensors) -> Result<S::Value> {
-        let feed = self.feeds.iter().find(|feed| feed.input == input);
-        let tensor = feed.and_then(|feed| tensors.get(&feed.tensor));
-        self.value(input, tensor.with_context(|| format!("nothing feeds the input `{input}`"))?)
+        self.value(input, &self.wired.fed(input, tensors)?)
     }
 }

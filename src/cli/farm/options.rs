@@ -49,8 +49,8 @@ pub(crate) fn duration(text: &str) -> Result<Duration> {
 
 /// As entries name them. One broken plan becomes a gap, but with none that works there is no night.
 pub(crate) fn plan_names(plans: &[PathBuf], context: &Context) -> Result<Vec<String>> {
-    if let Some(Err(error)) = plans.first().map(|path| Plan::load(path))
-        && plans[1..].iter().all(|path| Plan::load(path).is_err())
+    if let Some(Err(error)) = plans.first().map(|path| Plan::load(path, &context.workspace.plugins()))
+        && plans[1..].iter().all(|path| Plan::load(path, &context.workspace.plugins()).is_err())
     {
         return Err(error);
     }

@@ -41,6 +41,13 @@ impl Aar {
         self.0.index_for_name(&format!("jni/{}/{name}", abi.name)).is_some()
     }
 
+    /// The names of its libraries that begin so.
+    pub(crate) fn libraries(&self, start: &str, abi: Abi) -> Vec<String> {
+        let folder = format!("jni/{}/", abi.name);
+        let names = self.0.file_names().filter_map(|name| Some(name.ok()?.strip_prefix(&folder)?.to_owned()));
+        names.filter(|name| name.starts_with(start) && name.ends_with(".so") && !name.contains(['/', '\\'])).collect()
+    }
+
     /// `entry` is a function that the library must have.
     pub(crate) fn library(&mut self, name: &str, entry: &str, abi: Abi) -> Result<Vec<u8>> {
         let path = format!("jni/{}/{name}", abi.name);

@@ -15,7 +15,7 @@ use crate::device::adb::quote;
 use crate::device::file::AppFile;
 use crate::device::follow::{COPY, Follow};
 use crate::device::{Device, Ending, Host, Launch};
-use crate::wire::{Hash, Job, Phone, Tensors};
+use crate::wire::{Hash, Job, Phone, Tensors, Wanted};
 
 /// The intent extra that names the job's folder.
 const JOB_EXTRA: &str = "benchctl_job";
@@ -150,6 +150,12 @@ impl Device for App {
     }
 
     fn run(&mut self, mut job: Job, step_timeout: Duration) -> Result<Launch> {
+        let other = job.used_arms().find(|arm| arm.wanted != Wanted::Usual).map(|arm| arm.name.clone());
+        ensure!(
+            other.is_none(),
+            "an app brings its own runtime, so it cannot run {} on another",
+            other.unwrap_or_default()
+        );
         if let Some(runtime) = self.file.runtime.clone() {
             job.libraries.runtime = Some(self.cache()?.put(&runtime, binaries::RUNTIME, &[])?.into());
         }

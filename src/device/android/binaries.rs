@@ -1,4 +1,4 @@
-//! The agent and the ONNX Runtime library for a phone: where they are, and how the runtime gets there.
+//! The agent and the runtimes for a phone: where they are, and how the runtimes get there.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 
 use super::aar::{Aar, Abi};
-use crate::assets::{Package, Store};
+use crate::assets::{Package, Store, litert};
 use crate::files;
 use crate::progress::Interrupted;
+use crate::runtime::litert::VERSION_FILE;
+use crate::wire::Hash;
 
 pub(crate) const AGENT: &str = "benchctl";
 pub(crate) const RUNTIME: &str = "libonnxruntime.so";
@@ -19,6 +21,14 @@ const PACKAGE: Package = Package {
     artifact: "onnxruntime-android",
     version: "1.32.0",
     sha256: "8e8dbb412ed4939675a157702f0c1e3621b436a645af7f7244536ac20bfad628",
+};
+
+pub(crate) const LITERT: &str = "libLiteRt.so";
+const LITERT_PACKAGE: Package = Package {
+    group: "com.google.ai.edge.litert",
+    artifact: "litert",
+    version: "2.3.2",
+    sha256: "4d1f26b47f89e501940cbfb6e165faf3e600a7213af02e9816d39a49614bf702",
 };
 
 /// The folders that come with the program: a release's archive has them beside it, and a wheel under `share/`.
@@ -55,42 +65,107 @@ pub(crate) fn installed_runtime(abi: Abi, store: &Store) -> Option<PathBuf> {
 
 /// Fetched and cached if need be.
 pub(crate) fn runtime(abi: Abi, store: &Store) -> Result<PathBuf> {
-    if let Some(path) = installed_runtime(abi, store) {
-        return Ok(path);
-    }
-    let folders: Vec<_> = bundled().into_iter().flat_map(|folder| [folder.with_file_name(""), folder]).collect();
-    let bytes = store.maven(&PACKAGE, &folders).map_err(|error| match error.is::<Interrupted>() {
-        true => error,
-        false => anyhow!(
-            "ONNX Runtime for Android is missing. Download {0}, of the Maven package {1}, and run \
-             `benchctl setup android --aar {0}`.\nWhy it was not found: {error:#}",
-            PACKAGE.file_name(),
-            PACKAGE.coordinates()
-        ),
-    })?;
-    keep(abi, &Aar::new(bytes)?.library(RUNTIME, ENTRY, abi)?, store)
+    installed_runtime(abi, store)
+        .map_or_else(|| keep(onnx_files(&mut fetch("ONNX Runtime", &PACKAGE, store)?, abi)?, abi, store), Ok)
 }
 
-/// Caches the runtime in the user's own archives, for `abis` or else for all that they have. On an error, nothing changes.
+/// The same for a version that a plan names.
+pub(crate) fn runtime_of_version(version: &str, abi: Abi, store: &Store) -> Result<PathBuf> {
+    let name = format!("{version}/{RUNTIME}");
+    if let Some(path) = first([cache(store)], &name, abi) {
+        return Ok(path);
+    }
+    let sha256 = if version == PACKAGE.version { PACKAGE.sha256 } else { "" };
+    let package = Package { version: version.to_owned().leak(), sha256, ..PACKAGE };
+    let bytes = store.maven(&package, &beside()).with_context(|| {
+        format!("{} is missing; set the variant's `runtime` to the path of its {RUNTIME}", package.coordinates())
+    })?;
+    keep(vec![(name, Aar::new(bytes)?.library(RUNTIME, ENTRY, abi)?)], abi, store)
+}
+
+pub(crate) fn installed_litert(abi: Abi, store: &Store) -> Option<PathBuf> {
+    first([cache(store)], &format!("litert/{LITERT}"), abi)
+}
+
+/// Fetched and cached if need be. Its accelerators lie beside it.
+pub(crate) fn litert(abi: Abi, store: &Store) -> Result<PathBuf> {
+    let fetched = || litert_files(&mut fetch("LiteRT", &LITERT_PACKAGE, store)?, &LITERT_PACKAGE.file_name(), abi);
+    installed_litert(abi, store).map_or_else(|| keep(fetched()?, abi, store), Ok)
+}
+
+fn beside() -> Vec<PathBuf> {
+    bundled().into_iter().flat_map(|folder| [folder.with_file_name(""), folder]).collect()
+}
+
+fn fetch(runtime: &str, package: &Package, store: &Store) -> Result<Aar> {
+    Aar::new(store.maven(package, &beside()).map_err(|error| match error.is::<Interrupted>() {
+        true => error,
+        false => anyhow!(
+            "{runtime} for Android is missing. Download {0}, of the Maven package {1}, and run \
+             `benchctl setup android --aar {0}`.\nWhy it was not found: {error:#}",
+            package.file_name(),
+            package.coordinates()
+        ),
+    })?)
+}
+
+/// Each by its path in an ABI's folder. The library to load comes last, so that it is never there without the others.
+type Files = Vec<(String, Vec<u8>)>;
+
+fn onnx_files(aar: &mut Aar, abi: Abi) -> Result<Files> {
+    Ok(vec![(RUNTIME.into(), aar.library(RUNTIME, ENTRY, abi)?)])
+}
+
+/// The version is the library's, by its hash, or else the one that the package's `name` gives.
+fn litert_files(aar: &mut Aar, name: &str, abi: Abi) -> Result<Files> {
+    let library = aar.library(LITERT, "LiteRtCreateCompiledModel", abi)?;
+    let known = [LITERT_PACKAGE.version].into_iter().chain(litert::VERSIONS);
+    let version = litert::version_of(&Hash::of(&library))
+        .or_else(|| known.into_iter().find(|version| name.ends_with(&format!("-{version}.aar"))));
+    let version = version.with_context(|| {
+        format!("it is a LiteRT of an unknown version, whose functions may differ; use {}", LITERT_PACKAGE.file_name())
+    })?;
+    let mut files = vec![(VERSION_FILE.to_owned(), version.into())];
+    for name in aar.libraries("libLiteRt", abi).into_iter().filter(|name| name != LITERT) {
+        files.push((name.clone(), aar.library(&name, "LiteRt", abi)?));
+    }
+    files.push((LITERT.into(), library));
+    Ok(files.into_iter().map(|(name, bytes)| (format!("litert/{name}"), bytes)).collect())
+}
+
+/// Caches the runtimes in the user's own archives, for `abis` or else for all that they have. On an error, nothing changes.
 pub(crate) fn install(archives: &[PathBuf], abis: &[Abi], store: &Store) -> Result<Vec<Abi>> {
-    let mut libraries = Vec::new();
+    let mut all = Vec::new();
     for path in archives {
         let mut read = || {
             let mut bytes = Vec::new();
             files::open_data(path)?.read_to_end(&mut bytes)?;
             let mut aar = Aar::new(bytes)?;
-            let held: Vec<Abi> = Abi::ALL.into_iter().filter(|&abi| aar.has(RUNTIME, abi)).collect();
-            let wanted = [abis, &held, &Abi::ALL].into_iter().find(|abis| !abis.is_empty()).unwrap_or_default();
-            wanted
-                .iter()
-                .try_for_each(|&abi| aar.library(RUNTIME, ENTRY, abi).map(|library| libraries.push((abi, library))))
+            let is_litert = Abi::ALL.into_iter().any(|abi| aar.has(LITERT, abi));
+            let held = Vec::from_iter(
+                Abi::ALL.into_iter().filter(|&abi| aar.has(if is_litert { LITERT } else { RUNTIME }, abi)),
+            );
+            for &abi in [abis, &held, &Abi::ALL].into_iter().find(|abis| !abis.is_empty()).unwrap_or_default() {
+                all.push((
+                    abi,
+                    if is_litert {
+                        litert_files(&mut aar, &path.to_string_lossy(), abi)?
+                    } else {
+                        onnx_files(&mut aar, abi)?
+                    },
+                ));
+            }
+            anyhow::Ok(())
         };
         read().with_context(|| format!("cannot use {}", path.display()))?;
     }
-    libraries.iter().map(|(abi, library)| keep(*abi, library, store).map(|_| *abi)).collect()
+    all.into_iter().map(|(abi, files)| keep(files, abi, store).map(|_| abi)).collect()
 }
 
-fn keep(abi: Abi, library: &[u8], store: &Store) -> Result<PathBuf> {
-    let path = cache(store).join(abi.name).join(RUNTIME);
-    files::replace(&path, library).map(|()| path)
+/// Gives the last file's path.
+fn keep(files: Files, abi: Abi, store: &Store) -> Result<PathBuf> {
+    files.into_iter().try_fold(PathBuf::new(), |_, (name, bytes)| {
+        let path = cache(store).join(abi.name).join(name);
+        files::replace(&path, &bytes).map(|()| path)
+    })
 }

@@ -79,10 +79,8 @@ impl Cache {
 
     /// Puts the job in `folder`, with the files of the arms that it runs. Gives each file's path there and here.
     pub(crate) fn put_job(&mut self, job: &mut Job, folder: &str) -> Result<Vec<(String, PathBuf)>> {
-        let used: HashSet<usize> = job.steps.iter().filter_map(|step| step.arm()).collect();
-        let arms = job.arms.iter_mut().enumerate().filter(|(index, _)| used.contains(index));
         let mut renamed = Vec::new();
-        for graph in arms.flat_map(|(_, arm)| &mut arm.graphs).filter(|graph| graph.built_in.is_none()) {
+        for graph in job.used_arms().flat_map(|arm| &mut arm.graphs).filter(|graph| graph.built_in.is_none()) {
             let remote = self.put(&graph.path, &remote_name(&graph.path), &graph.external)?;
             renamed.push((remote.clone(), std::mem::replace(&mut graph.path, remote.into())));
         }

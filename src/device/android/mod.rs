@@ -4,6 +4,7 @@ pub(crate) mod aar;
 pub(crate) mod app;
 pub(crate) mod binaries;
 mod cache;
+mod engines;
 pub mod health;
 mod heat;
 pub mod launch;
@@ -12,6 +13,7 @@ pub(crate) mod session;
 
 use crate::assets::Store;
 use crate::device::Batch;
+use crate::wire::backend::RuntimeId;
 use aar::Abi;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -24,7 +26,7 @@ use super::reader::Reader;
 use super::{Device, Ending, Host, Launch};
 use crate::agent;
 use crate::analysis::Finding;
-use crate::wire::{Hash, Job, Libraries, Phone, Pinned, Tensors};
+use crate::wire::{Backend, Engine, Hash, Job, Libraries, Phone, Pinned, Tensors, Wanted};
 use cache::Cache;
 use session::{HOME, Session, pull_checked};
 
@@ -34,6 +36,9 @@ pub struct Android {
     /// The shell's words that start the agent, up to its own arguments.
     agent: String,
     libraries: Libraries,
+    /// What has been pushed for the arms.
+    engines: Vec<((RuntimeId, Wanted), Option<Engine>)>,
+    store: Store,
 }
 
 impl Android {
@@ -63,7 +68,8 @@ impl Android {
         words.extend(file.env.iter().map(|(name, value)| quote(&format!("{name}={value}"))));
         words.extend(session.phone.pinned.iter().map(|pinned| taskset(&pinned.cores)));
         words.extend([program, agent::SUBCOMMAND.to_owned()]);
-        let mut android = Self { cache, session, agent: words.join(" "), libraries };
+        let mut android =
+            Self { cache, session, agent: words.join(" "), libraries, engines: Vec::new(), store: host.store.clone() };
         android.tidy()?;
         Ok(android)
     }
@@ -122,6 +128,16 @@ impl Device for Android {
 
     fn run(&mut self, mut job: Job, step_timeout: Duration) -> Result<Launch> {
         job.libraries = self.libraries.clone();
+        for arm in job.used_arms() {
+            let Some(key) = Backend::named(&arm.backend).map(|backend| (backend.runtime, arm.wanted.clone())) else {
+                continue;
+            };
+            if self.engines.iter().all(|(known, _)| *known != key) {
+                let (abi, adb) = (&self.session.phone.abi, &self.session.adb);
+                self.engines.push((key.clone(), engines::push(key.0, &key.1, abi, &mut self.cache, adb, &self.store)?));
+            }
+            arm.engine = self.engines.iter().find(|(known, _)| *known == key).and_then(|(_, engine)| engine.clone());
+        }
         let renamed = self.cache.put_job(&mut job, &format!("{HOME}/job"))?;
         let adb = &self.session.adb;
         let mut shell =

@@ -31,7 +31,7 @@ impl Checkout {
     pub(crate) fn read(workspace: &Workspace, name: &str) -> Result<Self> {
         let path = inside(workspace, name)?;
         let text = document::load(&path)?;
-        let plan = Plan::parse(&text, name, path.parent().unwrap_or(workspace.root()))?;
+        let plan = Plan::parse(&text, name, path.parent().unwrap_or(workspace.root()), &workspace.plugins())?;
         // Git gives each system its own line ends.
         Ok(Self { plan, text: Hash::of(text.replace("\r\n", "\n").as_bytes()) })
     }

@@ -95,6 +95,9 @@ pub struct MeasuredArm {
     pub variant: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub backend: String,
+    /// The name and version of what loaded it, as that reported them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runtime: Option<String>,
     /// For a kernel, what was dispatched.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dispatch: Option<Dispatch>,
@@ -168,6 +171,7 @@ impl MeasuredArm {
             sources,
             from,
             quantize,
+            runtime: None,
             keep: Vec::new(),
             calibration: None,
             quantizer: None,

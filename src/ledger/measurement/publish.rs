@@ -18,6 +18,7 @@ impl Measurement {
             *name = file_name(name);
         }
         copy.command = command(&self.command);
+        copy.environment.runtime = without_paths(&self.environment.runtime);
         copy.arms.iter_mut().for_each(|arm| arm.redact(root));
         for guess in copy.inputs.iter_mut().flat_map(|inputs| &mut inputs.guesses) {
             *guess = without_paths(guess);
@@ -30,6 +31,7 @@ impl MeasuredArm {
     fn redact(&mut self, root: &Path) {
         let findings = self.outcome.findings.iter_mut().flat_map(Finding::redactable);
         findings.chain(&mut self.outcome.error).for_each(|text| text.redact());
+        self.runtime = self.runtime.as_deref().map(without_paths);
         let paths = std::mem::take(&mut self.paths);
         for (at, source) in self.sources.iter_mut().enumerate().filter(|(_, source)| leads_out(source)) {
             let inside = || {

@@ -86,12 +86,14 @@ fn on_host(comparison: &Comparison, arm: usize, host: &Host) -> Result<Arc<First
     if let Some(outputs) = known.get(&arm) {
         return Ok(outputs.clone());
     }
-    let backend = runtime::of(comparison.arms[arm].planned.backend).reference();
+    let backend = comparison.arms[arm].planned.backend;
+    let backend = runtime::of(backend).reference(backend);
     let mut local = Target::Local.open(&[backend], host)?.device;
     let mut runner = Runner::new(comparison, local.as_mut(), &host.progress, None);
     let mut arms = runner.job_arms();
     arms[arm].backend = backend.name.into();
     arms[arm].options.provider.clear();
+    arms[arm].wanted = arms[arm].wanted.on_host();
     Ok(known.entry(arm).or_insert(Arc::new(dump(&mut runner, arms, arm, &[])?)).clone())
 }
 

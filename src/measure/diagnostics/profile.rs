@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::interface::Diagnostic;
 use crate::analysis::stats::median;
 use crate::analysis::{Fallback, Operators};
-use crate::measure::runner::Runner;
+use crate::measure::runner::{BaselineFailed, Runner};
 use crate::measure::timing::{Phase, Timing};
 use crate::onnx::RoundTrips;
 use crate::wire::backend::Placement;
@@ -42,6 +42,11 @@ impl Diagnostic for Profiling {
         let steps = [Step::Profile { arm, input: runner.stage(input)?, passes }];
         let answers = match runner.investigate(runner.job_arms(), &steps)? {
             Ok(answers) => answers,
+            Err(error) if backend.hides_fallback => {
+                runner.arms[arm].error =
+                    Some(error.map(|error| format!("nothing shows that it ran on the GPU: {error}")));
+                return if arm == 0 { Err(BaselineFailed.into()) } else { Ok(()) };
+            }
             Err(error) => {
                 runner.arms[arm].not_measured("profile", error);
                 return Ok(());

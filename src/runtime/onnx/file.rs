@@ -4,13 +4,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::ort_format;
 use crate::assets::{Source, Store};
 use crate::onnx::Graph;
-use crate::runtime::file::{ModelFile, Stamp};
+use crate::runtime::file::{ModelFile, Stamp, read_whole};
+use crate::runtime::formats;
 
 /// `path` is where `source` was fetched to.
 pub(crate) fn read(source: &Source, path: &Path, store: &Store) -> Result<ModelFile> {
     let mut stamps = vec![Stamp::of(path)?];
+    if formats::is_ort(path) {
+        let signature = read_whole(path).and_then(|bytes| ort_format::signature(&bytes));
+        return ModelFile::new(stamps, signature.with_context(|| format!("cannot read {}", path.display()))?, store);
+    }
     let graph = Graph::read(path)?;
     let external = fetch_external(&graph, source, store)?;
     graph.check_external(path)?;

@@ -2,6 +2,7 @@
 
 mod config;
 pub(super) mod file;
+mod ort_format;
 pub(super) mod quantized;
 pub(super) mod quantizer;
 mod slices;
@@ -23,7 +24,8 @@ use crate::onnx::{Graph, Quantized, RoundTrips, Whole, denormals, empty, recipe}
 use crate::progress::Progress;
 use crate::wire::backend::{CPU, WEBGPU};
 use crate::wire::{
-    Backend, DType, Described, FLUSH_DENORMALS, Feed, Hash, JobArm, JobGraph, Libraries, Options, Tensor, Tensors,
+    Backend, DType, Described, Engine, FLUSH_DENORMALS, Feed, Hash, JobArm, JobGraph, Libraries, Options, Tensor,
+    Tensors, Wanted,
 };
 pub use file::fetch_model;
 
@@ -34,7 +36,7 @@ impl Runtime for OnnxRuntime {
         Ok(file::read(file.source, file.path, store))
     }
 
-    fn reference(&self) -> &'static Backend {
+    fn reference(&self, _: &'static Backend) -> &'static Backend {
         &CPU
     }
 
@@ -47,6 +49,24 @@ impl Runtime for OnnxRuntime {
     ) -> Result<()> {
         libraries.runtime = Some(store.runtime()?);
         if *backend == WEBGPU { webgpu::add_library(libraries, store, progress) } else { Ok(()) }
+    }
+
+    fn engine(&self, wanted: &Wanted, store: &Store) -> Result<Option<Engine>> {
+        let path = match wanted {
+            Wanted::Version(version) => store.runtime_of_version(version)?,
+            Wanted::Library(path) => path.clone(),
+            _ => return Ok(None),
+        };
+        Ok(Some(Engine::Library { path, version: None }))
+    }
+
+    fn check_version(&self, version: &str) -> Result<()> {
+        let numbers = Vec::from_iter(version.split('.').filter_map(|number| number.parse::<u32>().ok()));
+        anyhow::ensure!(
+            numbers.len() == 3 && numbers[..] >= [1, 23][..],
+            "name a whole version of ONNX Runtime from 1.23 on, such as \"1.23.2\""
+        );
+        Ok(())
     }
 
     fn check_options(&self, options: &Options, variant: &Place, store: &Store) -> Result<()> {

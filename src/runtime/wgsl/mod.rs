@@ -30,7 +30,7 @@ impl Runtime for Wgsl {
         Ok(Ok(ModelFile { path, program: Some(Program::Kernel(kernel)), ..ModelFile::new(stamps, signature, store)? }))
     }
 
-    fn reference(&self) -> &'static Backend {
+    fn reference(&self, _: &'static Backend) -> &'static Backend {
         &WGPU
     }
 

@@ -61,7 +61,7 @@ impl Experiment {
         let variants: String = (0..arms).map(|arm| format!("v{arm} = '{arm}.onnx'\n")).collect();
         let text =
             format!("[protocol]\n{protocol}\n[models.m]\nbaseline = 'v0'\n{keys}\n[models.m.variants]\n{variants}");
-        Self { plan: Plan::parse(&text, "plan.toml", Path::new(".")).unwrap(), inputs: 1 }
+        Self { plan: Plan::parse(&text, "plan.toml", Path::new("."), "plugins".as_ref()).unwrap(), inputs: 1 }
     }
 
     fn run(&self, seed: u64, machine: Machine) -> Run {

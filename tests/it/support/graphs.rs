@@ -171,8 +171,9 @@ fn value_info(name: &str, dtype: DType, shape: &str) -> ValueInfoProto {
     ValueInfoProto { name: Some(name.into()), r#type: Some(kind.into()), ..Default::default() }
 }
 
-/// An `.npy` file of an f32 matrix.
-pub(crate) fn npy(values: &Tensor, [rows, columns]: [usize; 2]) -> Vec<u8> {
-    let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({rows}, {columns}), }}");
+/// An `.npy` file of f32 values.
+pub(crate) fn npy(values: &Tensor, shape: impl AsRef<[usize]>) -> Vec<u8> {
+    let sizes = Vec::from_iter(shape.as_ref().iter().map(usize::to_string)).join(", ");
+    let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({sizes}), }}");
     [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes(), values.bytes()].concat()
 }

@@ -16,6 +16,13 @@ pub(crate) const SILERO: Wheel = Wheel(
     "silero-vad==6.3 --hash=sha256:4ac390372ab796e13051684f3f61bb87e2ee49ed947626285f4d55a19e6a3b90",
     ANY,
 );
+/// Its models are for non-commercial use, so they are fetched and never kept here.
+pub(crate) const OPENWAKEWORD: Wheel = Wheel(
+    "openwakeword-0.5.1.whl",
+    "openwakeword==0.5.1 --hash=sha256:015467e49f08b0ef8efa433690ce70566abb72f7c36501a6fa893762b4ddc559",
+    ANY,
+);
+
 pub(crate) const ONNX: Wheel = Wheel(
     "onnx-1.19.1.whl",
     "onnx==1.19.1 --hash=sha256:1839af08ab4a909e4af936b8149c27f8c64b96138981024e251906e0539d8bf9",

@@ -4,6 +4,8 @@
 //! calling thread only once in a process, for whichever session is made first. Left so, one arm's
 //! setting would decide for all of them.
 
+#![allow(unsafe_code)]
+
 /// ONNX Runtime implements the setting for x86 alone, and elsewhere ignores it.
 pub(crate) const CAN_FLUSH: bool = cfg!(target_arch = "x86_64");
 
