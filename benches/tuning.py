@@ -35,7 +35,7 @@ Feed = dict[str, Any]
 
 def sentences() -> list[str]:
     """From Python's own manual."""
-    found = re.findall(r"(?<=\. )[A-Z][a-z ,']{40,160}\.", " ".join(" ".join(topics.values()).split()))
+    found = re.findall(r"(?<=\. )[A-Z][^.]{40,160}\.", " ".join(" ".join(topics.values()).split()))
     return random.Random(0).sample(sorted(set(found)), 2 * COUNT)
 
 
