@@ -16,6 +16,8 @@ pub struct Signature {
     pub probabilities: BTreeSet<String>,
     /// The outputs that depend on random numbers, and so differ from one pass to the next.
     pub random: BTreeSet<String>,
+    /// For a language model that takes tokens and keeps its own cache: each token's text, by its id.
+    pub vocabulary: Option<Vec<String>>,
 }
 
 /// One input or output.

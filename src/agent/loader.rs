@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::reference::Reference;
 use crate::wire::{Adapter, Described, JobArm, Phases, Profile, Tensors};
 
 /// One runtime, in the agent. One that runs graphs only has to make a `Session` of each, for `passes::start`.
@@ -104,6 +105,11 @@ pub trait Loaded {
 
     /// One pass that keeps its outputs.
     fn outputs(&mut self) -> Result<Tensors>;
+
+    /// The same for a decoder, with its logits' divergence from the baseline's.
+    fn scored(&mut self, _reference: &mut Reference) -> Result<Tensors> {
+        anyhow::bail!("this backend has no logits to score")
+    }
 }
 
 #[derive(Clone)]

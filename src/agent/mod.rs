@@ -14,6 +14,7 @@ mod ort;
 mod passes;
 mod pipe;
 pub(crate) mod plugin;
+mod reference;
 mod runtimes;
 mod session;
 mod steps;

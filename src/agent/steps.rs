@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use super::gpu::floors;
 use super::helpers::Helpers;
 use super::memory::Meter;
+use super::reference::Reference;
 use super::{Link, Loaded, Loader, Profiling, frames};
 use crate::clock::Clock;
 use crate::wire::{Burst, Hash, Job, Phases, Record, Step};
@@ -125,6 +126,13 @@ impl Follower<'_> {
                     }
                 }
                 Record::Outputs { step, file: self.link.store(&outputs.encode()?)?, ns: Some(ns) }
+            }
+            Step::Score { arm, ref input, ref reference, leads } => {
+                let loaded = fed(&mut self.slots, self.link, self.clock, arm, input)?;
+                let mut reference = Reference::open(&self.link.scratch().join(format!("{reference}.logits")), leads)?;
+                let (outputs, _) = stopwatch.time(self.link, || loaded.scored(&mut reference))?;
+                let ns = loaded.split().map(|split| (split.first + split.later).as_nanos() as u64);
+                Record::Outputs { step, file: self.link.store(&outputs.encode()?)?, ns }
             }
             Step::Memory => {
                 let (meter, first) = self.meter.get_or_insert_with(|| {

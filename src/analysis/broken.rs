@@ -32,7 +32,7 @@ impl Outcome {
         self.operators.iter_mut().for_each(|operators| operators.difference.clear());
         self.findings.retain(|finding| !finding.is_about_time());
         for check in self.requirements.iter_mut().filter(|check| check.key != PARITY_GATE) {
-            if check.holds || check.key == "time_max" {
+            if check.holds || check.is_on_time() {
                 *check = Check { decided: Some(true), ..Check::new(&check.key, check.limit, None, false) };
             }
         }

@@ -1,7 +1,9 @@
 //! Intervals for figures of accuracy. The unit is always the input: its tokens, words or boxes come in clusters.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
-use statrs::distribution::{Beta, ContinuousCDF, Gamma, Normal};
+use statrs::distribution::{Beta, ContinuousCDF, Gamma, Normal, StudentsT};
 
 pub(crate) const USUAL_CONFIDENCE: f64 = 0.95;
 /// No run scores more inputs, so advice to use more would be of no use.
@@ -21,7 +23,7 @@ impl Interval {
 }
 
 /// What the inputs show of a loss, which is better the smaller it is.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub enum Losses {
     /// Each input is right or wrong.
     Share { wrong: f64, inputs: f64 },
@@ -29,6 +31,10 @@ pub enum Losses {
     Paired { lost: f64, won: f64, inputs: f64 },
     /// A mean or a ratio of sums, less any `gain`.
     Sums { loss: Sum, gain: Option<Sum>, whole: f64, inputs: f64 },
+    /// A ratio of sums of either sign, with its standard error.
+    Student { mean: f64, error: f64, inputs: f64 },
+    /// A percentile of these values, with what is known of the share `above` it.
+    Tail { above: Box<Losses>, sorted: Arc<[f32]> },
     /// The outputs are the same to the bit.
     None,
 }
@@ -96,6 +102,18 @@ impl Losses {
         Self::Sums { loss: sum(1.0), gain: is_difference.then(|| sum(-1.0)), whole, inputs: count }
     }
 
+    /// For parts that are about normal, as the sums of a window's log-likelihoods are. One input shows no spread.
+    pub fn student(inputs: &[(f64, f64)]) -> Option<Self> {
+        let (count, whole) = (inputs.len() as f64, inputs.iter().map(|(_, whole)| whole).sum::<f64>());
+        let mean = inputs.iter().map(|(part, _)| part).sum::<f64>() / whole;
+        let squares: f64 = inputs.iter().map(|(part, whole)| (part - mean * whole).powi(2)).sum();
+        (count > 1.0).then(|| Self::Student {
+            mean,
+            error: (squares * count / (count - 1.0)).sqrt() / whole,
+            inputs: count,
+        })
+    }
+
     pub fn interval(&self, confidence: f64) -> Interval {
         self.with_more_inputs(1.0, confidence)
     }
@@ -106,6 +124,15 @@ impl Losses {
         let z = Normal::standard().inverse_cdf(1.0 - tail);
         match *self {
             Self::None => Interval { low: 0.0, high: 0.0 },
+            Self::Student { mean, error, inputs } => {
+                let student = StudentsT::new(0.0, 1.0, inputs * scale - 1.0);
+                let half = student.map_or(z, |student| student.inverse_cdf(1.0 - tail)) * error / scale.sqrt();
+                Interval { low: mean - half, high: mean + half }
+            }
+            Self::Tail { ref above, ref sorted } => {
+                let levels = above.with_more_inputs(scale, confidence).mirrored();
+                Interval { low: quantile(sorted, levels.low), high: quantile(sorted, levels.high) }
+            }
             Self::Share { wrong, inputs } => wilson(wrong / inputs, inputs * scale, z),
             Self::Paired { lost, won, inputs } => tango(lost * scale, won * scale, inputs * scale, z),
             Self::Sums { loss, gain, whole, .. } => {
@@ -138,7 +165,11 @@ impl Losses {
 
     /// About how many inputs like these would leave `limit` outside the interval.
     pub fn inputs_to_decide(&self, limit: f64, confidence: f64) -> Option<usize> {
-        let (Self::Share { inputs, .. } | Self::Paired { inputs, .. } | Self::Sums { inputs, .. }) = *self else {
+        let (Self::Share { inputs, .. }
+        | Self::Paired { inputs, .. }
+        | Self::Sums { inputs, .. }
+        | Self::Student { inputs, .. }) = *self
+        else {
             return None;
         };
         let decides = |count: f64| {
@@ -170,4 +201,11 @@ fn tango(lost: f64, won: f64, inputs: f64, z: f64) -> Interval {
     };
     let centre = (lost - won) / inputs;
     Interval { low: invert(|at| score(at) <= z, -1.0, centre), high: invert(|at| score(at) <= -z, centre, 1.0) }
+}
+
+/// Between neighbours it is linear, as in NumPy and llama.cpp.
+pub(super) fn quantile(sorted: &[f32], level: f64) -> f64 {
+    let place = level.clamp(0.0, 1.0) * (sorted.len() - 1) as f64;
+    let [low, high] = [place.floor(), place.ceil()].map(|at| f64::from(sorted[at as usize]));
+    low + (high - low) * place.fract()
 }

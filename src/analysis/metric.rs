@@ -2,10 +2,10 @@
 //! export all follow from its row here.
 
 use super::intervals::{Interval, Losses};
-use crate::text::number::{amount, percent, similarity};
+use crate::text::number::{amount, percent, significant, similarity};
 use Against::{Baseline, Nothing, Truth};
-use Fold::{All, Count, Least, Max, Mean, Min};
-use Scale::{Change, Distance, Errors, Length, Neutral};
+use Fold::{All, Count, Geometric, Least, Max, Mean, Min, P99};
+use Scale::{Change, Distance, Errors, Factor, Length, Neutral};
 
 #[derive(Debug)]
 pub struct Metric {
@@ -22,6 +22,10 @@ pub struct Metric {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Fold {
     Mean,
+    /// e to the power of the mean.
+    Geometric,
+    /// The 99th percentile of all the values that the inputs have.
+    P99,
     Min,
     Max,
     /// The least, as a whole number.
@@ -47,6 +51,8 @@ pub enum Scale {
     Neutral,
     /// What an arm loses against the baseline in another figure. It is negative for a gain.
     Change,
+    /// The same as a ratio: 1 for no loss.
+    Factor,
 }
 
 const SHARE: Scale = Scale::Score { least: 0.0 };
@@ -72,6 +78,7 @@ macro_rules! metrics {
 }
 
 metrics! {
+    KL_MEAN: "kl_mean", "mean KL divergence", amount, Mean, Distance, Baseline;
     WER: "wer", "word error rate", percent, Mean, Errors, Baseline;
     TOP1_AGREEMENT: "top1_agreement", "top-1 agreement", percent, Mean, SHARE, Baseline;
     DECISION_AGREEMENT: "decision_agreement", "decision agreement", percent, Mean, SHARE, Baseline;
@@ -85,6 +92,9 @@ metrics! {
     TOP5_AGREEMENT: "top5_agreement", "top-5 agreement", percent, Mean, SHARE, Baseline;
     EXACT_MATCH: "exact_match", "exact matches", percent, Mean, SHARE, Baseline;
     FIRST_DIVERGENCE: "first_divergence", "tokens before any divergence", amount, Least, Length, Baseline;
+    KL_P99: "kl_p99", "99th percentile of KL", amount, P99, Distance, Baseline;
+    PERPLEXITY_RATIO: "perplexity_ratio", "perplexity against the baseline's", factor, Geometric, Factor, Baseline;
+    PERPLEXITY: "perplexity", "perplexity", four_digits, Geometric, Distance, Nothing;
     MISSED: "missed", "missed boxes", amount, Count, Errors, Baseline;
     EXTRA: "extra", "extra boxes", amount, Count, Errors, Baseline;
     CHUNKS: "chunks", "chunks", amount, Count, Neutral, Nothing;
@@ -97,11 +107,19 @@ metrics! {
     WER_RISE: "wer_rise", "rise in word error rate", percent, Mean, Change, Truth;
 }
 
+fn factor(value: f64) -> String {
+    format!("{value:.3}×")
+}
+
+fn four_digits(value: f64) -> String {
+    significant(value, 4)
+}
+
 /// Each figure of the scale [`Change`], and the one that it is a change of.
 pub(crate) static CHANGES: [(&Metric, &Metric); 2] = [(TOP1_DROP, TOP1_TRUTH), (WER_RISE, WER_TRUTH)];
 
 /// The figures that move with every small change in an output.
-pub(crate) static SMOOTH: &[&Metric] = &[COSINE_MEAN];
+pub(crate) static SMOOTH: &[&Metric] = &[COSINE_MEAN, KL_MEAN];
 
 impl Metric {
     /// `None` for a name from a later release's entry.
@@ -115,13 +133,20 @@ impl Metric {
 
     /// A value as a loss, which is better the smaller it is.
     pub(crate) fn loss(&self, value: f64) -> f64 {
-        if self.is_higher_better() { 1.0 - value } else { value }
+        match self.fold {
+            Geometric => value.ln(),
+            _ if self.is_higher_better() => 1.0 - value,
+            _ => value,
+        }
     }
 
     pub(crate) fn interval(&self, losses: &Losses, confidence: f64) -> Interval {
         let interval = losses.interval(confidence);
         match self.scale {
             Scale::Score { least } => Interval { low: interval.mirrored().low.max(least), ..interval.mirrored() },
+            _ if self.fold == Geometric => {
+                Interval { low: interval.low.exp(), high: interval.high.exp().min(f64::MAX) }
+            }
             _ => interval,
         }
     }
@@ -129,10 +154,15 @@ impl Metric {
     /// What the baseline scores against itself, where that does not depend on the inputs.
     pub(crate) fn perfect(&self) -> Option<f64> {
         match (self.against, self.scale) {
-            (Baseline, Scale::Score { .. }) => Some(1.0),
+            (Baseline, Scale::Score { .. } | Factor) => Some(1.0),
             (Baseline, Errors | Distance) | (_, Change) => Some(0.0),
             _ => None,
         }
+    }
+
+    /// Whether enough inputs give it an interval. A lowest value, say, only grows worse with more inputs.
+    pub(crate) fn can_have_interval(&self) -> bool {
+        matches!(self.fold, Mean | Geometric | P99)
     }
 
     /// Whether it is shown in per cent.

@@ -20,6 +20,7 @@ mod outcome;
 pub mod require;
 mod shares;
 pub(crate) mod stats;
+mod tail;
 mod tally;
 pub(crate) mod timing;
 mod units;

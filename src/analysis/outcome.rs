@@ -124,6 +124,11 @@ impl Check {
         Self { key: key.into(), limit, value, holds, decided: Some(value.is_some()), inputs_needed: None }
     }
 
+    /// Whether it bounds a ratio of times.
+    pub(crate) fn is_on_time(&self) -> bool {
+        ["time_max", "first_token_max", "next_token_max"].contains(&&*self.key)
+    }
+
     /// The figure of accuracy that it bounds, if it bounds one.
     pub(crate) fn metric(&self) -> Option<&'static Metric> {
         Metric::named(&self.key).or_else(|| Metric::named(self.key.rsplit_once('_')?.0))

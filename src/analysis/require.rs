@@ -3,7 +3,7 @@
 use super::frames::{self, Mode};
 use super::intervals::{Interval, Losses};
 use super::metric::{Metric, Scale};
-use super::{Check, Finding, Outcome, Ratio};
+use super::{Check, Estimate, Finding, Outcome, Ratio};
 
 /// A bound on a figure, which binds every arm but the baseline.
 #[derive(Debug, Clone, PartialEq)]
@@ -18,12 +18,30 @@ pub struct Requirement {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Subject {
     Time,
+    FirstToken,
+    NextToken,
     Size,
     Memory,
     /// The worst frame of the frame-budget test. It also binds a baseline that is the only arm.
     FrameWorst,
     /// One of the task's figures of accuracy.
     Figure(&'static Metric),
+}
+
+impl Subject {
+    /// Whether it is a ratio of times, which is judged by its interval.
+    pub(crate) fn is_time(self) -> bool {
+        matches!(self, Self::Time | Self::FirstToken | Self::NextToken)
+    }
+
+    pub(crate) fn time(self, outcome: &Outcome) -> Option<Estimate> {
+        match self {
+            Self::Time => outcome.time,
+            Self::FirstToken => outcome.first_token,
+            Self::NextToken => outcome.next_token,
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,23 +52,24 @@ pub enum Bound {
 
 /// `modes` are those of the frame-budget test.
 pub fn check(requirement: &Requirement, outcome: &Outcome, modes: &[Mode]) -> Check {
+    let time = requirement.subject.time(outcome);
     let value = match requirement.subject {
         Subject::Time => {
             let total = outcome.findings.iter().find_map(|finding| match finding {
                 Finding::TotalDisagrees { total, .. } => Some(total.get()),
                 _ => None,
             });
-            outcome.time.and_then(|time| time.high).map(|high| high.get().max(total.unwrap_or(0.0)))
+            time.and_then(|time| time.high).map(|high| high.get().max(total.unwrap_or(0.0)))
         }
+        Subject::FirstToken | Subject::NextToken => time.and_then(|time| time.high).map(Ratio::get),
         Subject::Size => outcome.size_ratio.map(Ratio::get),
         Subject::Memory => outcome.memory_ratio.map(Ratio::get),
         Subject::FrameWorst => frames::worst(&outcome.frames, modes),
         Subject::Figure(metric) => outcome.accuracy.get(metric.name).and_then(|figure| figure.get()),
     };
     let mut check = judge(requirement, value);
-    if requirement.subject == Subject::Time {
-        check.decided =
-            Some(check.holds || outcome.time.and_then(|time| time.low).is_some_and(|low| low.get() > check.limit));
+    if requirement.subject.is_time() {
+        check.decided = Some(check.holds || time.and_then(|time| time.low).is_some_and(|low| low.get() > check.limit));
     }
     check
 }

@@ -1,12 +1,13 @@
 //! Keeps each input's scores, and folds them into figures of accuracy. No output is kept.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::intervals::Losses;
 use super::metric::{CHANGES, Fold, Metric, SMOOTH, Scale};
-use super::{Cell, Figure, Listing, Row};
+use super::{Cell, Figure, Listing, Row, tail};
 
 pub(crate) static SCORES: Listing = Listing { file: "scores.csv", columns: &["figure", "score"] };
 
@@ -31,6 +32,8 @@ impl Score {
 #[derive(Debug, Clone, Default)]
 pub struct Tally {
     figures: IndexMap<&'static Metric, Vec<Score>>,
+    /// For a percentile, all the values of each input.
+    values: IndexMap<&'static Metric, Vec<Arc<[f32]>>>,
     input: usize,
     blank: Option<Blank>,
     matches: Option<Matches>,
@@ -94,6 +97,13 @@ impl Tally {
     pub fn add_part(&mut self, metric: &'static Metric, part: f64, whole: f64) {
         let score = Score { input: self.input, part, whole };
         self.figures.entry(metric).or_default().extend((part != 0.0 || whole != 0.0).then_some(score));
+    }
+
+    /// Adds all of this input's values to a figure that is a percentile.
+    pub fn add_each(&mut self, metric: &'static Metric, values: &[f64]) {
+        let own = [values.iter().map(|&value| value as f32).collect()];
+        self.add(metric, tail::percentile(&own));
+        self.values.entry(metric).or_default().extend(own.into_iter().filter(|own| !own.is_empty()));
     }
 
     /// Notes, once for this input, that the baseline gave nothing to compare with.
@@ -166,7 +176,12 @@ impl Tally {
         let unknown = self.mostly_missed().unwrap_or_default().figures;
         self.figures.iter().map(move |(&metric, scores)| {
             let is_unknown = unknown.contains(&metric) || self.one_sided().is_some();
-            (metric, if is_unknown { Figure::Unknown } else { fold(metric.fold, scores) })
+            let figure = match self.values.get(metric) {
+                _ if is_unknown => Figure::Unknown,
+                Some(values) => tail::percentile(values).map_or(Figure::Unknown, Figure::number),
+                None => fold(metric.fold, scores),
+            };
+            (metric, figure)
         })
     }
 
@@ -195,11 +210,16 @@ impl Tally {
         Some(self.by_input(metric)?.into_iter().filter_map(against).collect())
     }
 
-    /// `None` for a figure that can have no interval: a lowest value, say, only grows worse with more inputs.
+    /// `None` for a figure that has no interval.
     pub(crate) fn losses(&self, metric: &'static Metric) -> Option<Losses> {
         let inputs: Vec<_> = self.by_input(metric)?.iter().map(|score| (score.loss(metric), score.whole)).collect();
-        let has_interval = metric.fold == Fold::Mean && inputs.iter().any(|(_, whole)| *whole > 0.0);
-        has_interval.then(|| Losses::of(&inputs, metric.is_share(), metric.scale == Scale::Change))
+        match metric.fold {
+            _ if inputs.iter().all(|(_, whole)| *whole <= 0.0) => None,
+            Fold::Mean => Some(Losses::of(&inputs, metric.is_share(), metric.scale == Scale::Change)),
+            Fold::Geometric => Losses::student(&inputs),
+            Fold::P99 => tail::losses(self.values.get(metric)?),
+            _ => None,
+        }
     }
 
     /// The same for this arm's loss less the `other`'s.
@@ -239,12 +259,13 @@ impl Tally {
     pub(crate) fn spread(&self, metric: &'static Metric) -> f64 {
         let scores = self.figures.get(metric).map_or(&[][..], Vec::as_slice);
         match metric.fold {
-            Fold::Mean => {
+            Fold::Mean | Fold::Geometric | Fold::P99 => {
                 let scores = self.by_input(metric).unwrap_or_default();
                 let (part, whole) =
                     scores.iter().fold((0.0, 0.0), |(part, whole), one| (part + one.part, whole + one.whole));
                 let squares: f64 = scores.iter().map(|one| (one.part - one.whole * part / whole).powi(2)).sum();
-                if whole > 0.0 { squares.sqrt() / whole } else { 0.0 }
+                let scale = if metric.fold == Fold::Geometric { (part / whole).exp() } else { 1.0 };
+                if whole > 0.0 { scale * squares.sqrt() / whole } else { 0.0 }
             }
             Fold::Min | Fold::Max => {
                 let mut losses = Vec::from_iter(scores.iter().map(|score| metric.loss(score.value())));
@@ -275,7 +296,9 @@ fn fold(fold: Fold, scores: &[Score]) -> Figure {
     match fold {
         Fold::Mean => Figure::number(total / weight),
         Fold::Min => Figure::number(low.value()),
-        Fold::Max => Figure::number(high.value()),
+        Fold::Geometric => Figure::number((total / weight).exp()),
+        // Only one input's percentile is folded.
+        Fold::Max | Fold::P99 => Figure::number(high.value()),
         Fold::Least => Figure::Count(low.value() as u64),
         Fold::Count => Figure::Count(total as u64),
         Fold::All => Figure::Flag(low.value() == 1.0),

@@ -82,6 +82,9 @@ pub struct Clock {
     pub first_answer: Option<Duration>,
     /// Bytes at the peak, and held between passes.
     pub memory: Option<(u64, u64)>,
+    /// Tokens a second: those of the prompt until the first new one, and the later ones.
+    pub prefill_rate: Option<f64>,
+    pub decode_rate: Option<f64>,
     /// The share of each budget that it uses.
     pub used: Vec<Option<f64>>,
 }

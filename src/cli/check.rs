@@ -45,7 +45,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
             Err(errors) => (errors.clone(), None),
         };
         let model = prepared.comparison.as_ref().map_or(model, |comparison| &comparison.model);
-        let count = inputs.map(|inputs| format!(", {} inputs", inputs.count)).unwrap_or_default();
+        let count = inputs.map(|inputs| format!(", {}", inputs.counted())).unwrap_or_default();
         lines.push(format!(
             "\n{}",
             wrap("", &plain(&format!("{}: task {}{count}, on {name}", model.label(), model.task.name)))

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::assets::Source;
-use crate::document::Place;
+use crate::document::{Place, TextOr};
 
 /// A file, with the words that named it and where they stand.
 #[derive(Debug, Clone)]
@@ -16,6 +16,18 @@ pub struct Named {
 }
 
 impl Named {
+    /// One name, or a list of them. `key` names them in a message.
+    pub(crate) fn all(written: TextOr<Vec<String>>, key: &str, place: Place, base: &Path) -> Result<Vec<Self>> {
+        match written {
+            TextOr::Text(text) => Ok(vec![Self::new(text, place, base)?]),
+            TextOr::Full(list) => {
+                place
+                    .ensure(!list.is_empty(), format!("`{key}` is an empty list; name a file, or leave the key out"))?;
+                list.into_iter().enumerate().map(|(index, text)| Self::new(text, place.item(index), base)).collect()
+            }
+        }
+    }
+
     /// `base` is the plan's folder.
     pub fn new(written: String, place: Place, base: &Path) -> Result<Self> {
         place.ensure(!written.trim().is_empty(), "a file's name is empty")?;

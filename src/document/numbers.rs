@@ -37,6 +37,7 @@ pub fn duration(value: &Value, key: &str, place: &Place) -> Result<Duration> {
 }
 
 /// One number, or a list of at least one.
+#[derive(Clone)]
 pub struct Numbers {
     pub values: Vec<usize>,
     pub is_list: bool,

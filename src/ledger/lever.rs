@@ -17,9 +17,8 @@ impl Lever {
     /// The baseline comes first, and stands for the state before the lever, and the other arms for the state after it.
     pub fn of<'a>(arms: impl Iterator<Item = &'a Outcome>) -> Self {
         let of_arm = |outcome: &Outcome| {
-            let fails = |is_time: bool| {
-                outcome.requirements.iter().any(|check| !check.holds && (check.key == "time_max") == is_time)
-            };
+            let fails =
+                |is_time: bool| outcome.requirements.iter().any(|check| !check.holds && check.is_on_time() == is_time);
             match outcome.verdict {
                 _ if fails(false) => Self::Reverted,
                 Verdict::Faster if !fails(true) => Self::Kept,

@@ -25,6 +25,20 @@ fn dump_steps(arm: usize, inputs: &[Hash]) -> Vec<Step> {
     std::iter::once(Step::Load { arm }).chain(dumps).collect()
 }
 
+/// Where the task asks for it, the arm's logits are held against those that the baseline gave for `originals`.
+fn score_steps(comparison: &Comparison, arm: usize, inputs: &[Hash], originals: &[Hash]) -> Vec<Step> {
+    if comparison.task.reference_bytes().is_none() {
+        return dump_steps(arm, inputs);
+    }
+    let score = |(input, original): (&Hash, &Hash)| Step::Score {
+        arm,
+        input: input.clone(),
+        reference: original.clone(),
+        leads: arm == 0,
+    };
+    std::iter::once(Step::Load { arm }).chain(inputs.iter().zip(originals).map(score)).collect()
+}
+
 /// Runs each arm on one input, so that each that cannot run gets its error.
 pub(crate) fn try_arms(runner: &mut Runner) -> Result<()> {
     runner.phase("running each arm once");
@@ -41,7 +55,7 @@ pub(crate) fn try_arms(runner: &mut Runner) -> Result<()> {
 
 /// What the baseline gives for the largest input, or 0 where there are too few inputs to need batches.
 fn output_bytes(runner: &mut Runner) -> Result<usize> {
-    if runner.comparison.inputs.count <= FEW_INPUTS {
+    if runner.comparison.total() <= FEW_INPUTS || runner.comparison.task.reference_bytes().is_some() {
         return Ok(0);
     }
     let input = [runner.stage_as(runner.comparison.largest, None)?];
@@ -56,14 +70,17 @@ pub(crate) fn score(runner: &mut Runner) -> Result<()> {
     }
     runner.phase("scoring accuracy");
     let comparison = runner.comparison;
-    let total = comparison.inputs.count;
-    let each = comparison.largest_bytes + output_bytes(runner)? * runner.arms.len();
+    let total = comparison.total();
+    let each = comparison.largest_bytes
+        + output_bytes(runner)? * runner.arms.len()
+        + comparison.task.reference_bytes().unwrap_or(0);
     let batch = (BATCH_BYTES / each.max(1)).clamp(1, BATCH_INPUTS);
     for start in (0..total).step_by(batch) {
         runner.progress.emit(Event::Count { done: start, total });
         let indices = start..total.min(start + batch);
-        let mut inputs = indices.clone().map(|index| runner.stage_as(index, None)).collect::<Result<Vec<_>>>()?;
-        let leader = runner.run(&dump_steps(0, &inputs))?;
+        let originals = indices.clone().map(|index| runner.stage_as(index, None)).collect::<Result<Vec<_>>>()?;
+        let leader = runner.run(&score_steps(comparison, 0, &originals, &originals))?;
+        let mut inputs = originals.clone();
         let given = match runner.comparison.task.forcing() {
             Forcing::Never => None,
             Forcing::InTiming => Some(Decode::LANGUAGE),
@@ -77,7 +94,7 @@ pub(crate) fn score(runner: &mut Runner) -> Result<()> {
         }
         let mut dumped = Vec::new();
         for &arm in &runner.live()[1..] {
-            let answers = runner.run(&dump_steps(arm, &inputs))?;
+            let answers = runner.run(&score_steps(comparison, arm, &inputs, &originals))?;
             dumped.extend(answers.is_whole().then_some((arm, answers)));
         }
         for (offset, index) in indices.enumerate() {
@@ -85,13 +102,14 @@ pub(crate) fn score(runner: &mut Runner) -> Result<()> {
             let baseline = runner.outputs(0, leader.file(offset + 1)?)?;
             runner.keep_tokens(index, &baseline);
             let own = &mut runner.arms[0].accuracy;
-            own.note_pass(&baseline, leader.dump_ns(offset + 1));
+            let is_timed = index < comparison.inputs.count;
+            own.note_pass(&baseline, is_timed.then(|| leader.dump_ns(offset + 1)));
             add_baseline(comparison, index, &baseline, own)?;
             let is_comparable = own.spoiled.is_none();
             for &(arm, ref answers) in &dumped {
                 let outputs = runner.outputs(arm, answers.file(offset + 1)?)?;
                 let score = &mut runner.arms[arm].accuracy;
-                score.note_pass(&outputs, answers.dump_ns(offset + 1));
+                score.note_pass(&outputs, is_timed.then(|| answers.dump_ns(offset + 1)));
                 score.may_differ |=
                     outputs != baseline || !outputs.0.iter().any(|(_, tensor)| tensor.dtype().is_float());
                 // A broken arm must be found whatever else is wrong with it or with the baseline.
@@ -106,6 +124,7 @@ pub(crate) fn score(runner: &mut Runner) -> Result<()> {
         runner.tidy()?;
     }
     let (expects_values, spoiled) = (runner.arms[0].accuracy.gave_values, runner.arms[0].accuracy.spoiled.clone());
+    runner.arms.iter_mut().for_each(|arm| comparison.task.finish(&mut arm.accuracy.tally));
     let baseline = runner.arms[0].accuracy.tally.clone();
     for score in runner.arms.iter_mut().map(|arm| &mut arm.accuracy) {
         score.tally.add_changes(&baseline);

@@ -118,7 +118,7 @@ pub(crate) struct Accuracy {
     pub spoiled: Option<Finding>,
     /// What else was seen in its outputs.
     pub findings: Vec<Finding>,
-    /// How long each input took here: one pass, not warmed and not interleaved.
+    /// How long each timed input took here: one pass, not warmed and not interleaved.
     pub pass_ns: Vec<u64>,
     /// Whether any of its outputs held anything.
     pub gave_values: bool,
@@ -133,9 +133,9 @@ impl Accuracy {
         Some(if self.may_differ || metric.perfect().is_none() { losses } else { Losses::None })
     }
 
-    pub(crate) fn note_pass(&mut self, outputs: &Tensors, ns: u64) {
+    pub(crate) fn note_pass(&mut self, outputs: &Tensors, ns: Option<u64>) {
         self.gave_values |= outputs.byte_len() > 0;
-        self.pass_ns.push(ns);
+        self.pass_ns.extend(ns);
     }
 
     pub(crate) fn note(&mut self, finding: Finding) {

@@ -20,7 +20,7 @@ use crate::plan::{Arm, Model, Protocol};
 use crate::progress::{Event, Progress};
 use crate::runtime::EmptyGraph;
 use crate::task::Task;
-use crate::text::Redactable;
+use crate::text::{Redactable, number};
 use crate::wire::{Hash, JobGraph, Program, Tensors};
 
 /// An arm's files, checked and wired.
@@ -113,6 +113,7 @@ impl Comparison {
         let count = task.count();
         let mut inputs = InputsUsed {
             count,
+            scored: (task.untimed() > 0).then(|| scored(&*task)),
             random: task.is_random(),
             hash: Hash::of(&[]),
             shapes: Vec::new(),
@@ -120,11 +121,15 @@ impl Comparison {
         };
         let (mut largest, mut largest_bytes) = (0, 0);
         let (mut shapes, mut shape_of) = (IndexSet::<Vec<Vec<usize>>>::new(), Vec::new());
-        for index in 0..count {
+        let total = count + task.untimed();
+        for index in 0..total {
             progress.check()?;
-            progress.emit(Event::Count { done: index, total: count });
+            progress.emit(Event::Count { done: index, total });
             let input = task.input(index).with_context(|| task.name(index))?;
             inputs.hash = Hash::combine([&inputs.hash, &Hash::of(&input.encode()?)]);
+            if index >= count {
+                continue;
+            }
             widen(&mut inputs.shapes, &input);
             shape_of.push(shapes.insert_full(input.0.iter().map(|(_, one)| one.shape().to_vec()).collect()).0);
             if input.byte_len() > largest_bytes {
@@ -154,6 +159,11 @@ impl Comparison {
             shape_of,
             order,
         })
+    }
+
+    /// How many inputs are scored.
+    pub(crate) fn total(&self) -> usize {
+        self.inputs.count + self.task.untimed()
     }
 
     /// The level of intervals on accuracy.
@@ -214,6 +224,12 @@ impl Comparison {
     pub(crate) fn input_of(&self, replicate: usize) -> usize {
         self.order[replicate % self.order.len()]
     }
+}
+
+/// Such as `5 prompts and 40 windows`.
+fn scored(task: &dyn Task) -> String {
+    let kinds = task.samples().into_iter().map(|(range, [one, several])| number::count(range.len(), one, several));
+    Vec::from_iter(kinds).join(" and ")
 }
 
 fn widen(shapes: &mut Vec<InputShape>, input: &Tensors) {

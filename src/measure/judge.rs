@@ -18,13 +18,17 @@ pub(crate) fn each_arm(runner: &mut Runner, timing: &Timing) {
     let evidence = Evidence { comparison, arms: &runner.arms, timing, hello: &runner.hello };
     let outcomes: Vec<_> = live.iter().map(|&arm| evidence.outcome(arm, &live)).collect();
     for (arm, outcome) in live.into_iter().zip(outcomes) {
-        let arm = &mut runner.arms[arm];
-        (arm.outcome, arm.clock) = (outcome, clock(arm));
+        runner.arms[arm].clock = clock(runner, &runner.arms[arm]);
+        runner.arms[arm].outcome = outcome;
     }
 }
 
-fn clock(arm: &Arm) -> Option<Clock> {
+fn clock(runner: &Runner, arm: &Arm) -> Option<Clock> {
+    let [prefill_rate, decode_rate] = [0, 1]
+        .map(|part| Some(runner.ns_a_token(arm, part)).filter(|all| !all.is_empty()).map(|all| 1e9 / median(all)));
     Some(Clock {
+        prefill_rate,
+        decode_rate,
         load: (!arm.loads.is_empty()).then(|| Duration::from_nanos(median(arm.loads.iter().copied()) as u64)),
         first_answer: Some(arm.solo.load + arm.solo.first_pass),
         memory: arm.memory().map(|peak| (peak, arm.solo.steady_memory)),

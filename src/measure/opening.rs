@@ -31,12 +31,11 @@ pub(super) fn open(
         let spec = model.spec();
         let mut setup = Setup::new(&spec, baseline, others.clone(), store, seed);
         let mut task = (model.task.open)(&mut setup)?;
-        if let Some(inputs) = model.only_inputs.clone() {
-            anyhow::ensure!(inputs.iter().all(|&input| input < task.count()), "the inputs changed during the run");
-            task = Box::new(Subset { task, inputs });
+        if let Some(inputs) = &model.only_inputs {
+            task = Box::new(Subset::new(task, inputs)?);
         }
         let Setup { defaults, guesses, warnings, .. } = setup;
-        Ok(Opened { model: model.clone(), task, defaults, guesses, warnings })
+        anyhow::Ok(Opened { model: model.clone(), task, defaults, guesses, warnings })
     };
     let opened = attempt(model).or_else(|error| {
         let mut opened = attempt(&as_guessed(model, baseline).ok_or(error)?)?;

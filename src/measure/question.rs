@@ -6,6 +6,7 @@ use super::timing::Timing;
 use super::{judge, requirements};
 use crate::analysis::Verdict;
 use crate::analysis::choice::{Contender, Goal, Standing};
+use crate::analysis::require::Requirement;
 
 /// Under `choose`, it also sends away the arms that have lost.
 pub(crate) fn is_answered(runner: &mut Runner, timing: &Timing) -> bool {
@@ -28,11 +29,14 @@ pub(crate) fn is_answered(runner: &mut Runner, timing: &Timing) -> bool {
         let outcome = &runner.arms[arm].outcome;
         let budgets = outcome.budget.iter().all(|check| check.decided || !check.key.is_duration());
         let Some(time) = outcome.time else { return budgets };
-        let Some((low, high)) = time.interval() else { return false };
-
+        let is_decided = |one: &Requirement| {
+            let interval = one.subject.time(outcome).map(|time| time.interval());
+            interval.is_none_or(|ends| ends.is_some_and(|(low, high)| high <= one.limit || low > one.limit))
+        };
         budgets
+            && time.interval().is_some()
             && (model.choose.is_some() || verdict(runner, arm, 0) != Verdict::Unresolved)
-            && model.time_max().is_none_or(|limit| high <= limit || low > limit)
+            && model.require.iter().all(is_decided)
             && protocol.precision.is_none_or(|precision| time.is_within(precision))
     };
     let is_ranked = || {

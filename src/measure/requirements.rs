@@ -38,7 +38,7 @@ pub(crate) fn check(runner: &mut Runner, timing: &Timing) {
 }
 
 fn is_skipped(requirement: &Requirement, comparison: &Comparison) -> bool {
-    comparison.protocol.only_accuracy && matches!(requirement.subject, Subject::Time | Subject::FrameWorst)
+    comparison.protocol.only_accuracy && (requirement.subject.is_time() || requirement.subject == Subject::FrameWorst)
 }
 
 /// The keys that are not judged, since nothing is timed.
@@ -52,17 +52,13 @@ pub(crate) fn skipped(comparison: &Comparison) -> Vec<String> {
 fn spent(runner: &Runner, timing: &Timing, arm: usize, resource: Resource) -> Option<(f64, f64)> {
     let arm = &runner.arms[arm];
     let ns = |bursts: &Bursts| bursts.typical().as_nanos() as f64;
-    let each_later_token = |(replicate, bursts): (usize, &Bursts)| {
-        let later = runner.tokens(runner.comparison.input_of(replicate))?.checked_sub(1).filter(|&count| count > 0)?;
-        Some(ns(&bursts.part(1)?) / later as f64)
-    };
     let values: Vec<f64> = match resource {
         Resource::Size => return Some(arm.bytes(&runner.hello) as f64).map(|bytes| (bytes, bytes)),
         Resource::Memory => return arm.memory().map(|bytes| (bytes as f64, bytes as f64)),
         Resource::Time => arm.bursts.iter().map(ns).collect(),
         Resource::Load => arm.loads.clone(),
         Resource::FirstToken => arm.bursts.iter().filter_map(|bursts| Some(ns(&bursts.part(0)?))).collect(),
-        Resource::NextToken => arm.bursts.iter().enumerate().filter_map(each_later_token).collect(),
+        Resource::NextToken => runner.ns_a_token(arm, 1),
     };
     timing.look(arm.bursts.len()).median(&values)
 }
@@ -70,16 +66,16 @@ fn spent(runner: &Runner, timing: &Timing, arm: usize, resource: Resource) -> Op
 fn judge(arm: &Arm, requirement: &Requirement, comparison: &Comparison) -> Check {
     let modes = comparison.protocol.frames.as_ref().map_or(&[][..], |frames| &frames.modes);
     let mut check = require::check(requirement, &arm.outcome, modes);
-    if let Subject::Figure(metric) = requirement.subject
-        && let Some(losses) = arm.accuracy.losses(metric)
-    {
-        require::weigh(
-            &mut check,
-            requirement,
-            &losses,
-            comparison.confidence(),
-            comparison.model.confidence.is_some(),
-        );
+    let (Subject::Figure(metric), is_strict) = (requirement.subject, comparison.model.confidence.is_some()) else {
+        return check;
+    };
+    match arm.accuracy.losses(metric) {
+        Some(losses) => require::weigh(&mut check, requirement, &losses, comparison.confidence(), is_strict),
+        // The inputs are too few for an interval.
+        None if metric.can_have_interval() && check.value.is_some() => {
+            (check.holds, check.decided) = (check.holds && !is_strict, Some(false));
+        }
+        None => {}
     }
     check
 }
@@ -87,7 +83,7 @@ fn judge(arm: &Arm, requirement: &Requirement, comparison: &Comparison) -> Check
 /// As a candidate, the baseline has ratios of 1, perfect agreement, and its own figures against the truth.
 pub(crate) fn of_baseline(baseline: &Arm, requirement: &Requirement, comparison: &Comparison) -> Check {
     let value = match requirement.subject {
-        Subject::Time | Subject::Size | Subject::Memory => Some(1.0),
+        Subject::Time | Subject::FirstToken | Subject::NextToken | Subject::Size | Subject::Memory => Some(1.0),
         Subject::Figure(metric) if metric.perfect().is_some() => metric.perfect(),
         Subject::Figure(metric) if !baseline.outcome.accuracy.contains_key(metric.name) => {
             let own = baseline.accuracy.tally.figures().find(|(own, _)| *own == metric);

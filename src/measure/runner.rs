@@ -46,7 +46,8 @@ pub(crate) struct Runner<'a> {
     staged: HashMap<(usize, Option<Hash>), Hash>,
     /// By input.
     baseline_tokens: HashMap<usize, Tensor>,
-    token_counts: HashMap<usize, usize>,
+    /// By input: the tokens of its prompt, unless an encoder comes first, and those that follow the first new one.
+    token_counts: HashMap<usize, [usize; 2]>,
 }
 
 impl<'a> Runner<'a> {
@@ -96,9 +97,14 @@ impl<'a> Runner<'a> {
         self.stage_as(input, self.baseline_tokens.get(&input).cloned())
     }
 
-    /// How many tokens a timed pass decodes for this input.
-    pub(crate) fn tokens(&self, input: usize) -> Option<usize> {
-        self.token_counts.get(&input).copied()
+    /// For each replicate, the nanoseconds that a token takes in one `part` of a decode loop: the prompt's, or the rest.
+    pub(crate) fn ns_a_token(&self, arm: &Arm, part: usize) -> Vec<f64> {
+        let each = arm.bursts.iter().enumerate().filter_map(|(replicate, bursts)| {
+            let count =
+                Some(self.token_counts.get(&self.comparison.input_of(replicate))?[part]).filter(|&count| count > 0)?;
+            Some(bursts.part(part)?.typical().as_nanos() as f64 / count as f64)
+        });
+        each.collect()
     }
 
     /// An input, with the tokens to follow if any.
@@ -110,6 +116,10 @@ impl<'a> Runner<'a> {
         self.progress.check()?;
         let task = &self.comparison.task;
         let mut tensors = task.input(input).with_context(|| task.name(input))?;
+        if let Some(prompt) = tensors.get(Decode::PROMPT).filter(|_| tensors.get(Decode::FEATURES).is_none()) {
+            self.token_counts.entry(input).or_default()[0] = prompt.values().len();
+        }
+        let follow = follow.filter(|_| tensors.get(Decode::FOLLOW).is_none());
         tensors.0.extend(follow.map(|tokens| (Decode::FOLLOW.to_owned(), tokens)));
         let hash = self.device.stage(&tensors)?;
         self.staged.insert(key, hash.clone());
@@ -119,7 +129,8 @@ impl<'a> Runner<'a> {
     /// Keeps the baseline's tokens for an input, for timed passes to follow.
     pub(crate) fn keep_tokens(&mut self, input: usize, outputs: &Tensors) {
         if self.comparison.task.forcing() != Forcing::Never {
-            self.token_counts.extend(outputs.get(Decode::LOGITS).map(|logits| (input, logits.values().len())));
+            self.token_counts.entry(input).or_default()[1] =
+                outputs.get(Decode::LOGITS).map_or(0, |logits| logits.values().len().saturating_sub(1));
             self.baseline_tokens.extend(outputs.get(Decode::TOKENS).map(|tokens| (input, tokens.clone())));
         }
     }

@@ -96,6 +96,10 @@ impl VariantFiles {
                 .1
                 .clone();
         }
+        anyhow::ensure!(
+            !file.is_like_baseline || file.signature.vocabulary.is_none(),
+            "its plugin needs a `command`, so that its vocabulary can be checked on this machine"
+        );
         let ports = baseline.map_or([&[][..]; 2], |(_, signature)| [&signature.inputs, &signature.outputs]);
         self.conversions = ports::align(file, hint(arm), ports, hint(baseline.map_or(arm, |(arm, _)| arm)))?;
         Ok(())

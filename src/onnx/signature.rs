@@ -24,6 +24,7 @@ pub(super) fn of(model: &ModelProto) -> Signature {
         metadata: metadata.collect(),
         probabilities: probabilities::outputs(graph),
         random: random::outputs(graph, &model.functions),
+        vocabulary: None,
     }
 }
 

@@ -15,14 +15,7 @@ pub(super) const RANDOM: &str = "random";
 
 /// Files, folders and globs. `key` names them in a message.
 pub(super) fn files(written: Option<TextOr<Vec<String>>>, key: &str, place: Place, base: &Path) -> Result<Vec<Named>> {
-    match written {
-        None => Ok(Vec::new()),
-        Some(TextOr::Text(text)) => Ok(vec![Named::new(text, place, base)?]),
-        Some(TextOr::Full(list)) => {
-            place.ensure(!list.is_empty(), format!("`{key}` is an empty list; name a file, or leave the key out"))?;
-            list.into_iter().enumerate().map(|(index, text)| Named::new(text, place.item(index), base)).collect()
-        }
-    }
+    written.map_or(Ok(Vec::new()), |written| Named::all(written, key, place, base))
 }
 
 /// A file or folder of that name is real evidence, and comes first.

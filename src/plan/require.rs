@@ -54,7 +54,9 @@ pub(crate) fn keys(task: &Kind) -> Vec<(String, Subject, Bound)> {
     let figures = task.metrics.iter().flat_map(|&metric| {
         [Bound::Min, Bound::Max].map(|bound| (key_for(metric.name, bound), Subject::Figure(metric), bound))
     });
-    figures.chain(RATIOS.map(|(name, subject)| (key_for(name, Bound::Max), subject, Bound::Max))).collect()
+    let tokens = [("first_token", Subject::FirstToken), ("next_token", Subject::NextToken)];
+    let ratios = RATIOS.into_iter().chain(tokens.into_iter().filter(|_| task.graphs.contains(&"decoder")));
+    figures.chain(ratios.map(|(name, subject)| (key_for(name, Bound::Max), subject, Bound::Max))).collect()
 }
 
 pub(crate) fn resolve(written: &toml::Table, task: &Kind, place: &Place) -> Result<Vec<Requirement>> {
@@ -114,6 +116,9 @@ fn limit(key: &str, value: &Value, subject: Subject, place: &Place) -> Result<f6
         }
         Subject::Figure(Metric { scale: Scale::Change, .. }) => {
             ((-1.0..1.0).contains(&limit), "a fraction under 1, such as 0.02 for two points".to_owned())
+        }
+        Subject::Figure(Metric { scale: Scale::Factor, .. }) => {
+            (limit > 0.5, "a ratio to the baseline, such as 1.02".to_owned())
         }
         Subject::Figure(_) => (limit >= 0.0, "a finite number, 0 or more".to_owned()),
         Subject::FrameWorst => (limit > 0.0, "a fraction of the frame budget, above 0, such as 0.5".to_owned()),

@@ -150,7 +150,7 @@ impl Model {
 
     /// Whether timing must settle more than each arm's verdict.
     pub(crate) fn asks_more(&self, protocol: &Protocol) -> bool {
-        self.choose.is_some() || self.time_max().is_some() || protocol.precision.is_some()
+        self.choose.is_some() || self.require.iter().any(|one| one.subject.is_time()) || protocol.precision.is_some()
     }
 
     /// The limit of `time_max`, if that is required.

@@ -1,9 +1,10 @@
-//! Sweeps: a list in `dims` or `threads` makes one comparison of each value.
+//! Sweeps: a list in `dims`, `prompt_tokens` or `threads` makes one comparison of each value.
 
 use anyhow::Result;
 
 use super::Model;
 use crate::document::Numbers;
+use crate::task::generation::PROMPT_TOKENS;
 
 /// At a minute or more each, a longer sweep is more likely a slip than a wish.
 const MAX_POINTS: usize = 64;
@@ -13,7 +14,9 @@ const THREADS: &str = "threads";
 /// A copy of `model` for each combination of the lists' values. The last list changes fastest, and that is `threads`.
 pub(crate) fn expand(model: Model, dims: &[(String, Numbers)], threads: &Numbers) -> Result<Vec<Model>> {
     let swept: Vec<_> = dims.iter().filter(|(_, sizes)| sizes.is_list).collect();
-    let count = swept.iter().fold(threads.values.len(), |count, (_, sizes)| count.saturating_mul(sizes.values.len()));
+    let lengths = model.keys.cloned(&PROMPT_TOKENS).filter(|lengths| lengths.is_list);
+    let others = threads.values.len() * lengths.as_ref().map_or(1, |lengths| lengths.values.len());
+    let count = swept.iter().fold(others, |count, (_, sizes)| count.saturating_mul(sizes.values.len()));
     let place = model.place.key("dims");
     place.ensure(
         count <= MAX_POINTS,
@@ -33,6 +36,11 @@ pub(crate) fn expand(model: Model, dims: &[(String, Numbers)], threads: &Numbers
     let mut models = vec![model];
     for (name, sizes) in swept {
         models = multiply(&models, name, sizes, |model, size| _ = model.dims.insert(name.clone(), size));
+    }
+    if let Some(lengths) = lengths {
+        models = multiply(&models, "prompt_tokens", &lengths, |model, length| {
+            model.keys.set(&PROMPT_TOKENS, Numbers { values: vec![length], is_list: false });
+        });
     }
     if threads.is_list {
         models = multiply(&models, THREADS, threads, |model, count| {

@@ -71,11 +71,7 @@ fn phone(phone: &Phone) -> String {
 }
 
 fn inputs(inputs: &InputsUsed, task: &str) -> String {
-    let amount = if inputs.random {
-        count(inputs.count, "random input", "random inputs")
-    } else {
-        count(inputs.count, "input", "inputs")
-    };
+    let amount = if inputs.random { count(inputs.count, "random input", "random inputs") } else { inputs.counted() };
     let head = format!("{amount} for the task {}, hash {}", task, inputs.hash.short());
     std::iter::once(head).chain(inputs.shapes.iter().map(shape)).collect::<Vec<_>>().join("; ")
 }

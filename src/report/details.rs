@@ -7,7 +7,7 @@ use crate::analysis::budget::BudgetCheck;
 use crate::analysis::frames::FrameCost;
 use crate::analysis::{Check, Clock, Estimate, Finding, Outcome, Ratio, Shares};
 use crate::ledger::Measurement;
-use crate::text::number::{self, count};
+use crate::text::number;
 
 pub(crate) fn all(measurement: &Measurement, outcome: &Outcome, clock: Option<&Clock>) -> Vec<Fact> {
     let mut details = Vec::from_iter(accuracy(measurement, outcome).map(|text| ("accuracy", text)));
@@ -20,6 +20,7 @@ pub(crate) fn all(measurement: &Measurement, outcome: &Outcome, clock: Option<&C
         let next = outcome.next_token.map(|next| format!(", and each later one {}", time(next))).unwrap_or_default();
         details.push(("tokens", format!("the first takes {} the time{next}", time(first))));
     }
+    details.extend(clock.and_then(speed).map(|text| ("speed", text)));
     // The line of operators says that a CPU has no transfer.
     let shares = outcome.shares.as_ref().filter(|_| outcome.operators.is_none());
     details.extend(shares.map(|shares| ("shares", self::shares(shares))));
@@ -80,8 +81,14 @@ fn accuracy(measurement: &Measurement, outcome: &Outcome) -> Option<String> {
         figure::words(name, value) + &interval.map(|ends| format!(" ({ends})")).unwrap_or_default()
     };
     let figures = outcome.accuracy.iter().map(words).reduce(|all, one| format!("{all}, {one}"))?;
-    let inputs = measurement.inputs.iter().map(|inputs| format!("; on {}", count(inputs.count, "input", "inputs")));
+    let inputs = measurement.inputs.iter().map(|inputs| format!("; on {}", inputs.counted()));
     Some(figures + &inputs.collect::<String>())
+}
+
+fn speed(clock: &Clock) -> Option<String> {
+    let rates = [("prefill", clock.prefill_rate), ("decode", clock.decode_rate)];
+    let rates = rates.into_iter().filter_map(|(what, rate)| Some(format!("{what} {}", number::amount(rate?))));
+    Some(rates.reduce(|all, one| format!("{all}, {one}"))? + " tokens a second")
 }
 
 fn launch(clock: &Clock) -> Option<String> {
@@ -105,18 +112,21 @@ fn timing(measurement: &Measurement, outcome: &Outcome) -> Option<String> {
 fn requirement(measurement: &Measurement, check: &Check, outcome: &Outcome) -> String {
     let high = outcome.time.and_then(|time| time.high).map(Ratio::get);
     let interval = check.metric().and_then(|metric| outcome.accuracy_intervals.get(metric.name));
-    let is_worse_end = check.key == "time_max" || (interval.is_some() && measurement.protocol.confidence.is_some());
+    let is_worse_end = check.is_on_time() || (interval.is_some() && measurement.protocol.confidence.is_some());
     let found = match (check.key.as_str(), check.value.map(|value| number::against(value, check.limit))) {
         (_, None) if outcome.is_broken() => "nothing holds for a broken arm".into(),
         (_, None) if outcome.findings.contains(&Finding::BaselineBroken) => "the baseline is broken".into(),
         ("time_max", Some(value)) if check.value > high => format!("all passes together take {value}"),
         (_, Some(value)) if is_worse_end => format!("the interval reaches {value}"),
-        ("time_max", None) => "there is no interval to judge it by".into(),
+        (_, None) if check.is_on_time() => "there is no interval to judge it by".into(),
         (_, Some(value)) => format!("measured {value}"),
         (_, None) => "it could not be measured".into(),
     };
     let open = match check.inputs_needed {
         _ if check.decided != Some(false) || check.value.is_none() => String::new(),
+        None if interval.is_none() && !check.is_on_time() => {
+            "; not decided: the inputs are too few for an interval".into()
+        }
         Some(inputs) => {
             format!("; not decided: the limit lies in the interval, and about {inputs} inputs would settle it")
         }

@@ -46,6 +46,8 @@ fn add_clock(shown: &mut Value, clock: &Clock) {
         ("min_ms", Some(milliseconds(clock.min))),
         ("load_ms", clock.load.map(milliseconds)),
         ("first_answer_ms", clock.first_answer.map(milliseconds)),
+        ("prefill_tokens_per_s", clock.prefill_rate),
+        ("decode_tokens_per_s", clock.decode_rate),
         ("peak_mb", clock.memory.map(|(peak, _)| megabytes(peak))),
         ("steady_mb", clock.memory.map(|(_, steady)| megabytes(steady))),
     ];

@@ -219,7 +219,7 @@ impl RunFolder {
             ]
         };
         let mut writer = csv::Writer::from_writer(bytes);
-        header.into_iter().chain((0..comparison.inputs.count).map(row)).try_for_each(|row| writer.write_record(row))?;
+        header.into_iter().chain((0..comparison.total()).map(row)).try_for_each(|row| writer.write_record(row))?;
         drop(writer);
         for (arm, rows) in measurement.arms.iter().zip(&measured.rows) {
             for rows in rows.chunk_by(|a, b| a.listing == b.listing) {

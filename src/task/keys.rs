@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::data::Named;
-use crate::document::{self, Place, Values};
+use crate::document::{self, Place, TextOr, Values};
 
 /// A key that is written as a `W`, and is a `T` once it has been checked.
 pub struct Key<W, T = W> {
@@ -38,6 +38,13 @@ impl Reading<'_> {
     pub fn file(&mut self, written: String) -> Result<Named> {
         let named = Named::new(written, self.place.clone(), self.base)?;
         self.files.push(named.clone());
+        Ok(named)
+    }
+
+    /// Files, folders and globs, as `inputs` names them.
+    pub(crate) fn files(&mut self, written: TextOr<Vec<String>>) -> Result<Vec<Named>> {
+        let named = Named::all(written, self.name, self.place.clone(), self.base)?;
+        self.files.extend(named.iter().cloned());
         Ok(named)
     }
 }

@@ -1,6 +1,7 @@
 //! The seam between a task and the rest of benchctl.
 
 use std::fmt;
+use std::ops::Range;
 
 use anyhow::Result;
 
@@ -41,8 +42,19 @@ impl fmt::Debug for Kind {
 
 /// One model's inputs and its measure of quality. A task holds little: it makes each input when asked.
 pub trait Task: Send + Sync {
-    /// How many inputs there are: at least one.
+    /// How many inputs can be timed: at least one.
     fn count(&self) -> usize;
+
+    /// How many more follow those, and are only scored.
+    fn untimed(&self) -> usize {
+        0
+    }
+
+    /// The inputs that figures are means over, by their kind, with its name for one and for several. The leading figure
+    /// rests on the last. Any other input serves them all, as the documents of a search do.
+    fn samples(&self) -> Vec<(Range<usize>, [&'static str; 2])> {
+        vec![(0..self.count(), ["input", "inputs"])]
+    }
 
     /// Names an input for the terminal and the run's folder, by file and line.
     fn name(&self, index: usize) -> String;
@@ -64,9 +76,17 @@ pub trait Task: Send + Sync {
         Forcing::Never
     }
 
+    /// Where arms are held against the baseline's logits on the device: the most bytes that one input's take there.
+    fn reference_bytes(&self) -> Option<usize> {
+        None
+    }
+
     /// Adds to `tally` how an arm did on one input. The outputs carry the baseline's names and are
     /// finite. An error says how their shapes keep them from being compared.
     fn score(&self, index: usize, baseline: &Tensors, arm: &Tensors, tally: &mut Tally) -> Result<()>;
+
+    /// Adds the figures that need all the inputs, once each has been scored.
+    fn finish(&self, _tally: &mut Tally) {}
 
     /// Whether the inputs were made up.
     fn is_random(&self) -> bool {

@@ -9,7 +9,7 @@ mod detection;
 pub(crate) mod dims;
 pub mod embedding;
 mod feed;
-mod generation;
+pub(crate) mod generation;
 pub mod guess;
 pub mod image;
 mod items;

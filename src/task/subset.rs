@@ -1,6 +1,9 @@
 //! Some of a task's inputs, as a task of their own.
 
-use anyhow::Result;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
 
 use super::kind::{Forcing, Task};
 use super::wiring::{Signatures, Wiring};
@@ -9,8 +12,25 @@ use crate::signature::Signature;
 use crate::wire::{Hash, Tensors};
 
 pub(crate) struct Subset {
-    pub task: Box<dyn Task>,
-    pub inputs: Vec<usize>,
+    task: Box<dyn Task>,
+    /// In ascending order.
+    inputs: Vec<usize>,
+}
+
+impl Subset {
+    /// With the `chosen` of its samples, and all its other inputs.
+    pub(crate) fn new(task: Box<dyn Task>, chosen: &[usize]) -> Result<Self> {
+        let (all, samples) = (0..task.count() + task.untimed(), task.samples());
+        ensure!(chosen.iter().all(|input| all.contains(input)), "the inputs changed during the run");
+        let shared = all.filter(|input| samples.iter().all(|(range, _)| !range.contains(input)));
+        let inputs = BTreeSet::from_iter(shared.chain(chosen.iter().copied())).into_iter().collect();
+        Ok(Self { task, inputs })
+    }
+
+    /// How many of its inputs come before this one of the whole task's.
+    fn before(&self, input: usize) -> usize {
+        self.inputs.partition_point(|&own| own < input)
+    }
 }
 
 /// The positions of `count` inputs, in an order that only `seed` decides. Files are often sorted, so their own will not
@@ -30,7 +50,24 @@ pub(crate) fn content(input: &Tensors) -> Hash {
 
 impl Task for Subset {
     fn count(&self) -> usize {
-        self.inputs.len()
+        self.before(self.task.count())
+    }
+
+    fn untimed(&self) -> usize {
+        self.inputs.len() - self.count()
+    }
+
+    fn samples(&self) -> Vec<(Range<usize>, [&'static str; 2])> {
+        let own = |(range, words): (Range<usize>, _)| (self.before(range.start)..self.before(range.end), words);
+        self.task.samples().into_iter().map(own).collect()
+    }
+
+    fn reference_bytes(&self) -> Option<usize> {
+        self.task.reference_bytes()
+    }
+
+    fn finish(&self, tally: &mut Tally) {
+        self.task.finish(tally);
     }
 
     fn name(&self, index: usize) -> String {

@@ -101,6 +101,9 @@ pub(crate) fn out_of_order(caveats: &[Finding], baseline: &Tensors, outputs: &Te
 impl Wiring {
     /// `tensors` are the names that the task's inputs have, and `wanted` the baseline's outputs that it scores.
     pub fn new(arm: &Signature, baseline: &Signature, tensors: &[String], wanted: Option<&[String]>) -> Result<Self> {
+        if arm.vocabulary.is_some() && arm.outputs.is_empty() {
+            bail!("it is a language model, and needs the task `generation`");
+        }
         let (mut wiring, mut feeds) = (Self::default(), Vec::new());
         let inputs = counterparts(&arm.inputs, &baseline.inputs);
         for port @ Port { name, .. } in &arm.inputs {

@@ -99,7 +99,7 @@ fn is_extreme(value: f64) -> bool {
     value != 0.0 && !(1e-4..1e9).contains(&value.abs())
 }
 
-fn significant(value: f64, digits: usize) -> String {
+pub(crate) fn significant(value: f64, digits: usize) -> String {
     if is_extreme(value) {
         format!("{value:.*e}", digits - 1)
     } else if value.fract() == 0.0 {

@@ -28,26 +28,38 @@ impl Split {
         InputCounts { calibration: self.calibration, search: self.search.len(), confirmation: self.confirmation.len() }
     }
 
-    /// An input that repeats another is used once, or the confirmation would not be on new ones.
     pub(super) fn of(task: &dyn Task, seed: u64) -> Result<Self> {
-        let count = (task.count() / 6).min(MOST_CALIBRATION);
-        let mut seen = HashSet::new();
-        for index in shuffled(task.count(), calibration::SEED).into_iter().take(count) {
-            seen.insert(content(&task.input(index)?));
+        let calibration = (task.count() / 6).min(MOST_CALIBRATION);
+        let mut split = Self { calibration, search: Vec::new(), confirmation: Vec::new() };
+        let samples = task.samples();
+        for (kind, (range, [_, words])) in samples.iter().enumerate() {
+            let mut seen = HashSet::new();
+            for index in shuffled(task.count(), calibration::SEED)
+                .into_iter()
+                .take(calibration)
+                .filter(|index| range.contains(index))
+            {
+                seen.insert(content(&task.input(index)?));
+            }
+            let mut search = Vec::new();
+            for index in shuffled(range.len(), seed).into_iter().map(|at| range.start + at) {
+                search.extend(seen.insert(content(&task.input(index)?)).then_some(index));
+            }
+            ensure!(
+                seen.len() >= LEAST_INPUTS || kind + 1 < samples.len(),
+                "{} different {words} are too few to split into calibration, search and confirmation; \
+                 give at least {LEAST_INPUTS}, and some hundreds for a result that can be trusted",
+                seen.len()
+            );
+            // A lone prompt beside a corpus must serve both, since each needs something to time.
+            let confirmation = if search.len() < 2 {
+                range.clone().collect()
+            } else {
+                search.split_off((search.len() / 2).min(MOST_SEARCH))
+            };
+            split.search.extend(if search.is_empty() { &confirmation } else { &search });
+            split.confirmation.extend(confirmation);
         }
-        let mut search = Vec::new();
-        for index in shuffled(task.count(), seed) {
-            search.extend(seen.insert(content(&task.input(index)?)).then_some(index));
-        }
-        ensure!(
-            seen.len() >= LEAST_INPUTS,
-            "{} different inputs are too few to split into calibration, search and confirmation; \
-             give at least {LEAST_INPUTS}, and some hundreds for a result that can be trusted",
-            seen.len()
-        );
-        let mut confirmation = search.split_off((search.len() / 2).min(MOST_SEARCH));
-        search.sort_unstable();
-        confirmation.sort_unstable();
-        Ok(Self { calibration: count, search, confirmation })
+        Ok(split)
     }
 }

@@ -153,6 +153,14 @@ pub enum Step {
         arm: usize,
         input: Hash,
     },
+    /// A dump that also holds a decoder's logits against the baseline's. The arm that `leads` leaves its own on the
+    /// device, under the name `reference`.
+    Score {
+        arm: usize,
+        input: Hash,
+        reference: Hash,
+        leads: bool,
+    },
     Unload {
         arm: usize,
     },
@@ -175,6 +183,7 @@ impl Step {
             | Self::Describe { input, .. }
             | Self::Phases { input, .. }
             | Self::Profile { input, .. }
+            | Self::Score { input, .. }
             | Self::Dump { input, .. } => Some(input),
             _ => None,
         }
@@ -190,6 +199,7 @@ impl Step {
             | Self::Phases { arm, .. }
             | Self::Profile { arm, .. }
             | Self::Dump { arm, .. }
+            | Self::Score { arm, .. }
             | Self::Unload { arm } => Some(arm),
             Self::Memory | Self::Survey | Self::Probe { .. } => None,
         }

@@ -76,6 +76,12 @@ impl Decode {
     /// Optional input: tokens to go on with in place of the arm's own choices. With [`Self::LANGUAGES`] the first is
     /// the language, and it may be the only one.
     pub(crate) const FOLLOW: &str = "follow";
+    /// Optional input: it makes the prompt a window of text, whose tokens after so many are scored. Nothing is decoded.
+    pub(crate) const UNSCORED: &str = "unscored";
+    /// Output for a window: minus the logarithm of each scored token's chance.
+    pub(crate) const SURPRISE: &str = "surprise";
+    /// Output of [`super::Step::Score`]: KL(baseline ‖ arm) at each step or scored token.
+    pub(crate) const KL: &str = "kl";
     /// Output, with [`Self::LANGUAGES`]: the language that was detected or given.
     pub(crate) const LANGUAGE: &str = "language";
     /// Output: the language if there is one, then the arm's own choice at each step, the stop token included.
@@ -84,6 +90,11 @@ impl Decode {
     pub(crate) const LOGITS: &str = "logits";
     /// Output: the most logits of one step that were −∞, among the tokens that are not suppressed.
     pub(crate) const MASKED: &str = "logits_at_minus_infinity";
+
+    /// Whether the runtime takes tokens and keeps the cache itself, so that no graph is wired.
+    pub(crate) fn is_own(&self) -> bool {
+        self.first.inputs.is_empty()
+    }
 
     /// A model may rule tokens out with −∞, so that is a fault only in an arm that does so more than the baseline.
     pub(crate) fn has_more_infinities(arm: &Tensors, baseline: &Tensors) -> bool {
@@ -112,7 +123,7 @@ pub struct Rules {
 }
 
 /// How to run the decoder for one token.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stage {
     pub graph: usize,
     pub inputs: Vec<(String, Supply)>,
@@ -132,6 +143,10 @@ pub enum Supply {
     CachePositions,
     /// Whether this is a later step.
     UseCache,
+    /// How many of the last tokens' logits are wanted.
+    Rows {
+        rank: usize,
+    },
     /// The encoder's output.
     Encoded,
     /// The latest value of `output`, or before there is one, a tensor of the shape `empty`. With

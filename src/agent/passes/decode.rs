@@ -1,158 +1,130 @@
-//! A pass that is a whole greedy decode loop, with its key-value cache.
+//! A pass that is a whole greedy decode loop.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
-use half::f16;
+use anyhow::{Context, Result, ensure};
 
-use super::graph::Graph;
-use crate::agent::session::{Input, Outputs, Session, Value};
+use super::steps::Steps;
+use crate::agent::loader::Apart;
+use crate::agent::reference::{Reference, normaliser};
 use crate::agent::{Loaded, Split};
-use crate::wire::{DType, Decode, Phases, Rules, Stage, Supply, Tensor, Tensors};
+use crate::wire::{DType, Decode, Phases, Rules, Tensor, Tensors};
 
-pub(crate) struct Decoder<S: Session> {
-    /// One value for each window, or a single `None` without an encoder.
-    windows: Vec<Option<S::Value>>,
+pub(crate) struct Decoder<S> {
+    windows: usize,
     prompt: Vec<u32>,
     /// Where the input left it open.
     language: Option<u32>,
     follow: Option<Vec<u32>>,
+    /// Where the prompt is a text to score.
+    unscored: Option<usize>,
     split: Split,
-    program: Decode,
-    graphs: Vec<Graph<S>>,
+    rules: Rules,
+    steps: S,
 }
 
-/// What one window's loop carries from step to step.
-struct State<S: Session> {
-    tokens: Vec<u32>,
-    /// How many of them the cache covers.
-    cached: usize,
-    encoded: Option<S::Value>,
-    cache: HashMap<String, S::Value>,
+fn list(name: &str, dtype: DType, values: Vec<f64>) -> Result<(String, Tensor)> {
+    Ok((name.to_owned(), Tensor::from_values(dtype, vec![values.len()], values)?))
 }
 
-impl<S: Session> State<S> {
-    fn new(graphs: &mut [Graph<S>], program: &Decode, window: Option<&S::Value>, prompt: &[u32]) -> Result<Self> {
-        let encoded = program.encoder.zip(window).map(|(graph, features)| encode(&mut graphs[graph], features));
-        Ok(Self { tokens: prompt.to_vec(), cached: 0, encoded: encoded.transpose()?, cache: HashMap::new() })
-    }
-}
-
-impl<S: Session> Decoder<S> {
-    pub(crate) fn new(graphs: Vec<Graph<S>>, program: Decode) -> Result<Self> {
-        let last = program.first.graph.max(program.later.graph).max(program.encoder.unwrap_or(0));
-        ensure!(last < graphs.len(), "the job's decode loop names a graph that the arm lacks");
-        Ok(Self {
-            windows: Vec::new(),
-            prompt: Vec::new(),
-            language: None,
-            follow: None,
-            split: Split::default(),
-            program,
-            graphs,
-        })
+impl<S: Steps> Decoder<S> {
+    pub(crate) fn new(steps: S, rules: Rules) -> Self {
+        let (windows, prompt, language, follow, unscored, split) = Default::default();
+        Self { windows, prompt, language, follow, unscored, split, rules, steps }
     }
 
     /// The likeliest of `languages` to follow the prompt's first token.
     fn detect(&mut self, languages: &[u32]) -> Result<u32> {
-        let Self { windows, prompt, program, graphs, .. } = self;
-        let mut state = State::new(graphs, program, windows.first().and_then(Option::as_ref), &prompt[..1])?;
-        let logits = step(&mut graphs[program.first.graph], &program.first, &program.later, &mut state)?;
+        self.steps.begin(0, 1)?;
+        let logits = self.steps.step(&self.prompt[..1], 1)?.values;
         let own = languages.iter().map(|&token| logits.get(token as usize).copied()).collect::<Option<Vec<_>>>();
         let own = own.context("the decoder has fewer logits than its tokenizer has tokens")?;
         languages.get(highest(&own).0 as usize).copied().context("the input lists no language")
     }
 
-    /// Gives each step's own choice, with its logit. `inspect` sees each step's logits as the model gave them.
-    fn decode(&mut self, mut inspect: impl FnMut(&[f32])) -> Result<Vec<(u32, f32)>> {
-        let start = Instant::now();
-        let Self { windows, prompt, follow, program, graphs, .. } = self;
-        let rules = &program.rules;
-        let (mut chosen, mut first) = (Vec::new(), None);
-        for window in windows.iter() {
-            let mut state = State::new(graphs, program, window.as_ref(), prompt)?;
+    /// Gives each step's own choice, with its logit. `inspect` sees each step's logits as the model gave them, and its
+    /// time is not the pass's.
+    fn decode(&mut self, mut inspect: impl FnMut(&[f32]) -> Result<()>) -> Result<Vec<(u32, f32)>> {
+        let Self { windows, prompt, follow, rules, steps, .. } = self;
+        let (start, before, mut inspecting) = (Instant::now(), steps.own_time(), Duration::ZERO);
+        let (mut chosen, mut first, mut elapsed) = (Vec::new(), None, Duration::ZERO);
+        for window in 0..*windows {
+            let mut tokens = prompt.clone();
+            steps.begin(window, prompt.len() + rules.max_tokens - 1)?;
             for count in 0..rules.max_tokens {
-                let stage = if count == 0 { &program.first } else { &program.later };
-                let mut logits = step(&mut graphs[stage.graph], stage, &program.later, &mut state)?;
-                inspect(&logits);
-                apply(rules, &state.tokens, count, &mut logits);
+                let mut logits = steps.step(&tokens, 1)?.values;
+                let paused = Instant::now();
+                inspect(&logits)?;
+                inspecting += paused.elapsed();
+                apply(rules, &tokens, count, &mut logits);
                 let choice = highest(&logits);
                 let next = match follow {
                     Some(follow) => *follow.get(chosen.len()).context("the tokens to follow end too soon")?,
                     None => choice.0,
                 };
                 chosen.push(choice);
-                first.get_or_insert_with(|| start.elapsed());
+                elapsed =
+                    steps.own_time().zip(before).map_or_else(|| start.elapsed() - inspecting, |(now, then)| now - then);
+                first.get_or_insert(elapsed);
                 if rules.stop.contains(&next) {
                     break;
                 }
-                state.tokens.push(next);
+                tokens.push(next);
             }
         }
         let first = first.unwrap_or_default();
-        self.split = Split { first, later: if chosen.len() > 1 { start.elapsed() - first } else { Duration::ZERO } };
+        self.split = Split { first, later: elapsed - first };
         Ok(chosen)
     }
-}
 
-fn encode<S: Session>(graph: &mut Graph<S>, features: &S::Value) -> Result<S::Value> {
-    let name = graph.outputs.first().cloned().unwrap_or_default();
-    graph.session.run(&[features.lend()])?.remove(&name).context("the encoder gave no output")
-}
-
-/// Runs the decoder on the tokens that the cache does not cover, and gives the last one's logits.
-fn step<S: Session>(graph: &mut Graph<S>, stage: &Stage, later: &Stage, state: &mut State<S>) -> Result<Vec<f32>> {
-    let supply = |name: &str| {
-        let (_, supply) =
-            stage.inputs.iter().find(|(input, _)| input == name).with_context(|| format!("nothing feeds `{name}`"))?;
-        value(graph, name, supply, state)
-    };
-    let inputs = graph.inputs().map(supply).collect::<Result<Vec<_>>>()?;
-    let mut outputs = graph.session.run(&inputs)?;
-    drop(inputs);
-    for (_, supply) in &later.inputs {
-        if let Supply::Cache { output, once, .. } = supply {
-            state.cached = state.tokens.len();
-            if !(*once && state.cache.contains_key(output)) {
-                let value = outputs.remove(output).with_context(|| format!("the decoder gave no `{output}`"))?;
-                state.cache.insert(output.clone(), value);
-            }
+    /// Decodes, and gives what it chose. `also` sees each step's logits.
+    fn continuation(&mut self, mut also: impl FnMut(&[f32]) -> Result<()>) -> Result<Tensors> {
+        let suppressed: HashSet<usize> = self.rules.suppress.iter().map(|&token| token as usize).collect();
+        let (mut broken, mut masked) = (Vec::new(), 0);
+        let chosen = self.decode(|logits| {
+            broken.push(logits.iter().any(|&logit| logit.is_nan() || logit == f32::INFINITY));
+            let lowest = logits.iter().enumerate().filter(|&(_, &logit)| logit == f32::NEG_INFINITY);
+            masked = masked.max(lowest.filter(|(token, _)| !suppressed.contains(token)).count());
+            also(logits)
+        })?;
+        let tokens = self.language.into_iter().chain(chosen.iter().map(|&(token, _)| token));
+        let logits =
+            chosen.iter().zip(broken).map(|(&(_, logit), broken)| if broken { f64::NAN } else { logit.into() });
+        let mut outputs = vec![
+            list(Decode::TOKENS, DType::I64, tokens.map(f64::from).collect())?,
+            list(Decode::LOGITS, DType::F32, logits.collect())?,
+            list(Decode::MASKED, DType::I64, vec![masked as f64])?,
+        ];
+        if let Some(language) = self.language {
+            outputs.push(list(Decode::LANGUAGE, DType::I64, vec![language.into()])?);
         }
+        Ok(Tensors(outputs))
     }
-    last_row(outputs.get(&stage.logits).context("the decoder gave no logits")?)
-}
 
-fn value<'a, S: Session>(graph: &Graph<S>, input: &str, supply: &Supply, state: &'a State<S>) -> Result<Input<'a, S>> {
-    let (all, new) = (state.tokens.len(), state.cached..state.tokens.len());
-    let whole = |shape: Vec<usize>, values: &mut dyn Iterator<Item = usize>| {
-        Tensor::from_values(DType::I64, shape, values.map(|value| value as f64))
-    };
-    let made = match supply {
-        Supply::NewTokens => whole(vec![1, new.len()], &mut state.tokens[new].iter().map(|&token| token as usize))?,
-        Supply::Mask => whole(vec![1, all], &mut std::iter::repeat_n(1, all))?,
-        Supply::Positions => whole(vec![1, new.len()], &mut new.clone())?,
-        Supply::CachePositions => whole(vec![new.len()], &mut new.clone())?,
-        Supply::UseCache => whole(vec![1], &mut std::iter::once(usize::from(state.cached > 0)))?,
-        Supply::Encoded => return graph.adopt(input, state.encoded.as_ref().context("there is no encoder")?),
-        Supply::Cache { output, empty, .. } => match state.cache.get(output) {
-            Some(value) => return graph.adopt(input, value),
-            None => whole(empty.clone(), &mut std::iter::empty())?,
-        },
-    };
-    Ok(graph.value(input, &made)?.give())
-}
-
-fn last_row(logits: &impl Value) -> Result<Vec<f32>> {
-    let (dtype, shape) = logits.form().context("the decoder's logits are not a numeric tensor")?;
-    let bytes = logits.bytes()?;
-    let last = &bytes[bytes.len().saturating_sub(shape.last().copied().unwrap_or(0) as usize * dtype.size())..];
-    ensure!(!last.is_empty(), "the decoder's logits are empty");
-    Ok(match dtype {
-        DType::F32 => last.as_chunks().0.iter().map(|&logit| f32::from_le_bytes(logit)).collect(),
-        DType::F16 => last.as_chunks().0.iter().map(|&logit| f16::from_le_bytes(logit).to_f32()).collect(),
-        _ => bail!("the decoder's logits are {dtype}, not f32 or f16"),
-    })
+    /// How surprising each of the prompt's tokens is, after the first `unscored`. `also` sees the logits before each.
+    fn predictions(&mut self, unscored: usize, mut also: impl FnMut(&[f32]) -> Result<()>) -> Result<Tensors> {
+        let Self { prompt: text, steps, .. } = self;
+        ensure!((1..text.len()).contains(&unscored), "the window has no token to score");
+        let mut surprises = Vec::new();
+        let mut score = |logits: &[f32], token: u32| {
+            let own =
+                logits.get(token as usize).context("the decoder has fewer logits than its tokenizer has tokens")?;
+            surprises.push(normaliser(logits) - f64::from(*own));
+            also(logits)
+        };
+        let (known, scored) = (&text[..text.len() - 1], &text[unscored..]);
+        steps.begin(0, known.len())?;
+        let all = steps.step(known, scored.len())?;
+        if all.values.len() == all.width * scored.len() {
+            all.values.chunks(all.width).zip(scored).try_for_each(|(logits, &token)| score(logits, token))?;
+        } else {
+            // Some exports give the last token's logits alone.
+            steps.begin(0, known.len())?;
+            (unscored..text.len()).try_for_each(|at| score(&steps.step(&text[..at], 1)?.values, text[at]))?;
+        }
+        Ok(Tensors(vec![list(Decode::SURPRISE, DType::F64, surprises)?]))
+    }
 }
 
 /// Lowers the logits of what the rules discourage after `tokens`, of which the model chose the last `count`.
@@ -186,18 +158,13 @@ fn highest(logits: &[f32]) -> (u32, f32) {
     best
 }
 
-impl<S: Session> Loaded for Decoder<S> {
+impl<S: Steps> Loaded for Decoder<S> {
     fn feed(&mut self, input: &Tensors) -> Result<()> {
         let tokens = |name| input.get(name).map(|tensor| tensor.values().map(|token| token as u32).collect::<Vec<_>>());
         self.prompt = tokens(Decode::PROMPT).filter(|prompt| !prompt.is_empty()).context("the input has no prompt")?;
         self.follow = tokens(Decode::FOLLOW);
-        self.windows = vec![None];
-        if let Some(encoder) = self.program.encoder.map(|graph| &self.graphs[graph]) {
-            let features = input.get(Decode::FEATURES).context("the input has no features")?;
-            let name = encoder.inputs().next().context("the encoder takes no input")?;
-            self.windows =
-                features.rows()?.iter().map(|row| encoder.value(name, row).map(Some)).collect::<Result<_>>()?;
-        }
+        self.unscored = tokens(Decode::UNSCORED).and_then(|count| Some(*count.first()? as usize));
+        self.windows = self.steps.feed(input)?;
         self.language = None;
         if let Some(languages) = tokens(Decode::LANGUAGES) {
             let follow = self.follow.take().unwrap_or_default();
@@ -210,7 +177,25 @@ impl<S: Session> Loaded for Decoder<S> {
     }
 
     fn pass(&mut self) -> Result<()> {
-        self.decode(|_| {}).map(drop)
+        self.decode(|_| Ok(())).map(drop)
+    }
+
+    fn timed_passes(&mut self, count: u32) -> Option<Result<u64>> {
+        let before = self.steps.own_time()?;
+        let passed = (0..count).try_for_each(|_| self.pass());
+        self.steps.own_time().map(|now| passed.map(|()| (now - before).as_nanos() as u64))
+    }
+
+    fn apart(&self) -> Option<Apart> {
+        self.steps.process()?.apart()
+    }
+
+    fn memory(&self) -> Option<(u64, u64)> {
+        self.steps.process()?.memory()
+    }
+
+    fn rest(&mut self) {
+        self.steps.rest();
     }
 
     fn split(&self) -> Option<Split> {
@@ -218,29 +203,21 @@ impl<S: Session> Loaded for Decoder<S> {
     }
 
     fn phases(&mut self) -> Result<Option<Phases>> {
-        self.graphs[0].session.meter().map(|meter| meter.measure(|| self.pass())).transpose()
+        self.steps.meter().map(|meter| meter.measure(|| self.pass())).transpose()
     }
 
     fn outputs(&mut self) -> Result<Tensors> {
-        let suppressed: HashSet<usize> = self.program.rules.suppress.iter().map(|&token| token as usize).collect();
-        let (mut broken, mut masked) = (Vec::new(), 0);
-        let chosen = self.decode(|logits| {
-            broken.push(logits.iter().any(|&logit| logit.is_nan() || logit == f32::INFINITY));
-            let lowest = logits.iter().enumerate().filter(|&(_, &logit)| logit == f32::NEG_INFINITY);
-            masked = masked.max(lowest.filter(|(token, _)| !suppressed.contains(token)).count());
-        })?;
-        let list = |dtype, values: Vec<f64>| Tensor::from_values(dtype, vec![values.len()], values);
-        let tokens = self.language.into_iter().chain(chosen.iter().map(|&(token, _)| token));
-        let logits =
-            chosen.iter().zip(broken).map(|(&(_, logit), broken)| if broken { f64::NAN } else { logit.into() });
-        let mut outputs = vec![
-            (Decode::TOKENS.into(), list(DType::I64, tokens.map(f64::from).collect())?),
-            (Decode::LOGITS.into(), list(DType::F32, logits.collect())?),
-            (Decode::MASKED.into(), list(DType::I64, vec![masked as f64])?),
-        ];
-        if let Some(language) = self.language {
-            outputs.push((Decode::LANGUAGE.into(), list(DType::I64, vec![language.into()])?));
-        }
-        Ok(Tensors(outputs))
+        self.continuation(|_| Ok(()))
+    }
+
+    fn scored(&mut self, reference: &mut Reference) -> Result<Tensors> {
+        let mut divergences = Vec::new();
+        let hold = |logits: &[f32]| reference.divergence(logits).map(|one| divergences.push(one));
+        let mut outputs = match self.unscored {
+            Some(unscored) => self.predictions(unscored, hold)?,
+            None => self.continuation(hold)?,
+        };
+        outputs.0.push(list(Decode::KL, DType::F32, divergences)?);
+        Ok(outputs)
     }
 }

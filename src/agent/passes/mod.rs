@@ -1,9 +1,11 @@
 //! What a pass is for each kind of program, written once for every runtime.
 
+mod cache;
 mod decode;
 mod graph;
 mod single;
 mod sliced;
+mod steps;
 mod stream;
 
 use anyhow::{Context, Result, bail};
@@ -11,7 +13,9 @@ use anyhow::{Context, Result, bail};
 use super::Loaded;
 use super::session::Session;
 use crate::wire::{JobArm, Program};
+pub(crate) use decode::Decoder;
 use graph::Graph;
+pub(crate) use steps::{Logits, Steps};
 
 /// The arm's program, over one session for each of its graphs.
 pub(crate) fn start<S: Session>(arm: &JobArm, sessions: Vec<S>) -> Result<Box<dyn Loaded>> {
@@ -20,7 +24,9 @@ pub(crate) fn start<S: Session>(arm: &JobArm, sessions: Vec<S>) -> Result<Box<dy
     Ok(match &arm.program {
         Program::Kernel(_) => bail!("the backend `{}` cannot run a WGSL kernel", arm.backend),
         Program::Single => Box::new(single::Single::new(only()?)),
-        Program::Decode(program) => Box::new(decode::Decoder::new(graphs, (**program).clone())?),
+        Program::Decode(program) => {
+            Box::new(Decoder::new(cache::Cached::new(graphs, (**program).clone())?, program.rules.clone()))
+        }
         Program::Sliced { outputs } => Box::new(sliced::Sliced::new(graphs, outputs.clone())),
         Program::Stream(program) => Box::new(stream::Streamer::new(only()?, program.clone())),
     })

@@ -1,13 +1,15 @@
 //! Plugins as a runtime of the agent. Each load is a new process.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::process::Process;
 use super::protocol::Load;
 use crate::agent::loader::{Apart, Loaded, Loader};
-use crate::wire::{Engine, JobArm, JobGraph, Tensors};
+use crate::agent::passes::{Decoder, Logits, Steps};
+use crate::wire::{Engine, JobArm, JobGraph, Program, Tensors};
 
 pub(crate) struct Plugins {
     /// The job's.
@@ -31,7 +33,12 @@ impl Loader for Plugins {
         let load = process.load(&graph.path, arm.options.threads, options)?;
         let apart = Apart { load_ns: load.ns as u64, runtime: greeting.runtime() };
         let (graph, file) = (graph.clone(), self.folder.join("plugin.tensors"));
-        Ok(Box::new(Running { process, load, apart, graph, file, before: before.map(|(resident, _)| resident) }))
+        let before = before.map(|(resident, _)| resident);
+        let running = Running { process, load, apart, graph, file, before, cached: 0, stepping: Duration::ZERO };
+        Ok(match &arm.program {
+            Program::Decode(decode) => Box::new(Decoder::new(running, decode.rules.clone())),
+            _ => Box::new(running),
+        })
     }
 }
 
@@ -44,6 +51,34 @@ struct Running {
     file: PathBuf,
     /// Its resident bytes before the load.
     before: Option<u64>,
+    /// How many tokens a decoder's cache covers, and what all its steps have taken.
+    cached: usize,
+    stepping: Duration,
+}
+
+impl Steps for Running {
+    fn begin(&mut self, _: usize, room: usize) -> Result<()> {
+        self.cached = 0;
+        self.process.begin(room)
+    }
+
+    fn step(&mut self, tokens: &[u32], rows: usize) -> Result<Logits> {
+        let (logits, ns) = self.process.step(&tokens[self.cached..], rows, &self.file)?;
+        (self.cached, self.stepping) = (tokens.len(), self.stepping + Duration::from_nanos(ns));
+        Ok(logits)
+    }
+
+    fn own_time(&self) -> Option<Duration> {
+        Some(self.stepping)
+    }
+
+    fn process(&self) -> Option<&dyn Loaded> {
+        Some(self)
+    }
+
+    fn rest(&mut self) {
+        self.process.set_stopped(true);
+    }
 }
 
 impl Loaded for Running {

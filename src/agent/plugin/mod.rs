@@ -3,6 +3,7 @@
 mod arm;
 mod process;
 pub(crate) mod protocol;
+mod steps;
 
 pub(crate) use arm::Plugins;
 pub(crate) use process::Process;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value, json};
 
 use super::process::Process;
@@ -18,6 +18,9 @@ const LONGEST_NAME: usize = 200;
 pub(crate) struct Greeting {
     runtime: String,
     version: String,
+    /// Whether it knows `vocabulary`, `begin` and `step`.
+    #[serde(default)]
+    pub decodes: bool,
 }
 
 #[derive(Deserialize)]
@@ -90,10 +93,19 @@ impl Process {
     }
 
     pub(crate) fn outputs(&mut self, path: &Path) -> Result<Tensors> {
-        // An earlier file must not pass for this pass's.
-        let _ = std::fs::remove_file(path);
-        self.ask::<IgnoredAny>(&json!({ "op": "outputs", "path": path }))?;
-        let bytes = std::fs::read(path).context("the plugin answered `outputs`, but wrote no file")?;
-        Tensors::decode(&bytes).context("the file that the plugin wrote for `outputs` is wrong")
+        with_file(self, &json!({ "op": "outputs", "path": path }), path).map(|(IgnoredAny, outputs)| outputs)
     }
+}
+
+/// The reply to a request for which the plugin writes tensors to `path`, and those.
+pub(super) fn with_file<T: DeserializeOwned>(
+    process: &mut Process,
+    request: &Value,
+    path: &Path,
+) -> Result<(T, Tensors)> {
+    // An earlier file must not pass for this request's.
+    let _ = std::fs::remove_file(path);
+    let (reply, op) = (process.ask(request)?, request["op"].as_str().unwrap_or_default());
+    let bytes = std::fs::read(path).with_context(|| format!("the plugin answered `{op}`, but wrote no file"))?;
+    Ok((reply, Tensors::decode(&bytes).with_context(|| format!("the file that the plugin wrote for `{op}` is wrong"))?))
 }

@@ -17,7 +17,9 @@ pub enum Measure {
 impl Measure {
     /// `None` for a figure that is neither better nor worse for being larger, or that only repeats another.
     pub fn of_figure(name: &str) -> Option<Self> {
-        Metric::named(name).filter(|metric| !matches!(metric.scale, Scale::Neutral | Scale::Change)).map(Self::Accuracy)
+        Metric::named(name)
+            .filter(|metric| !matches!(metric.scale, Scale::Neutral | Scale::Change | Scale::Factor))
+            .map(Self::Accuracy)
     }
 
     pub fn name(self) -> &'static str {

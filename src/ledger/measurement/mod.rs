@@ -242,7 +242,11 @@ pub enum Loading {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct InputsUsed {
+    /// Of those that can be timed.
     pub count: usize,
+    /// What was scored, in words, where that is more than those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scored: Option<String>,
     /// Whether benchctl made them up from the seed.
     pub random: bool,
     /// Of the tensors that the model was given.
@@ -251,6 +255,12 @@ pub struct InputsUsed {
     /// The settings that neither the plan nor the model's own files gave, and that the figures rest on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub guesses: Vec<String>,
+}
+
+impl InputsUsed {
+    pub(crate) fn counted(&self) -> String {
+        self.scored.clone().unwrap_or_else(|| crate::text::number::count(self.count, "input", "inputs"))
+    }
 }
 
 /// The range of shapes that one of the model's inputs took.

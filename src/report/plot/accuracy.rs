@@ -6,7 +6,7 @@ use plotters::style::text_anchor::HPos;
 use super::axis::Axis;
 use super::canvas::{Canvas, INK, MUTED, Marker, ORANGE, Point, RIGHT};
 use super::{Picture, ratios};
-use crate::analysis::metric::{Against, Fold, METRICS, Metric};
+use crate::analysis::metric::{Against, Fold, KL_MEAN, METRICS, Metric};
 use crate::analysis::{Check, Estimate, Figure};
 use crate::ledger::{MeasuredArm, Measurement};
 use crate::report::{figure, phrase};
@@ -44,7 +44,8 @@ fn leading(measurement: &Measurement) -> Option<&'static Metric> {
     let mut asked = chosen_by.chain(checks.filter_map(Check::metric)).filter(can_place_baseline);
     asked.find(|&metric| scores(metric).next().is_some()).or_else(|| {
         let can_lead = |&metric: &&'static Metric| {
-            let is_worst_or_share = matches!(metric.fold, Fold::Min | Fold::Max) || metric.is_share();
+            let is_worst_or_share =
+                matches!(metric.fold, Fold::Min | Fold::Max) || metric.is_share() || metric == KL_MEAN;
             metric.against == Against::Baseline && is_worst_or_share && scores(metric).count() >= 2
         };
         // Where no arm gives anything up, the picture of ratios says it all.

@@ -45,12 +45,18 @@ pub(crate) fn check(
             "a missing file",
             refuses(json!({ "op": "load", "path": scratch.join("missing"), "threads": 1, "options": {} })),
         );
-        let (mut process, mut loaded) = (greeted().ok()?, None);
+        let (mut process, mut loaded) = (start(plugin, timeout, progress).ok()?, None);
+        let decodes = process.hello().ok()?.decodes;
         note("load", process.load(model, 1, &Default::default()).map(|load| loaded = Some(load)))?;
         let load = loaded?;
-        note("feed", inputs(&load, 0).and_then(|inputs| process.feed(&inputs, &file)))?;
-        note("pass", passes(&mut process))?;
-        note("outputs", outputs(&mut process, &load, &file))?;
+        if decodes {
+            note("decoding", decoding(&mut process, &file))?;
+        }
+        if !decodes || !load.outputs.is_empty() {
+            note("feed", inputs(&load, 0).and_then(|inputs| process.feed(&inputs, &file)))?;
+            note("pass", passes(&mut process))?;
+            note("outputs", outputs(&mut process, &load, &file))?;
+        }
         note("the end of its input", process.end().map(drop).context("it must end when its input does"))
     };
     all();
@@ -71,6 +77,26 @@ fn inputs(load: &Load, shift: usize) -> Result<Tensors> {
         Ok((port.name.clone(), Tensor::from_values(port.dtype, shape, (0..count).map(value))?))
     });
     tensors.collect::<Result<_>>().map(Tensors)
+}
+
+fn decoding(process: &mut Process, file: &Path) -> Result<()> {
+    let known = process.vocabulary()?.len();
+    let tokens = [1, 2, 3].map(|part| (known * part / 4) as u32);
+    let mut after = |begins: bool, tokens: &[u32]| {
+        begins.then(|| process.begin(FREE_SIZE)).transpose()?;
+        process.step(tokens, 1, file).map(|(logits, _)| logits.values)
+    };
+    let (whole, alone) = (after(true, &tokens)?, after(true, &tokens[2..])?);
+    ensure!(whole.len() >= known, "it has {known} tokens, but gives {} logits", whole.len());
+    ensure!(
+        after(true, &tokens)? == whole,
+        "the same tokens give other logits after `begin`, which must empty the cache"
+    );
+    after(true, &tokens[..2])?;
+    let in_steps = after(false, &tokens[2..])?;
+    let distance = |other: &[f32]| in_steps.iter().zip(other).map(|(a, b)| (a - b).abs()).sum::<f32>();
+    ensure!(distance(&whole) <= distance(&alone), "a `step` forgets the tokens of the one before it");
+    Ok(())
 }
 
 fn passes(process: &mut Process) -> Result<()> {

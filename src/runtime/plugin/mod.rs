@@ -29,12 +29,13 @@ impl Runtime for Plugins {
             match file.wanted {
                 Wanted::Plugin(plugin, options) if !plugin.command.is_empty() => {
                     let mut process = start(plugin, file.timeout, file.progress)?;
-                    process.hello()?;
+                    let greeting = process.hello()?;
                     let load = process.load(&read.path, file.options.threads, options)?;
                     (read.signature, read.note) = (
                         signature(&load),
                         load.note.map(|note| without_paths(&note).chars().take(LONGEST_NOTE).collect()),
                     );
+                    read.signature.vocabulary = greeting.decodes.then(|| process.vocabulary()).transpose()?;
                 }
                 _ => read.is_like_baseline = true,
             }
@@ -55,6 +56,13 @@ impl Runtime for Plugins {
     }
 
     fn refusal(&self, _: &Backend, _: Option<Quantization>, program: &Program) -> Option<String> {
-        (*program != Program::Single).then(|| "a plugin cannot run a decode loop or a stream".into())
+        match program {
+            Program::Single => None,
+            Program::Decode(decode) if decode.is_own() => None,
+            _ => Some(
+                "a plugin cannot run a stream, and runs a language model only if its `hello` says that it `decodes`"
+                    .into(),
+            ),
+        }
     }
 }

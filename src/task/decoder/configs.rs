@@ -58,6 +58,11 @@ impl Configs {
         number.map(Some).with_context(|| format!("{file}: `{key}` must be a whole number, not {value}"))
     }
 
+    /// The first of these keys that the files have.
+    pub(crate) fn first_number(&self, keys: &[&str]) -> Result<Option<usize>> {
+        keys.iter().find_map(|key| self.number(key).transpose()).transpose()
+    }
+
     /// One token or a list of them. A negative one stands for none.
     pub(crate) fn tokens(&self, key: &str) -> Result<Vec<u32>> {
         let Some((file, value)) = self.get(key) else { return Ok(Vec::new()) };

@@ -1,5 +1,6 @@
 //! Wires an exported decoder, merged or not, into a decode loop, going by the names of its inputs.
 
+mod cache;
 mod configs;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -7,8 +8,9 @@ use anyhow::{Context, Result, bail, ensure};
 use super::keys::Key;
 use super::wiring::{Ports, Signatures, Wiring};
 use crate::analysis::{Finding, Listing};
-use crate::signature::{Dim, Port, Signature};
+use crate::signature::{Port, Signature};
 use crate::wire::{DType, Decode, Program, Rules, Stage, Supply, Tensor, Tensors};
+pub(crate) use cache::CacheSizes;
 pub(crate) use configs::Configs;
 
 /// A loop of more than its limit would take hours to time.
@@ -18,7 +20,13 @@ pub(crate) static MAX_TOKENS: Key<i64, usize> = Key::whole(
     "The most tokens to decode. Default: 32 for generation, and the model's limit for speech.",
 );
 
-pub(crate) fn wire(arm: &Signatures, rules: &Rules) -> Result<Wiring> {
+/// For a runtime that takes tokens, and keeps the cache itself.
+pub(crate) fn wire_own(rules: &Rules) -> Wiring {
+    let decode = Decode { encoder: None, first: Stage::default(), later: Stage::default(), rules: rules.clone() };
+    Wiring { graphs: vec![Ports::default()], program: Program::Decode(Box::new(decode)), ..Wiring::default() }
+}
+
+pub(crate) fn wire(arm: &Signatures, rules: &Rules, sizes: CacheSizes) -> Result<Wiring> {
     let mut wiring = Wiring { graphs: vec![Ports::default()], ..Wiring::default() };
     let mut encoder = None;
     if let Some(signature) = arm.encoder {
@@ -26,11 +34,11 @@ pub(crate) fn wire(arm: &Signatures, rules: &Rules) -> Result<Wiring> {
         encoder = Some(wiring.graphs.len());
         wiring.graphs.push(Ports { feeds: Vec::new(), outputs: vec![output(signature, "last_hidden_state")?] });
     }
-    let first = stage(0, arm.main, arm.main, encoder.is_some())?;
+    let first = stage(0, arm.main, arm.main, encoder.is_some(), sizes)?;
     let later = match arm.with_past {
         Some(signature) => {
             wiring.graphs.push(Ports::default());
-            stage(wiring.graphs.len() - 1, signature, arm.main, encoder.is_some())?
+            stage(wiring.graphs.len() - 1, signature, arm.main, encoder.is_some(), sizes)?
         }
         None => first.clone(),
     };
@@ -58,19 +66,26 @@ fn output(signature: &Signature, usual: &str) -> Result<String> {
 }
 
 /// `first` is the graph of the first step, which must give every cache that this one takes.
-fn stage(graph: usize, signature: &Signature, first: &Signature, has_encoder: bool) -> Result<Stage> {
+fn stage(
+    graph: usize,
+    signature: &Signature,
+    first: &Signature,
+    has_encoder: bool,
+    sizes: CacheSizes,
+) -> Result<Stage> {
     let supply = |port: &Port| {
         Ok(match port.name.as_str() {
             "input_ids" | "decoder_input_ids" => Supply::NewTokens,
             "attention_mask" | "decoder_attention_mask" => Supply::Mask,
             "position_ids" => Supply::Positions,
             "cache_position" => Supply::CachePositions,
+            "num_logits_to_keep" | "logits_to_keep" => Supply::Rows { rank: port.shape.as_ref().map_or(0, Vec::len) },
             "use_cache_branch" => Supply::UseCache,
             "encoder_hidden_states" if has_encoder => Supply::Encoded,
             "encoder_hidden_states" => {
                 bail!("the decoder needs an encoder; give {{ encoder, decoder }} under task `speech`")
             }
-            name if name.starts_with("past") => cache(port, first)?,
+            name if name.starts_with("past") => cache::supply(port, first, sizes)?,
             _ => bail!("benchctl does not know what to give the decoder's input `{port}`"),
         })
     };
@@ -80,24 +95,6 @@ fn stage(graph: usize, signature: &Signature, first: &Signature, has_encoder: bo
     let logits = output(signature, "logits")?;
     ensure!(logits.contains("logit"), "the decoder has no output `logits`; its first is `{logits}`");
     Ok(Stage { graph, inputs, logits })
-}
-
-fn cache(port: &Port, first: &Signature) -> Result<Supply> {
-    let rest = port.name.trim_start_matches("past").trim_start_matches("_key_values");
-    let names = [format!("present{rest}"), format!("present_key_values{rest}")];
-    let output = names.iter().find(|name| first.outputs.iter().any(|port| port.name == **name)).with_context(|| {
-        format!(
-            "the decoder takes `{}` but gives no `{}`; a decoder that cannot start by itself belongs in `decoder_with_past`",
-            port.name, names[0]
-        )
-    })?;
-    let dims = port.shape.as_deref().unwrap_or_default();
-    let free: Vec<usize> = (1..dims.len()).filter(|&axis| !matches!(dims[axis], Dim::Fixed(_))).collect();
-    ensure!(free.len() == 1, "the cache `{port}` must have one free axis, its length, besides the batch");
-    let size = |(axis, dim): (usize, &Dim)| if let Dim::Fixed(size) = dim { *size } else { usize::from(axis == 0) };
-    // Cross-attention looks at the encoder's output, which does not change; a merged decoder gives it only once.
-    let once = port.name.contains("encoder") || port.name.contains("cross");
-    Ok(Supply::Cache { output: output.clone(), empty: dims.iter().enumerate().map(size).collect(), once })
 }
 
 /// The tokens that an arm chose.

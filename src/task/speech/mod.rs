@@ -103,7 +103,7 @@ impl Task for Speech {
     }
 
     fn wire(&self, arm: &Signatures, _baseline: &Signature, _tensors: &[String]) -> Result<Wiring> {
-        decoder::wire(arm, &self.rules)
+        decoder::wire(arm, &self.rules, Default::default())
     }
 
     fn forcing(&self) -> Forcing {
