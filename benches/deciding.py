@@ -41,7 +41,9 @@ def whisper(folder: Path) -> None:
         rows = [row for row in csv.DictReader(file) if row["phase"] == "timed"]
     timed = sum(float(row["ns_per_pass"]) * int(row["passes"]) for row in rows) / 1e9
     arm, replicates = result["arms"][1], result["protocol"]["replicates"]
-    print(f"Whisper: {wait:.0f} s, {timed / wait:.0%} of it timed; {replicates} replicates, {arm['verdict']} {arm['time']}")
+    print(
+        f"Whisper: {wait:.0f} s, {timed / wait:.0%} of it timed; {replicates} replicates, {arm['verdict']} {arm['time']}"
+    )
 
 
 def main() -> None:

@@ -62,7 +62,16 @@ def accuracy(folder: Path) -> None:
         logits = AutoModelForCausalLM.from_pretrained(REPO, dtype=torch.float32)(windows).logits
         loss = torch.nn.functional.cross_entropy(logits[:, UNSCORED - 1 : -1].transpose(1, 2), windows[:, UNSCORED:])
     show("ONNX: perplexity, against PyTorch", arms[3]["accuracy"]["perplexity"], math.exp(loss))
-    common: list[Any] = ["-f", folder / "corpus.txt", "-c", WINDOW, "-b", WINDOW, "--kl-divergence-base", folder / "base"]
+    common: list[Any] = [
+        "-f",
+        folder / "corpus.txt",
+        "-c",
+        WINDOW,
+        "-b",
+        WINDOW,
+        "--kl-divergence-base",
+        folder / "base",
+    ]
     for file, arm in zip(files[:3], arms, strict=False):
         said = llama("llama-perplexity", "-m", FILES / file, *common, *(["--kl-divergence"] * (file != files[0])))
         patterns = {"perplexity": r"(?:PPL =|Mean PPL\(Q\) +:)", "kl_mean": "Mean +KLD:", "kl_p99": r"99\.0% +KLD:"}
@@ -75,7 +84,9 @@ def speed(folder: Path) -> None:
     write_corpus(folder, 1)
     words: list[Any] = ["-m", FILES / "Q8_0.gguf", "-t", 1, "-p", 0, "-n", 16, "-d", 8, "-o", "json"]
     before = json.loads(llama("llama-bench", *words))[0]["samples_ts"]
-    clock = benchctl(*plan(folder, "window = 16\nprompt_tokens = 8\nmax_tokens = 17", ["Q8_0.gguf"]))["arms"][0]["clock"]
+    clock = benchctl(*plan(folder, "window = 16\nprompt_tokens = 8\nmax_tokens = 17", ["Q8_0.gguf"]))["arms"][0][
+        "clock"
+    ]
     rates = sorted(before + json.loads(llama("llama-bench", *words))[0]["samples_ts"])
     show("Q8_0: decoded tokens a second", clock["decode_tokens_per_s"], rates[len(rates) // 2])
 
@@ -89,7 +100,9 @@ def growth(folder: Path) -> None:
         _, status, usage = os.wait4(child.pid, 0)
         assert status == 0
         costs.append((time.monotonic() - began, usage.ru_maxrss))
-    print(f"Ten times the corpus: {costs[1][0] / costs[0][0]:.1f}× the time, {costs[1][1] / costs[0][1]:.2f}× the memory")
+    print(
+        f"Ten times the corpus: {costs[1][0] / costs[0][0]:.1f}× the time, {costs[1][1] / costs[0][1]:.2f}× the memory"
+    )
 
 
 def main() -> None:

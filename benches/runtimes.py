@@ -36,7 +36,9 @@ def bare_ms(model: Path) -> float:
 
 
 def overhead(folder: Path) -> None:
-    subprocess.run([sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", folder, "openwakeword==0.5.1"], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", folder, "openwakeword==0.5.1"], check=True
+    )
     with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
         names = [f"openwakeword/resources/models/embedding_model.{ending}" for ending in ("tflite", "onnx")]
         files = [Path(wheel.extract(name, folder)) for name in names]

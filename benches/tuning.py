@@ -10,7 +10,7 @@ import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any
@@ -23,6 +23,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from huggingface_hub import hf_hub_download
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 REPO = "Xenova/all-MiniLM-L6-v2"
@@ -46,10 +47,10 @@ def feeds(texts: list[str]) -> list[Feed]:
     return [{"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids} for ids in rows]
 
 
-def vectors(model: str | bytes, inputs: list[Feed]) -> Any:
+def vectors(model: str | bytes, inputs: list[Feed]) -> NDArray[Any]:
     session = onnxruntime.InferenceSession(model)
     pooled = np.array([session.run(None, feed)[0][0].mean(0) for feed in inputs])
-    return pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
+    return np.asarray(pooled / np.linalg.norm(pooled, axis=1, keepdims=True))
 
 
 class Job:
@@ -64,7 +65,9 @@ class Job:
 
     def with_benchctl(self) -> Path:
         (self.folder / "texts.txt").write_text("\n".join(self.texts))
-        keys = f"task = 'embedding'\ninputs = 'texts.txt'\nrequire.cosine_mean_min = {FLOOR}\nvariants.fp32 = '{SOURCE}'"
+        keys = (
+            f"task = 'embedding'\ninputs = 'texts.txt'\nrequire.cosine_mean_min = {FLOOR}\nvariants.fp32 = '{SOURCE}'"
+        )
         (self.folder / "plan.toml").write_text(f"[models.tuned]\n{keys}")
         subprocess.run([BENCHCTL, "tune", "plan.toml", "-o", "."], cwd=self.folder, check=True)
         return self.folder / "tuned.onnx"
@@ -77,7 +80,7 @@ class Job:
     def with_nncf(self) -> Path:
         import nncf
 
-        def validate(model: Any, inputs: Any) -> tuple[float, list[float]]:
+        def validate(model: onnx.ModelProto, inputs: Iterable[int]) -> tuple[float, list[float]]:
             chosen = list(inputs)
             found = vectors(model.SerializeToString(), [self.inputs[index] for index in chosen])
             cosines = (found * self.expected[chosen]).sum(1)
@@ -92,17 +95,18 @@ class Job:
         return self.folder / "nncf.onnx"
 
     def with_olive(self) -> Path:
+        from olive.model import ONNXModelHandler
         from olive.workflows import run
 
-        def cosine(model: Any, *_: Any, **__: Any) -> float:
+        def cosine(model: ONNXModelHandler, *_: object, **__: object) -> float:
             return self.cosine(model.model_path)
 
-        def latency(model: Any, *_: Any, **__: Any) -> float:
+        def latency(model: ONNXModelHandler, *_: object, **__: object) -> float:
             began = time.monotonic()
             vectors(model.model_path, self.inputs)
             return time.monotonic() - began
 
-        def metric(function: Callable[..., float], **more: Any) -> dict[str, Any]:
+        def metric(function: Callable[..., float], **more: object) -> dict[str, Any]:
             name = function.__name__
             kinds = [{"name": name, **more}]
             return {"name": name, "type": "custom", "sub_types": kinds, "user_config": {"evaluate_func": function}}
@@ -141,7 +145,7 @@ def main() -> None:
             began = time.monotonic()
             try:
                 made[name] = (make(), time.monotonic() - began)
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001
                 print(f"{name} gave no file: {error!r}")
 
         others = Job(Path(folder), texts[COUNT:])

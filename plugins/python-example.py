@@ -33,8 +33,8 @@ class Plugin:
                 self.inputs[tensor["name"]] = np.frombuffer(data, dtype).reshape(tensor["shape"])
         return {}
 
-    def run(self) -> Any:
-        return self.session.run(None, self.inputs)
+    def run(self) -> list[Any]:
+        return list(self.session.run(None, self.inputs))
 
     def passes(self, count: int) -> dict[str, Any]:
         ns = []
@@ -52,7 +52,7 @@ class Plugin:
         return {}
 
 
-def ports(described: Any) -> list[dict[str, Any]]:
+def ports(described: list[onnxruntime.NodeArg]) -> list[dict[str, Any]]:
     return [
         {
             "name": port.name,
@@ -75,6 +75,6 @@ for line in sys.stdin:
     try:
         request = json.loads(line)
         reply = requests[request.pop("op")](**request)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001
         reply = {"error": f"{type(error).__name__}: {error}"}
     print(json.dumps(reply), flush=True)

@@ -27,4 +27,4 @@ shellcheck "${found[@]}"
 find_files '*.py'
 scripts/python.sh -m ruff format --config scripts/ruff.toml --check "${found[@]}"
 scripts/python.sh -m ruff check --config scripts/ruff.toml "${found[@]}"
-scripts/python.sh -m mypy --strict "${found[@]}"
+scripts/python.sh -m mypy --config-file scripts/mypy.ini "${found[@]}"

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Sets up what the tests need and runs them. Needs Rust; arguments go to `cargo test`.
 #
-# As root on Debian 12 (x86-64) it installs everything, but for Temporal's server and Rust's library for Android: those
-# need micromamba on PATH, or `temporal` and rustup. Elsewhere it sets up what it can, and lists the rest. A test
+# As root on Debian 12 (x86-64) it installs everything, but for Temporal's server, llama.cpp and Rust's library for Android:
+# those need micromamba on PATH. Elsewhere it sets up what it can, and lists the rest. A test
 # that lacks something says SKIPPED, or fails if BENCHCTL_TEST_NO_SKIPS is set.
 #
 # The tests fetch ONNX Runtime and their models as benchctl does, into the same caches.
@@ -26,7 +26,7 @@ fail() {
 
 install_packages() {
   local packages=()
-  has_linker || packages+=(build-essential)
+  has c++ || packages+=(build-essential)
   has_installer || packages+=(python3-pip)
   python3 -c 'import ensurepip, venv' 2>/dev/null || packages+=(python3-venv)
   has git || packages+=(git)
@@ -68,6 +68,7 @@ set_up "tests of the Unity probe" needs mcs Mono
 set_up "tests of the GPU backends" bash scripts/software-gpu.sh true
 set_up "tests on Android devices" bash tests/rig/rig run true
 set_up "tests of the Temporal farm" bash scripts/conda-program.sh temporalio-cli temporal
+set_up "tests of GGUF" bash plugins/llama-cpp/build.sh
 set_up "tests of the agents for Android" env OUT=target/agents bash scripts/build-android.sh
 set_up "tests of the wheel" env AGENTS=target/agents DIST=target/wheel bash scripts/build-wheel.sh --features temporal
 list_skipped

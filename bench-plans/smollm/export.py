@@ -16,6 +16,7 @@ import gguf
 import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
+from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -42,15 +43,15 @@ def read_weights() -> dict[str, Any]:
 
 def write_onnx(weights: dict[str, Any]) -> None:
     """In the form of today's exports: grouped-query attention, named cache sizes, and external data."""
-    nodes, stored = [], []
+    nodes, stored = list[onnx.NodeProto](), list[TensorProto]()
 
-    def constant(name: str, value: Any) -> str:
+    def constant(name: str, value: NDArray[Any]) -> str:
         stored.append(numpy_helper.from_array(np.ascontiguousarray(value).reshape(np.shape(value)), name))
         return name
 
-    def node(op: str, *inputs: str, name: str = "", more: tuple[str, ...] = (), **attributes: Any) -> str:
+    def node(op: str, *inputs: str, name: str = "", more: tuple[str, ...] = (), **attributes: float | str) -> str:
         name = name or f"{op}_{len(nodes)}"
-        nodes.append(helper.make_node(op, inputs, [name, *more], name, **attributes))
+        nodes.append(helper.make_node(op, inputs, [name, *more], name, **dict[str, Any](attributes)))
         return name
 
     def linear(value: str, name: str) -> str:
@@ -63,7 +64,9 @@ def write_onnx(weights: dict[str, Any]) -> None:
     turns = [constant(turn.__name__, turn(angles).astype(np.float32)) for turn in (np.cos, np.sin)]
     one = constant("one", np.array([1]))
     total = node("ReduceSum", "attention_mask", one, keepdims=0)
-    lengths = [node("Cast", length, to=TensorProto.INT32) for length in (node("Sub", total, one), node("Squeeze", total))]
+    lengths = [
+        node("Cast", length, to=TensorProto.INT32) for length in (node("Sub", total, one), node("Squeeze", total))
+    ]
     table = weights["model.embed_tokens.weight"]
     hidden = node("Gather", constant("embed_tokens", table), "input_ids")
     caches = [f"{layer}.{part}" for layer in range(LAYERS) for part in ("key", "value")]
@@ -98,7 +101,9 @@ def write_onnx(weights: dict[str, Any]) -> None:
     outputs = [port("logits", real, ["batch", "kept", len(table)])]
     outputs += [port(f"present.{cache}", real, ["batch", KV_HEADS, "total", "kv_cache_dim"]) for cache in caches]
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
-    model = helper.make_model(helper.make_graph(nodes, "smollm", inputs, outputs, stored), opset_imports=opsets, ir_version=10)
+    model = helper.make_model(
+        helper.make_graph(nodes, "smollm", inputs, outputs, stored), opset_imports=opsets, ir_version=10
+    )
     (MADE / "model.onnx_data").unlink(missing_ok=True)
     onnx.save(model, MADE / "model.onnx", save_as_external_data=True, location="model.onnx_data")
 
@@ -120,7 +125,9 @@ def write_gguf(weights: dict[str, Any]) -> None:
     file.add_tokenizer_pre("smollm")
     file.add_token_list(tokens)
     file.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
-    file.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in tokenizer["model"]["merges"]])
+    file.add_token_merges(
+        [merge if isinstance(merge, str) else " ".join(merge) for merge in tokenizer["model"]["merges"]]
+    )
     file.add_bos_token_id(CONFIG["bos_token_id"])
     file.add_eos_token_id(CONFIG["eos_token_id"])
     file.add_add_bos_token(False)
@@ -129,13 +136,19 @@ def write_gguf(weights: dict[str, Any]) -> None:
         if "q_proj" in name or "k_proj" in name:
             # llama.cpp turns neighbouring values together, and Transformers the two halves of a head.
             weight = weight.reshape(-1, 2, WIDTH // 2, weight.shape[1]).swapaxes(1, 2).reshape(weight.shape)
-        file.add_tensor(names.get_name(name, (".weight",)), weight.astype(np.float16 if weight.ndim == 2 else np.float32))
+        file.add_tensor(
+            str(names.get_name(name, (".weight",))), weight.astype(np.float16 if weight.ndim == 2 else np.float32)
+        )
     file.write_header_to_file()
     file.write_kv_data_to_file()
     file.write_tensors_to_file()
     file.close()
     for kind in ("Q8_0", "Q4_0"):
-        subprocess.run([LLAMA / "bin" / "llama-quantize", MADE / "f16.gguf", MADE / f"{kind}.gguf", kind], check=True, capture_output=True)
+        subprocess.run(
+            [LLAMA / "bin" / "llama-quantize", MADE / "f16.gguf", MADE / f"{kind}.gguf", kind],
+            check=True,
+            capture_output=True,
+        )
 
 
 def main() -> None:
@@ -144,7 +157,9 @@ def main() -> None:
     write_onnx(weights)
     write_gguf(weights)
     # From Python's own manual. Use text that is like your app's.
-    (MADE / "corpus.txt").write_text(" ".join(" ".join(topics[topic] for topic in ("objects", "execmodel", "naming", "exceptions")).split()))
+    (MADE / "corpus.txt").write_text(
+        " ".join(" ".join(topics[topic] for topic in ("objects", "execmodel", "naming", "exceptions")).split())
+    )
 
 
 if __name__ == "__main__":

@@ -35,6 +35,8 @@ pub use loader::{Apart, Loaded, Loader, Profiled, Profiling, Split};
 use pipe::Pipe;
 pub use runtimes::Runtimes;
 pub use steps::follow;
+#[cfg(feature = "host")]
+pub(crate) use system::Group;
 
 /// What `benchctl agent --version` prints. A host works only with an agent that prints its own.
 pub fn version() -> String {

@@ -5,7 +5,7 @@ use std::process::{Child, Command};
 use std::time::Duration;
 
 /// A child and all that it starts. They end with this, and with the process that holds it, however that ends.
-pub(super) struct Group {
+pub(crate) struct Group {
     pub child: Child,
     /// A shell that kills the group once its own input closes.
     #[cfg(unix)]
@@ -14,7 +14,7 @@ pub(super) struct Group {
 
 #[cfg(unix)]
 impl Group {
-    pub(super) fn start(command: &mut Command) -> std::io::Result<Self> {
+    pub(crate) fn start(command: &mut Command) -> std::io::Result<Self> {
         use std::os::unix::process::CommandExt;
         use std::process::Stdio;
 
@@ -36,7 +36,7 @@ impl Group {
 
 #[cfg(not(unix))]
 impl Group {
-    pub(super) fn start(command: &mut Command) -> std::io::Result<Self> {
+    pub(crate) fn start(command: &mut Command) -> std::io::Result<Self> {
         Ok(Self { child: command.spawn()? })
     }
 

@@ -73,6 +73,7 @@ impl Finding {
                  Check that the input is valid, and look for overflow.",
                 if *in_baseline { "The baseline's" } else { "This arm's" }
             ),
+            Self::ScorerFailed { error } => format!("The scorer gave no figures: {error}"),
             Self::ShapeMismatch { input, detail } => format!(
                 "The outputs do not match the baseline's in shape on {input}: {detail}. Accuracy cannot be scored, \
                  and the arms may not be doing the same work."

@@ -11,6 +11,13 @@ impl Outcome {
         self.why_broken().is_some()
     }
 
+    /// Why the user's scorer gave no figures for it.
+    pub(crate) fn scorer_error(&self) -> Option<&str> {
+        self.findings
+            .iter()
+            .find_map(|finding| if let Finding::ScorerFailed { error } = finding { Some(&**error) } else { None })
+    }
+
     /// Words that follow "is broken:".
     pub(crate) fn why_broken(&self) -> Option<&'static str> {
         let found = self.findings.iter().find_map(|finding| match finding {

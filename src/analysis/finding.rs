@@ -58,6 +58,9 @@ pub enum Finding {
         input: Redactable,
         in_baseline: bool,
     },
+    ScorerFailed {
+        error: Redactable,
+    },
     ShapeMismatch {
         input: Redactable,
         detail: Redactable,
@@ -281,6 +284,7 @@ impl Finding {
             Self::NonFiniteOutput { input: text, .. }
             | Self::MostlyMissed { worst_input: text, .. }
             | Self::AccuracyLoss { worst_input: Some(text), .. }
+            | Self::ScorerFailed { error: text }
             | Self::NotMeasured { error: text, .. } => vec![text],
             Self::ShapeMismatch { input, detail } => vec![input, detail],
             _ => Vec::new(),

@@ -1,6 +1,11 @@
 //! What each figure of accuracy is. Its requirement keys, its words, its floor in the gate and its column in an
 //! export all follow from its row here.
 
+use std::collections::HashMap;
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
 use super::intervals::{Interval, Losses};
 use crate::text::number::{amount, percent, significant, similarity};
 use Against::{Baseline, Nothing, Truth};
@@ -53,6 +58,16 @@ pub enum Scale {
     Change,
     /// The same as a ratio: 1 for no loss.
     Factor,
+    /// Any number, from the user's own scorer.
+    Own(Better),
+}
+
+/// Which way a figure is better.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Better {
+    Lower,
+    Higher,
 }
 
 const SHARE: Scale = Scale::Score { least: 0.0 };
@@ -79,6 +94,7 @@ macro_rules! metrics {
 
 metrics! {
     KL_MEAN: "kl_mean", "mean KL divergence", amount, Mean, Distance, Baseline;
+    OVERLAP: "overlap", "overlap of results", percent, Mean, SHARE, Baseline;
     WER: "wer", "word error rate", percent, Mean, Errors, Baseline;
     TOP1_AGREEMENT: "top1_agreement", "top-1 agreement", percent, Mean, SHARE, Baseline;
     DECISION_AGREEMENT: "decision_agreement", "decision agreement", percent, Mean, SHARE, Baseline;
@@ -95,6 +111,7 @@ metrics! {
     KL_P99: "kl_p99", "99th percentile of KL", amount, P99, Distance, Baseline;
     PERPLEXITY_RATIO: "perplexity_ratio", "perplexity against the baseline's", factor, Geometric, Factor, Baseline;
     PERPLEXITY: "perplexity", "perplexity", four_digits, Geometric, Distance, Nothing;
+    OVERLAP_SHARED_INDEX: "overlap_shared_index", "overlap on the baseline's index", percent, Mean, SHARE, Baseline;
     MISSED: "missed", "missed boxes", amount, Count, Errors, Baseline;
     EXTRA: "extra", "extra boxes", amount, Count, Errors, Baseline;
     CHUNKS: "chunks", "chunks", amount, Count, Neutral, Nothing;
@@ -102,9 +119,12 @@ metrics! {
     MAX_ABS_DIFF_TRUTH: "max_abs_diff_truth", "largest difference from the stored outputs", amount, Max, Distance, Truth;
     TOP1_TRUTH: "top1_truth", "top-1 accuracy against the labels", percent, Mean, SHARE, Truth;
     WER_TRUTH: "wer_truth", "word error rate against the transcripts", percent, Mean, Errors, Truth;
+    NDCG_TRUTH: "ndcg_truth", "nDCG", similarity, Mean, SHARE, Truth;
+    RECALL_TRUTH: "recall_truth", "recall", percent, Mean, SHARE, Truth;
     IDENTICAL: "identical", "identical outputs", amount, All, SHARE, Baseline;
     TOP1_DROP: "top1_drop", "drop in top-1 accuracy", percent, Mean, Change, Truth;
     WER_RISE: "wer_rise", "rise in word error rate", percent, Mean, Change, Truth;
+    NDCG_DROP: "ndcg_drop", "drop in nDCG", amount, Mean, Change, Truth;
 }
 
 fn factor(value: f64) -> String {
@@ -116,7 +136,8 @@ fn four_digits(value: f64) -> String {
 }
 
 /// Each figure of the scale [`Change`], and the one that it is a change of.
-pub(crate) static CHANGES: [(&Metric, &Metric); 2] = [(TOP1_DROP, TOP1_TRUTH), (WER_RISE, WER_TRUTH)];
+pub(crate) static CHANGES: [(&Metric, &Metric); 3] =
+    [(TOP1_DROP, TOP1_TRUTH), (WER_RISE, WER_TRUTH), (NDCG_DROP, NDCG_TRUTH)];
 
 /// The figures that move with every small change in an output.
 pub(crate) static SMOOTH: &[&Metric] = &[COSINE_MEAN, KL_MEAN];
@@ -127,8 +148,25 @@ impl Metric {
         METRICS.iter().copied().find(|metric| metric.name == name)
     }
 
+    /// A figure of the user's own. Each is made once, and then lives as long as the built-in ones.
+    pub(crate) fn own(name: &str, better: Better) -> &'static Self {
+        static MADE: LazyLock<Mutex<HashMap<(String, Better), &Metric>>> = LazyLock::new(Mutex::default);
+        MADE.lock().unwrap_or_else(PoisonError::into_inner).entry((name.to_owned(), better)).or_insert_with(|| {
+            let (name, scale) = (&*name.to_owned().leak(), Scale::Own(better));
+            Box::leak(Box::new(Self { name, words: name, print: amount, fold: Mean, scale, against: Nothing }))
+        })
+    }
+
+    pub(crate) fn is_own(&self) -> bool {
+        matches!(self.scale, Scale::Own(_))
+    }
+
+    pub(crate) fn better(&self) -> Better {
+        if self.is_higher_better() { Better::Higher } else { Better::Lower }
+    }
+
     pub(crate) fn is_higher_better(&self) -> bool {
-        matches!(self.scale, Scale::Score { .. } | Length)
+        matches!(self.scale, Scale::Score { .. } | Length | Scale::Own(Better::Higher))
     }
 
     /// A value as a loss, which is better the smaller it is.
@@ -144,6 +182,7 @@ impl Metric {
         let interval = losses.interval(confidence);
         match self.scale {
             Scale::Score { least } => Interval { low: interval.mirrored().low.max(least), ..interval.mirrored() },
+            Scale::Own(Better::Higher) => interval.mirrored(),
             _ if self.fold == Geometric => {
                 Interval { low: interval.low.exp(), high: interval.high.exp().min(f64::MAX) }
             }

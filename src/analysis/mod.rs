@@ -18,6 +18,7 @@ pub mod metric;
 mod operators;
 mod outcome;
 pub mod require;
+pub(crate) mod search;
 mod shares;
 pub(crate) mod stats;
 mod tail;

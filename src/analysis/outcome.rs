@@ -130,7 +130,9 @@ impl Check {
     }
 
     /// The figure of accuracy that it bounds, if it bounds one.
-    pub(crate) fn metric(&self) -> Option<&'static Metric> {
-        Metric::named(&self.key).or_else(|| Metric::named(self.key.rsplit_once('_')?.0))
+    pub(crate) fn metric(&self, among: &[&'static Metric]) -> Option<&'static Metric> {
+        let bare = self.key.rsplit_once('_').map(|(bare, _)| bare);
+        let is_named = |metric: &&Metric| metric.name == self.key || Some(metric.name) == bare;
+        among.iter().copied().find(is_named)
     }
 }

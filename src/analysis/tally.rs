@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 
 use super::intervals::Losses;
 use super::metric::{CHANGES, Fold, Metric, SMOOTH, Scale};
+use super::search::Search;
 use super::{Cell, Figure, Listing, Row, tail};
 
 pub(crate) static SCORES: Listing = Listing { file: "scores.csv", columns: &["figure", "score"] };
@@ -41,6 +42,8 @@ pub struct Tally {
     reading: Reading,
     drifts: Vec<f64>,
     pub rows: Vec<Row>,
+    /// The queries that wait for documents.
+    pub(crate) searches: Vec<Search>,
 }
 
 /// On which sides of a threshold values have fallen.
@@ -85,6 +88,10 @@ impl Tally {
     /// Later values belong to this input.
     pub fn begin(&mut self, input: usize) {
         self.input = input;
+    }
+
+    pub(crate) fn input(&self) -> usize {
+        self.input
     }
 
     /// Adds a value. With `None` the figure applies, but this input says nothing about it.
@@ -215,7 +222,13 @@ impl Tally {
         let inputs: Vec<_> = self.by_input(metric)?.iter().map(|score| (score.loss(metric), score.whole)).collect();
         match metric.fold {
             _ if inputs.iter().all(|(_, whole)| *whole <= 0.0) => None,
-            Fold::Mean => Some(Losses::of(&inputs, metric.is_share(), metric.scale == Scale::Change)),
+            // Nothing is known of the range of a user's figure but what its values show.
+            _ if metric.is_own()
+                && inputs.iter().any(|(loss, whole)| *loss < 0.0 || (metric.is_higher_better() && loss > whole)) =>
+            {
+                Losses::student(&inputs)
+            }
+            Fold::Mean => Some(Losses::of(&inputs, counts_errors(metric, &inputs), metric.scale == Scale::Change)),
             Fold::Geometric => Losses::student(&inputs),
             Fold::P99 => tail::losses(self.values.get(metric)?),
             _ => None,
@@ -227,7 +240,8 @@ impl Tally {
         let inputs: Vec<_> =
             self.losses_against(other, metric)?.iter().map(|score| (score.part, score.whole)).collect();
         let differs = inputs.iter().any(|(loss, _)| *loss != 0.0);
-        self.losses(metric).map(|_| if differs { Losses::of(&inputs, metric.is_share(), true) } else { Losses::None })
+        self.losses(metric)
+            .map(|_| if differs { Losses::of(&inputs, counts_errors(metric, &inputs), true) } else { Losses::None })
     }
 
     /// Each input's value of a figure, for [`SCORES`].
@@ -280,6 +294,12 @@ impl Tally {
     pub(crate) fn extremes(&self, metric: &'static Metric) -> Option<(usize, usize)> {
         range(self.figures.get(metric)?).map(|(low, high)| (low.input, high.input))
     }
+}
+
+/// Whether an input can be wholly wrong, as it can for a share.
+fn counts_errors(metric: &Metric, inputs: &[(f64, f64)]) -> bool {
+    metric.is_share()
+        || (metric.is_own() && inputs.iter().all(|(part, whole)| part.fract() == 0.0 && whole.fract() == 0.0))
 }
 
 /// The first of the lowest scores, and the first of the highest.

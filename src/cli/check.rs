@@ -50,6 +50,11 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
             "\n{}",
             wrap("", &plain(&format!("{}: task {}{count}, on {name}", model.label(), model.task.name)))
         ));
+        let command = model.scorer.as_ref().map(|scorer| &scorer.command);
+        if let Some(words) = command {
+            let words = shlex::try_join(words.iter().map(String::as_str))?;
+            lines.push(format!("  A run will start this command, with your rights:\n    {}", plain(&words)));
+        }
         lines.extend(prepared.defaults.iter().map(|default| item(default)));
         if let Some(guess) = prepared.guessed.filter(|_| inputs.is_some_and(|inputs| inputs.random)) {
             let (task, takes) = (guess.task, guess.takes.words());
@@ -72,6 +77,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
             arms.push(json!({ "name": arm.name(), "runs": runs, "error": error, "caveats": caveats }));
         }
         let mut shown = json!({ "model": model.name, "task": model.task.name, "guessed_task": prepared.guessed.map(|guess| guess.task), "inputs": inputs, "defaults": prepared.defaults, "arms": arms });
+        command.into_iter().for_each(|words| shown["command"] = json!(words));
         json::add_point(&mut shown, &model.point);
         models.push(shown);
     }

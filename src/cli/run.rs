@@ -25,6 +25,9 @@ pub(crate) struct Args {
     /// Print the result, and write nothing to the workspace
     #[arg(long)]
     no_record: bool,
+    /// Keep every arm's outputs in the run's folder, as a scorer gets them
+    #[arg(long, conflicts_with = "no_record")]
+    save_outputs: bool,
     /// Also write a short Markdown summary, for a pull request
     #[arg(long, value_name = "FILE")]
     summary: Option<PathBuf>,
@@ -40,7 +43,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
-    let plan = Only::apply(args.only, Plan::load(&args.plan, &context.workspace.plugins())?)?;
+    let mut plan = Only::apply(args.only, Plan::load(&args.plan, &context.workspace.plugins())?)?;
+    plan.protocol.saves_outputs = args.save_outputs;
     let follows = args.follows.map(|part| followed(&part, context)).transpose()?;
     let mut command = vec!["run".to_owned(), context.workspace.relative(&args.plan)];
     command.extend(args.only.iter().flat_map(|_| ["--only", "accuracy"].map(String::from)));

@@ -78,7 +78,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     });
     let status = if all.iter().all(|tuned| tuned.file.is_some()) { Status::Done } else { Status::CheckFailed };
     printer.add_to_document("tuned", json!(all));
-    printer.finish(ended).map(|_| status)
+    printer.finish(ended).map(|own| if own == Status::NotMeasured { own } else { status })
 }
 
 fn one(

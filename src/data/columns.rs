@@ -64,6 +64,8 @@ pub struct Wanted<'a> {
     /// The column with the second text of each pair.
     pub pair: Option<&'a str>,
     pub label: Option<&'a str>,
+    /// For a task without labels: the names of a column that it takes in their place, where there is one.
+    pub tags: &'a [&'a str],
     /// Whether the task takes labels, and pairs of texts.
     pub classifies: bool,
 }
@@ -73,7 +75,7 @@ impl<'a> Wanted<'a> {
     pub(super) fn expected(&self) -> Vec<&'a str> {
         match self.text {
             Some(text) => [text].into_iter().chain(self.pair).collect(),
-            None => [TEXT_COLUMNS, PAIRS.as_flattened()].concat(),
+            None => [TEXT_COLUMNS, PAIRS.as_flattened(), self.tags].concat(),
         }
     }
 
@@ -93,7 +95,7 @@ impl<'a> Wanted<'a> {
             notes.choose(format!("column = {:?}", [name(first), name(second)]));
             return Ok(vec![first, second]);
         }
-        let column = table.column(TEXT_COLUMNS)?.map_or_else(|| only_column(table), Ok)?;
+        let column = table.column(TEXT_COLUMNS)?.map_or_else(|| only_column(table, table.column(self.tags)?), Ok)?;
         if let Some(other) = self.other_half(table, column)? {
             let (own, other) = (name(column), name(other));
             ensure!(
@@ -137,9 +139,10 @@ fn known_pair(table: &Table) -> Result<Option<[usize; 2]>> {
     Ok(None)
 }
 
-fn only_column(table: &Table) -> Result<usize> {
+fn only_column(table: &Table, tags: Option<usize>) -> Result<usize> {
     let line = table.header.line;
-    let named: Vec<_> = table.header.cells().enumerate().filter(|(_, name)| !name.is_empty()).collect();
+    let named: Vec<_> =
+        table.header.cells().enumerate().filter(|&(column, name)| !name.is_empty() && Some(column) != tags).collect();
     let [(column, name)] = named[..] else {
         bail!(
             "it is unclear which column holds the text; set `column` to one of those on line {line}: {}. If that \

@@ -8,6 +8,7 @@ mod header;
 pub(crate) mod image;
 mod named;
 pub(crate) mod npy;
+pub(crate) mod npz;
 pub(crate) mod pb;
 mod rows;
 mod table;

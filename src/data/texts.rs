@@ -116,8 +116,11 @@ impl Read {
     fn table(&mut self, file: &InputFile, content: &str, wanted: Wanted, notes: &mut Notes) -> Result<()> {
         let table = Table::parse(content, &wanted.expected(), wanted.label)?;
         let columns = wanted.text_columns(&table, &file.label, notes)?;
-        let label_at =
-            if wanted.classifies { table.label_column(wanted.label, &columns, &file.label, notes)? } else { None };
+        let label_at = if wanted.classifies {
+            table.label_column(wanted.label, &columns, &file.label, notes)?
+        } else {
+            table.column(wanted.tags)?
+        };
         table.for_each_row(&columns, &file.label, notes, |row| {
             let label = label_at.map(|column| row.cell(column)).filter(|label| !label.is_empty());
             self.add(file, row.line, row.cell(columns[0]), columns.get(1).map(|&column| row.cell(column)), label)

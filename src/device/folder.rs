@@ -17,6 +17,7 @@ const IN_USE: &str = "benchctl.lock";
 
 /// It holds the user's inputs, so nobody else may read it. It is deleted when dropped, or by the
 /// next run if this process is killed.
+#[derive(Debug)]
 pub(crate) struct JobFolder {
     /// Before the folder, so that it is closed first.
     _lock: Option<File>,
@@ -33,8 +34,8 @@ pub fn remove_job_folders() {
     live().drain(..).for_each(|folder| _ = fs::remove_dir_all(folder));
 }
 
-fn remove_abandoned() {
-    let entries = fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten();
+fn remove_abandoned(parent: &Path) {
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
     for folder in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX)) {
         let lock = folder.path().join(IN_USE);
         if lock.is_file() && matches!(files::try_lock(&lock), Ok(Some(_))) {
@@ -52,15 +53,23 @@ impl Drop for JobFolder {
 impl JobFolder {
     pub(crate) fn new() -> Result<Self> {
         static FIRST: Once = Once::new();
-        FIRST.call_once(remove_abandoned);
-        Self::create().map_err(|error| write_error(&std::env::temp_dir(), error))
+        let parent = std::env::temp_dir();
+        FIRST.call_once(|| remove_abandoned(&parent));
+        Self::create(&parent).map_err(|error| write_error(&parent, error))
     }
 
-    fn create() -> io::Result<Self> {
+    /// One that does not lie in the system's temporary folder.
+    pub(crate) fn within(parent: &Path) -> Result<Self> {
+        create_folder(parent)?;
+        remove_abandoned(parent);
+        Self::create(parent).map_err(|error| write_error(parent, error))
+    }
+
+    fn create(parent: &Path) -> io::Result<Self> {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = builder.prefix(PREFIX).tempdir()?;
+        let folder = builder.prefix(PREFIX).tempdir_in(parent)?;
         // It gets its name once it is locked, or another run could take the folder for abandoned.
         let unnamed = folder.path().join("lock.new");
         let lock = files::try_lock(&unnamed).ok().flatten();

@@ -12,6 +12,7 @@ mod player;
 mod reader;
 
 pub use android::app::App;
+pub(crate) use folder::JobFolder;
 pub use folder::remove_job_folders;
 pub use interface::{Batch, Device, Ending, Host, Launch};
 pub use local::Local;

@@ -56,6 +56,8 @@ impl Place {
     pub(crate) fn find_in<'a>(&self, top: &'a mut toml::Value) -> Option<&'a mut toml::Value> {
         self.path.iter().try_fold(top, |value, key| match value {
             toml::Value::Array(items) => items.get_mut(key.parse::<usize>().ok()?),
+            // A text is the short form of a table with that one key.
+            toml::Value::String(_) => Some(value),
             _ => value.get_mut(key),
         })
     }

@@ -16,10 +16,11 @@ use crate::analysis::{Estimate, Finding, Verdict};
 use crate::wire::{Adapter, Backend, Hash};
 
 /// What may differ within a series, in the order of [`conditions`].
-const CONDITIONS: [&str; 11] = [
+const CONDITIONS: [&str; 12] = [
     "file hash",
     "baseline's file hash",
     "inputs",
+    "scorer",
     "runtime",
     "driver",
     "OS",
@@ -201,6 +202,7 @@ fn conditions(measurement: &Measurement, pair: [&MeasuredArm; 2]) -> [String; CO
         own,
         baseline,
         measurement.inputs.as_ref().map(|inputs| if inputs.random { "random" } else { inputs.hash.short() }.into()),
+        measurement.scorer.as_ref().map(|scorer| scorer.hash.short().to_owned()),
         Some(match pair.map(|arm| arm.runtime.as_deref()) {
             [Some(own), Some(baseline)] if own != baseline => format!("{own} against {baseline}"),
             [own, _] => own.unwrap_or(&environment.runtime).to_owned(),
@@ -219,7 +221,7 @@ fn conditions(measurement: &Measurement, pair: [&MeasuredArm; 2]) -> [String; CO
     .map(Option::unwrap_or_default)
 }
 
-fn values(arm: &MeasuredArm) -> Vec<(Measure, Option<f64>)> {
+fn values(measurement: &Measurement, arm: &MeasuredArm) -> Vec<(Measure, Option<f64>)> {
     let outcome = &arm.outcome;
     if outcome.verdict == Verdict::Failed {
         return vec![(Measure::Time, None)];
@@ -227,7 +229,10 @@ fn values(arm: &MeasuredArm) -> Vec<(Measure, Option<f64>)> {
     let time = outcome.time.map(|time| time.ratio);
     let ratios = [(Measure::Time, time), (Measure::Size, outcome.size_ratio), (Measure::Memory, outcome.memory_ratio)];
     let ratios = ratios.into_iter().filter_map(|(measure, ratio)| Some((measure, Some(ratio?.get()))));
-    let figures = outcome.accuracy.iter().filter_map(|(name, figure)| Some((Measure::of_figure(name)?, figure.get())));
+    let figures = outcome
+        .accuracy
+        .iter()
+        .filter_map(|(name, figure)| Some((Measure::of_figure(measurement.metric(name)?)?, figure.get())));
     ratios.chain(figures).collect()
 }
 
@@ -257,7 +262,7 @@ pub(crate) fn all(ledger: &Ledger) -> Result<Vec<Series>> {
             // A broken arm may have been left with no figure at all, and must still reach the gate.
             let is_reported = health == Health::Broken && measurement.arms.len() > 1;
             Some(Reading {
-                values: Some(values(arm)).filter(|values| !values.is_empty() || is_reported)?,
+                values: Some(values(measurement, arm)).filter(|values| !values.is_empty() || is_reported)?,
                 id: entry.id.clone(),
                 recorded: entry.recorded,
                 run: words.share(measurement.run.as_str()),

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use super::arm::Accuracy;
 use super::comparison::Comparison;
 use super::runner::{BaselineFailed, Runner};
+use super::saved::Saved;
 use crate::analysis::Finding;
 use crate::progress::Event;
 use crate::task::{Forcing, vectors, wiring};
@@ -58,7 +59,7 @@ fn output_bytes(runner: &mut Runner) -> Result<usize> {
     if runner.comparison.total() <= FEW_INPUTS || runner.comparison.task.reference_bytes().is_some() {
         return Ok(0);
     }
-    let input = [runner.stage_as(runner.comparison.largest, None)?];
+    let input = [runner.stage_as(runner.comparison.largest_scored.0, None)?];
     let answers = runner.run(&dump_steps(0, &input))?;
     Ok(runner.outputs(0, answers.file(1)?)?.byte_len())
 }
@@ -71,9 +72,11 @@ pub(crate) fn score(runner: &mut Runner) -> Result<()> {
     runner.phase("scoring accuracy");
     let comparison = runner.comparison;
     let total = comparison.total();
-    let each = comparison.largest_bytes
+    let each = comparison.largest_scored.1
         + output_bytes(runner)? * runner.arms.len()
         + comparison.task.reference_bytes().unwrap_or(0);
+    let saved = Saved::begin(comparison)?;
+    let save = |arm, index, outputs: &Tensors| saved.iter().try_for_each(|saved| saved.add(arm, index, outputs));
     let batch = (BATCH_BYTES / each.max(1)).clamp(1, BATCH_INPUTS);
     for start in (0..total).step_by(batch) {
         runner.progress.emit(Event::Count { done: start, total });
@@ -101,6 +104,7 @@ pub(crate) fn score(runner: &mut Runner) -> Result<()> {
             runner.progress.check()?;
             let baseline = runner.outputs(0, leader.file(offset + 1)?)?;
             runner.keep_tokens(index, &baseline);
+            save(0, index, &baseline)?;
             let own = &mut runner.arms[0].accuracy;
             let is_timed = index < comparison.inputs.count;
             own.note_pass(&baseline, is_timed.then(|| leader.dump_ns(offset + 1)));
@@ -108,6 +112,7 @@ pub(crate) fn score(runner: &mut Runner) -> Result<()> {
             let is_comparable = own.spoiled.is_none();
             for &(arm, ref answers) in &dumped {
                 let outputs = runner.outputs(arm, answers.file(offset + 1)?)?;
+                save(arm, index, &outputs)?;
                 let score = &mut runner.arms[arm].accuracy;
                 score.note_pass(&outputs, is_timed.then(|| answers.dump_ns(offset + 1)));
                 score.may_differ |=
@@ -123,6 +128,7 @@ pub(crate) fn score(runner: &mut Runner) -> Result<()> {
         }
         runner.tidy()?;
     }
+    runner.saved = saved;
     let (expects_values, spoiled) = (runner.arms[0].accuracy.gave_values, runner.arms[0].accuracy.spoiled.clone());
     runner.arms.iter_mut().for_each(|arm| comparison.task.finish(&mut arm.accuracy.tally));
     let baseline = runner.arms[0].accuracy.tally.clone();

@@ -9,7 +9,7 @@ use super::runner::Runner;
 use super::timing::Timing;
 use super::timing::design::LOAD_ALLOWANCE;
 use crate::analysis::choice::Choice;
-use crate::analysis::{Finding, Metric, Outcome, Share, Verdict, broken};
+use crate::analysis::{Finding, Outcome, Share, Verdict, broken};
 use crate::assets::Source;
 use crate::ledger::{Environment, Lever, Loading, MeasuredArm, Measurement, ProtocolUsed};
 use crate::runtime::QUANTIZER;
@@ -46,6 +46,7 @@ pub(crate) fn measurement(
         seed: None,
         protocol,
         inputs: None,
+        scorer: None,
         environment: Environment { benchctl: env!("CARGO_PKG_VERSION").into(), commit, ..environment },
         command,
         nightly,
@@ -70,8 +71,10 @@ pub(crate) fn measured(runner: &Runner, timing: Timing, choice: Option<Choice>, 
     };
     let rows = |arm: &Arm| {
         let is_trusted = arm.error.is_none() && arm.accuracy.spoiled.is_none();
-        let (tally, figures) =
-            (&arm.accuracy.tally, arm.outcome.accuracy.keys().filter_map(|name| Metric::named(name)));
+        let (tally, figures) = (
+            &arm.accuracy.tally,
+            model.metrics().into_iter().filter(|metric| arm.outcome.accuracy.contains_key(metric.name)),
+        );
         let rows = tally.rows.iter().cloned().chain(figures.flat_map(|metric| tally.scores(metric)));
         if is_trusted { rows.collect() } else { Vec::new() }
     };
@@ -82,12 +85,14 @@ pub(crate) fn measured(runner: &Runner, timing: Timing, choice: Option<Choice>, 
             skipped: requirements::skipped(comparison),
             seed: Some(comparison.seed),
             inputs: Some(comparison.inputs.clone()),
+            scorer: comparison.scorer.clone(),
             ..measurement(provenance, (&model.name, model.task.name), arms, protocol(runner, &timing), environment)
         },
         clocks: runner.arms.iter().map(|arm| arm.clock.clone()).collect(),
         samples: timing.samples,
         rows: runner.arms.iter().map(rows).collect(),
         tallies: runner.arms.iter().map(|arm| arm.accuracy.tally.clone()).collect(),
+        outputs: None,
         in_runtime: runner.in_runtime,
     }
 }

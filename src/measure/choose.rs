@@ -39,7 +39,11 @@ impl<'a> Contest<'a> {
                 .find(|metric| metric.against == against && runner.arms.iter().any(|arm| has(arm, metric)))
         };
         let goal = runner.comparison.model.choose.unwrap_or_default();
-        let figure = leading(Against::Truth).or_else(|| leading(Against::Baseline)).filter(|_| goal == Goal::Accuracy);
+        let own = runner.comparison.model.scorer.as_ref().map(|scorer| scorer.figures[0]);
+        let figure = own
+            .or_else(|| leading(Against::Truth))
+            .or_else(|| leading(Against::Baseline))
+            .filter(|_| goal == Goal::Accuracy);
         Self { runner, timing, goal, figure }
     }
 

@@ -15,7 +15,7 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::analysis::Finding;
 use crate::analysis::timing::{LONG_LOOKS, MOST_REPLICATES};
-use crate::ledger::{CalibrationUsed, InputShape, InputsUsed};
+use crate::ledger::{CalibrationUsed, InputShape, InputsUsed, ScorerUsed};
 use crate::plan::{Arm, Model, Protocol};
 use crate::progress::{Event, Progress};
 use crate::runtime::EmptyGraph;
@@ -89,11 +89,13 @@ pub struct Comparison {
     /// The baseline first.
     pub arms: Vec<PreparedArm>,
     pub inputs: InputsUsed,
-    /// Where slices of the arms' graphs are kept.
-    pub slice_cache: Option<PathBuf>,
+    pub scorer: Option<ScorerUsed>,
+    /// benchctl's cache, for slices of the arms' graphs and for their outputs.
+    pub cache: Option<PathBuf>,
     /// The input with the most bytes, which is taken to need the most memory.
     pub largest: usize,
-    pub largest_bytes: usize,
+    /// The same among all that are scored, with its bytes.
+    pub largest_scored: (usize, usize),
     /// The baseline's outputs that depend on random numbers.
     pub random_outputs: BTreeSet<String>,
     /// The host's outputs, by arm. They are kept, so that many phones do not start an agent each.
@@ -119,7 +121,7 @@ impl Comparison {
             shapes: Vec::new(),
             guesses: Vec::new(),
         };
-        let (mut largest, mut largest_bytes) = (0, 0);
+        let (mut largest, mut largest_scored) = (0, (0, 0));
         let (mut shapes, mut shape_of) = (IndexSet::<Vec<Vec<usize>>>::new(), Vec::new());
         let total = count + task.untimed();
         for index in 0..total {
@@ -127,14 +129,15 @@ impl Comparison {
             progress.emit(Event::Count { done: index, total });
             let input = task.input(index).with_context(|| task.name(index))?;
             inputs.hash = Hash::combine([&inputs.hash, &Hash::of(&input.encode()?)]);
+            if input.byte_len() > largest_scored.1 {
+                largest_scored = (index, input.byte_len());
+            }
             if index >= count {
                 continue;
             }
             widen(&mut inputs.shapes, &input);
             shape_of.push(shapes.insert_full(input.0.iter().map(|(_, one)| one.shape().to_vec()).collect()).0);
-            if input.byte_len() > largest_bytes {
-                (largest, largest_bytes) = (index, input.byte_len());
-            }
+            largest = largest_scored.0;
         }
         let most = if model.asks_more(&protocol) { LONG_LOOKS[LONG_LOOKS.len() - 1] } else { MOST_REPLICATES };
         let order = rand::seq::index::sample(&mut ChaCha8Rng::seed_from_u64(!seed), count, count.min(most));
@@ -151,9 +154,10 @@ impl Comparison {
             seed,
             task,
             inputs,
-            slice_cache: None,
+            scorer: None,
+            cache: None,
             largest,
-            largest_bytes,
+            largest_scored,
             on_host: Mutex::default(),
             shapes,
             shape_of,

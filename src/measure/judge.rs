@@ -127,7 +127,7 @@ impl Evidence<'_> {
     fn add_accuracy(&self, arm: usize, outcome: &mut Outcome) {
         let Accuracy { tally, spoiled, findings, .. } = &self.arms[arm].accuracy;
         let figures: Vec<(&Metric, Figure)> = match spoiled {
-            Some(_) => self.comparison.model.task.metrics.iter().map(|&metric| (metric, Figure::Unknown)).collect(),
+            Some(_) => self.comparison.model.metrics().into_iter().map(|metric| (metric, Figure::Unknown)).collect(),
             None => tally.figures().collect(),
         };
         let shown = figures.into_iter().filter(|(metric, _)| match metric.against {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::saved::Saved;
 use super::timing::Sample;
 use crate::analysis::{Clock, Row, Tally};
 use crate::ledger::{EntryId, Measurement};
@@ -32,6 +33,8 @@ pub struct Measured {
     pub rows: Vec<Vec<Row>>,
     /// Every input's scores; parallel to the arms.
     pub tallies: Vec<Tally>,
+    /// Where they are to be kept.
+    pub outputs: Option<Saved>,
     /// All timed loads and passes, those outside the replicates too.
     pub in_runtime: Duration,
 }

@@ -20,6 +20,8 @@ mod quantizing;
 mod question;
 mod requirements;
 mod runner;
+mod saved;
+mod scorer;
 #[cfg(test)]
 mod second_runtime;
 mod timing;
@@ -36,6 +38,7 @@ pub use measured::{Ended, Measured, Provenance};
 pub use prepare::{Prepared, prepare};
 pub use probe::{Probe, probe, survey};
 use runner::{BaselineFailed, Runner};
+pub use saved::Saved;
 pub use timing::{Phase, Sample};
 pub(crate) use variant::VariantFiles;
 
@@ -62,13 +65,14 @@ pub fn measure_by(
 
 fn phases(runner: &mut Runner, provenance: &Provenance, clock: &dyn Clock) -> Result<Measured> {
     accuracy::score(runner)?;
+    scorer::run(runner)?;
     memory::measure(runner)?;
     let timing = timing::run(runner, clock, question::is_answered)?;
     judge::each_arm(runner, &timing);
     diagnostics::run(runner, &timing)?;
     requirements::check(runner, &timing);
     let choice = choose::make(runner, &timing);
-    Ok(assemble::measured(runner, timing, choice, provenance))
+    Ok(Measured { outputs: runner.saved.take(), ..assemble::measured(runner, timing, choice, provenance) })
 }
 
 fn run_phases(mut runner: Runner, provenance: &Provenance, clock: &dyn Clock) -> Result<Ended> {

@@ -58,7 +58,8 @@ fn as_guessed(model: &Model, baseline: &Signature) -> Option<Model> {
     let says_more = model.place.keys().any(|key| key == "task" || model.task.takes(key));
     let is_tensors = |written: &str| [".np", "test_data_set"].iter().any(|mark| written.to_lowercase().contains(mark));
     let has_others = model.inputs.iter().any(|input| !is_tensors(&input.written));
-    let is_known = |subject| !matches!(subject, Subject::Figure(metric) if !task.metrics.contains(&metric));
+    let is_known =
+        |subject| !matches!(subject, Subject::Figure(metric) if !metric.is_own() && !task.metrics.contains(&metric));
     let fits = !says_more && has_others && model.require.iter().all(|requirement| is_known(requirement.subject));
     fits.then(|| Model { task, keys: Keys::unset(task.keys), ..model.clone() })
 }

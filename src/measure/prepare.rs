@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use super::comparison::{Comparison, PreparedArm};
 use super::opening::{self, Opened};
 use super::variant::VariantFiles;
-use super::{built_in, calibration};
+use super::{built_in, calibration, scorer};
 use crate::assets::Store;
 use crate::plan::{Arm, Model, Protocol};
 use crate::progress::Progress;
@@ -85,7 +85,8 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
         prepared.empty_graph = tools.map(|tools| tools.empty_graph(store)).transpose()?;
     }
     comparison.arms = arms;
-    comparison.slice_cache = Some(std::path::absolute(store.cache_dir().join("slices"))?);
+    comparison.cache = Some(std::path::absolute(store.cache_dir())?);
+    comparison.scorer = comparison.model.scorer.as_ref().map(|own| scorer::describe(own, store)).transpose()?;
     let stamps = variants.iter().flatten().flat_map(VariantFiles::stamps).cloned().collect();
     Ok(Prepared { comparison: Ok(comparison), defaults, guessed, stamps })
 }

@@ -10,6 +10,7 @@ use super::answers::{Answers, sort};
 use super::arm::Arm;
 use super::built_in;
 use super::comparison::Comparison;
+use super::saved::Saved;
 use super::variant::as_written;
 use crate::device::{Device, Host};
 use crate::progress::Progress;
@@ -42,6 +43,8 @@ pub(crate) struct Runner<'a> {
     pub adapter: Option<Adapter>,
     pub log: String,
     pub in_runtime: Duration,
+    /// The arms' outputs, for as long as they are wanted.
+    pub saved: Option<Saved>,
     /// By input, and by the tokens to follow that it carries.
     staged: HashMap<(usize, Option<Hash>), Hash>,
     /// By input.
@@ -67,6 +70,7 @@ impl<'a> Runner<'a> {
             adapter: None,
             log: String::new(),
             in_runtime: Duration::ZERO,
+            saved: None,
             staged: HashMap::new(),
             baseline_tokens: HashMap::new(),
             token_counts: HashMap::new(),

@@ -31,7 +31,7 @@ pub(crate) fn resolve(name: &str, log: written::Log, model: written::Model, plac
             .name()
             .error(format!("a model with `log` is timed by its app, so it takes no `{key}`")));
     }
-    let require = require::resolve(&model.require, KINDS[0], &place.key("require"))?;
+    let require = require::resolve(&model.require, KINDS[0], &[], &place.key("require"))?;
     if let Some(other) = require.iter().find(|requirement| requirement.subject != Subject::Time) {
         return Err(place
             .key("require")

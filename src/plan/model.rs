@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::defaults::Defaults;
 use super::shared::{Shared, check_name};
-use super::{Arm, Model, Point, budget, recipe, require, sweep, variants, written};
+use super::{Arm, Model, Point, budget, recipe, require, scorer, sweep, variants, written};
 use crate::analysis::choice::Goal;
 use crate::analysis::require::Subject;
 use crate::document::Place;
@@ -32,7 +32,10 @@ pub(crate) fn resolve(
 
     let has_rival = arms.len() > 1 || shared.is_for_tuning;
     let confidence = require::take_confidence(&mut written.require, &place.key("require"))?;
-    let mut require = require::resolve(&written.require, task, &place.key("require"))?;
+    let scorer =
+        written.score.map(|keys| scorer::resolve(keys.0, task, &place.key("score"), shared.base)).transpose()?;
+    let own = scorer.as_ref().map_or(&[][..], |scorer| &scorer.figures);
+    let mut require = require::resolve(&written.require, task, own, &place.key("require"))?;
     require::add_implied(&mut require, &place.key("require"), defaults);
     if let Some(requirement) = require.iter().find(|requirement| requirement.subject == Subject::FrameWorst) {
         let message = "`frame_worst_max` needs [frames]; add that table to the plan";
@@ -54,7 +57,7 @@ pub(crate) fn resolve(
         "`choose` needs two arms or more, and this model has one; add a variant or a backend",
     )?;
     place.key("choose").ensure(
-        written.choose != Some(Goal::Accuracy) || random_will_do || !inputs.is_empty(),
+        written.choose != Some(Goal::Accuracy) || random_will_do || !inputs.is_empty() || !task.makes_up_inputs(),
         "a choice by accuracy needs `inputs`; give real ones, or add inputs = \"random\" if made-up ones will do",
     )?;
     let choose = written.choose.or((!budget.is_empty()).then_some(Goal::Time));
@@ -70,6 +73,7 @@ pub(crate) fn resolve(
         dispatch: kernel::dispatch(&keys, &place)?,
         keys: keys.clone(),
         require,
+        scorer,
         confidence,
         choose,
         budget,

@@ -49,22 +49,29 @@ fn key_for(name: &str, bound: Bound) -> String {
     format!("{}{ending}", name.strip_suffix(ending).unwrap_or(name))
 }
 
-/// Every key that a model with this task may require.
-pub(crate) fn keys(task: &Kind) -> Vec<(String, Subject, Bound)> {
-    let figures = task.metrics.iter().flat_map(|&metric| {
-        [Bound::Min, Bound::Max].map(|bound| (key_for(metric.name, bound), Subject::Figure(metric), bound))
-    });
+pub(super) fn keys_of(metric: &'static Metric) -> [(String, Subject, Bound); 2] {
+    [Bound::Min, Bound::Max].map(|bound| (key_for(metric.name, bound), Subject::Figure(metric), bound))
+}
+
+/// Every key that a model may require, with this task and its `own` figures.
+pub(crate) fn keys(task: &Kind, own: &[&'static Metric]) -> Vec<(String, Subject, Bound)> {
+    let figures = own.iter().chain(task.metrics).flat_map(|&metric| keys_of(metric));
     let tokens = [("first_token", Subject::FirstToken), ("next_token", Subject::NextToken)];
     let ratios = RATIOS.into_iter().chain(tokens.into_iter().filter(|_| task.graphs.contains(&"decoder")));
     figures.chain(ratios.map(|(name, subject)| (key_for(name, Bound::Max), subject, Bound::Max))).collect()
 }
 
-pub(crate) fn resolve(written: &toml::Table, task: &Kind, place: &Place) -> Result<Vec<Requirement>> {
-    let known = keys(task);
+pub(crate) fn resolve(
+    written: &toml::Table,
+    task: &Kind,
+    own: &[&'static Metric],
+    place: &Place,
+) -> Result<Vec<Requirement>> {
+    let known = keys(task, own);
     let requirement = |(key, value): (&String, &Value)| {
         let place = place.key(key);
         let Some(&(_, subject, bound)) = known.iter().find(|(name, ..)| name == key) else {
-            return Err(place.name().error(explain_unknown(key, task)));
+            return Err(place.name().error(explain_unknown(key, task, own)));
         };
         Ok(Requirement { key: key.clone(), subject, bound, limit: limit(key, value, subject, &place)? })
     };
@@ -87,15 +94,15 @@ pub(crate) fn add_implied(require: &mut Vec<Requirement>, place: &Place, default
     }
 }
 
-fn explain_unknown(key: &str, task: &Kind) -> String {
+fn explain_unknown(key: &str, task: &Kind, own: &[&'static Metric]) -> String {
     let takes = |kind: &Kind| {
-        kind.metrics.iter().any(|metric| metric.name == key) || keys(kind).iter().any(|(name, ..)| name == key)
+        kind.metrics.iter().any(|metric| metric.name == key) || keys(kind, &[]).iter().any(|(name, ..)| name == key)
     };
     let others: Vec<_> = KINDS.iter().filter(|kind| takes(kind)).map(|kind| kind.name).collect();
     if !takes(task) && !others.is_empty() {
         return format!("the task `{}` gives no figure for `{key}`; it needs the task {}", task.name, listed(&others));
     }
-    let usual = keys(task).into_iter().filter(|&(_, subject, bound)| bound == usual_bound(subject));
+    let usual = keys(task, own).into_iter().filter(|&(_, subject, bound)| bound == usual_bound(subject));
     let usual: Vec<_> = usual.map(|(name, ..)| name).chain([CONFIDENCE.to_owned()]).collect();
     // A bare `cosine_mean` is fewer edits from `cosine_min`, which bounds another figure.
     let completed = usual.iter().find(|name| name.rsplit_once('_').is_some_and(|(bare, _)| bare == key));
@@ -120,6 +127,7 @@ fn limit(key: &str, value: &Value, subject: Subject, place: &Place) -> Result<f6
         Subject::Figure(Metric { scale: Scale::Factor, .. }) => {
             (limit > 0.5, "a ratio to the baseline, such as 1.02".to_owned())
         }
+        Subject::Figure(metric) if metric.is_own() => (true, "a finite number".to_owned()),
         Subject::Figure(_) => (limit >= 0.0, "a finite number, 0 or more".to_owned()),
         Subject::FrameWorst => (limit > 0.0, "a fraction of the frame budget, above 0, such as 0.5".to_owned()),
         _ => (limit > 0.0, "a ratio to the baseline, above 0, such as 0.9".to_owned()),

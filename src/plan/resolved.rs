@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::scorer::Scorer;
 use super::{Frames, Point};
+use crate::analysis::Metric;
 use crate::analysis::budget::Budget;
 use crate::analysis::choice::Goal;
 use crate::analysis::require::{Requirement, Subject};
@@ -58,6 +60,8 @@ pub struct Protocol {
     pub sets_warmup: bool,
     /// Whether to score accuracy alone, and time nothing.
     pub only_accuracy: bool,
+    /// Whether every arm's outputs go into the run's folder.
+    pub saves_outputs: bool,
     /// Idle time before every pass.
     pub pause: Duration,
     pub time_limit: Duration,
@@ -77,6 +81,7 @@ impl Default for Protocol {
             sets_warmup: false,
             precision: None,
             only_accuracy: false,
+            saves_outputs: false,
             pause: Duration::ZERO,
             time_limit: five_minutes,
             step_timeout: five_minutes,
@@ -108,6 +113,7 @@ pub struct Model {
     /// What a kernel's model says of its dispatch.
     pub dispatch: DispatchKeys,
     pub require: Vec<Requirement>,
+    pub scorer: Option<Scorer>,
     /// Where set, requirements on accuracy must hold at the worse end of an interval of this level.
     pub confidence: Option<f64>,
     /// As written, or as a budget implies it.
@@ -130,7 +136,18 @@ impl Model {
     /// Every file that it names.
     pub fn files(&self) -> impl Iterator<Item = &Named> {
         let calibration = self.arms.iter().flat_map(|arm| &arm.calibration).flat_map(|one| &one.inputs);
-        self.arms.iter().flat_map(Arm::files).chain(&self.inputs).chain(calibration).chain(&self.keys.files)
+        self.arms
+            .iter()
+            .flat_map(Arm::files)
+            .chain(&self.inputs)
+            .chain(calibration)
+            .chain(&self.keys.files)
+            .chain(self.scorer.iter().flat_map(|scorer| &scorer.files))
+    }
+
+    /// Its figures of accuracy. The scorer's come first, and lead.
+    pub(crate) fn metrics(&self) -> Vec<&'static Metric> {
+        self.scorer.iter().flat_map(|scorer| &scorer.figures).chain(self.task.metrics).copied().collect()
     }
 
     /// What its task needs to know of it.

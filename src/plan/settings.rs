@@ -46,6 +46,7 @@ pub(crate) fn protocol(
         warmup,
         sets_warmup: written.warmup.is_some(),
         only_accuracy: false,
+        saves_outputs: false,
         pause: time("pause", written.pause, usual.pause)?,
         time_limit: time("time_limit", written.time_limit, usual.time_limit)?,
         step_timeout: time("step_timeout", written.step_timeout, usual.step_timeout)?,

@@ -19,6 +19,17 @@ pub(crate) fn text(written: &Table, model: &Model, tuned: &Arm, folder: &Path) -
         }
     }
     let mut own = table(model.place.find_in(&mut top))?.clone();
+    if let Some(scorer) = &model.scorer {
+        // Its words and files start from its own folder.
+        let mut keys = written["models"][&model.name]["score"].clone();
+        let here = std::env::current_dir()?;
+        let from_here = scorer.folder.strip_prefix(here).unwrap_or(&scorer.folder).to_string_lossy();
+        table(Some(&mut keys))?.insert(
+            "folder".into(),
+            Draft::seen_from(folder, if from_here.is_empty() { "." } else { &from_here })?.into(),
+        );
+        own.insert("score".into(), keys);
+    }
     let baseline = &model.arms[0];
     let parent = |name: &&str| model.arms.iter().find(|arm| arm.variant == *name)?.from.as_deref();
     let lineage: Vec<&str> = std::iter::successors(Some(&*baseline.variant), parent).collect();

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::frames::FrameKeys;
 use super::require;
+use super::scorer::ScoreKeys;
 use crate::analysis::choice::Goal;
 use crate::document::{NumberOrList, Table, TextOr, schema_for};
 use crate::onnx::Quantization;
@@ -80,7 +81,8 @@ pub(crate) struct Protocol {
 }
 
 /// The keys that every model may have. Any other belongs to the tasks that list it.
-pub(crate) const COMMON_KEYS: &[&str] = &["task", "baseline", "inputs", "require", "choose", "budget", "variants"];
+pub(crate) const COMMON_KEYS: &[&str] =
+    &["task", "baseline", "inputs", "require", "choose", "budget", "score", "variants"];
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[schemars(transform = add_task_keys, extend("additionalProperties" = false, "anyOf" = [{ "required": ["variants"] }, { "required": ["log"] }]))]
@@ -102,6 +104,8 @@ pub(crate) struct Model {
     pub choose: Option<Goal>,
     /// Absolute limits that every arm must meet to be chosen.
     pub budget: Option<Table<Budget>>,
+    /// Your own measure of quality: a command that turns each arm's outputs into figures.
+    pub score: Option<Table<ScoreKeys>>,
     /// The variants, by name: each a path or hf:OWNER/REPO[@REVISION]/FILE, or a table with options.
     pub variants: Option<IndexMap<String, TextOr<Table<Variant>>>>,
 }
@@ -195,13 +199,13 @@ pub(crate) struct Budget {
 }
 
 fn require_schema(_: &mut SchemaGenerator) -> Schema {
-    let keys = KINDS.iter().flat_map(|kind| require::keys(kind));
+    let keys = KINDS.iter().flat_map(|kind| require::keys(kind, &[]));
     let types = |subject| if require::is_yes_or_no(subject) { json!(["number", "boolean"]) } else { json!("number") };
     let mut properties: serde_json::Map<_, _> =
         keys.map(|(key, subject, _)| (key, json!({ "type": types(subject) }))).collect();
     let [least, most] = require::CONFIDENCES;
     properties.insert(require::CONFIDENCE.into(), json!({ "type": "number", "minimum": least, "maximum": most }));
-    json_schema!({ "type": "object", "propertyNames": { "enum": properties.keys().collect::<Vec<_>>() }, "properties": properties })
+    json_schema!({ "type": "object", "propertyNames": { "pattern": "_(min|max)$|^confidence$" }, "properties": properties })
 }
 
 fn providers_schema(generator: &mut SchemaGenerator) -> Schema {

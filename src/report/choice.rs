@@ -2,9 +2,9 @@
 
 use super::block::{Block, Fact};
 use super::{details, phrase};
+use crate::analysis::Clock;
 use crate::analysis::budget::Resource;
 use crate::analysis::choice::{self, Choice, Goal, Rejection};
-use crate::analysis::{Clock, Metric};
 use crate::ledger::{Loading, Measurement};
 
 /// `clocks` is parallel to the arms, or empty.
@@ -22,7 +22,7 @@ pub(crate) fn no_candidate(measurement: &Measurement) -> Option<String> {
 
 /// Without a requirement on accuracy, nothing shows that the best arm is fit to ship.
 pub(crate) fn is_fit_to_ship(measurement: &Measurement) -> bool {
-    measurement.arms.iter().flat_map(|arm| &arm.outcome.requirements).any(|check| check.metric().is_some())
+    !measurement.required().is_empty()
 }
 
 pub(crate) fn best(goal: Goal) -> &'static str {
@@ -67,7 +67,11 @@ impl Words<'_> {
             let doubt = if choice.decided { "" } else { ", though that is not decided" };
             return format!("No arm qualifies on {device}{doubt}.");
         };
-        let figure = choice.figure.as_deref().and_then(Metric::named).map(|metric| format!(", by {}", metric.words));
+        let figure = choice
+            .figure
+            .as_deref()
+            .and_then(|name| measurement.metric(name))
+            .map(|metric| format!(", by {}", metric.words));
         let rank = match choice.rejected.len() {
             0 => format!("the {best}{}", figure.unwrap_or_default()),
             lost if lost + 1 == measurement.arms.len() => "the only arm that qualifies".to_owned(),

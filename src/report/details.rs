@@ -111,7 +111,7 @@ fn timing(measurement: &Measurement, outcome: &Outcome) -> Option<String> {
 
 fn requirement(measurement: &Measurement, check: &Check, outcome: &Outcome) -> String {
     let high = outcome.time.and_then(|time| time.high).map(Ratio::get);
-    let interval = check.metric().and_then(|metric| outcome.accuracy_intervals.get(metric.name));
+    let interval = check.metric(&measurement.metrics()).and_then(|metric| outcome.accuracy_intervals.get(metric.name));
     let is_worse_end = check.is_on_time() || (interval.is_some() && measurement.protocol.confidence.is_some());
     let found = match (check.key.as_str(), check.value.map(|value| number::against(value, check.limit))) {
         (_, None) if outcome.is_broken() => "nothing holds for a broken arm".into(),

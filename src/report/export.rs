@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
+use crate::analysis::Figure;
 use crate::analysis::metric::METRICS;
 use crate::files;
 use crate::ledger::{Entry, Ledger, MeasuredArm, Measurement};
@@ -84,9 +85,14 @@ fn names() -> Vec<&'static str> {
 
 /// The rows, oldest first. Each is held as a compact JSON array, a small part of the size of its entry.
 pub(crate) struct Table {
-    names: Vec<&'static str>,
-    rows: Vec<Box<str>>,
+    names: Vec<String>,
+    /// The users' own figures, whose columns are the last.
+    own: BTreeSet<&'static str>,
+    /// Each with its values of those.
+    rows: Vec<(Box<str>, Box<[Own]>)>,
 }
+
+type Own = (&'static str, Figure);
 
 impl Table {
     pub(crate) fn read(ledger: &Ledger) -> Result<Self> {
@@ -97,12 +103,20 @@ impl Table {
                 let facts = COLUMNS.iter().map(|(_, value)| value(entry, measurement, arm));
                 let facts = facts.map(|value| if value == "" { Value::Null } else { value });
                 let accuracy = figures.iter().map(|&name| json!(arm.outcome.accuracy.get(name)));
-                facts.chain(accuracy).collect::<Value>().to_string().into_boxed_str()
+                let scorer = json!(measurement.scorer.as_ref().map(|scorer| scorer.hash.short()));
+                let own = arm.outcome.accuracy.iter().filter_map(|(name, &figure)| {
+                    Some((measurement.metric(name).filter(|metric| metric.is_own())?.name, figure))
+                });
+                (facts.chain(accuracy).chain([scorer]).collect::<Value>().to_string().into_boxed_str(), own.collect())
             };
             Some(measurement.arms.iter().map(row).collect::<Vec<_>>())
         };
-        let rows = ledger.standing(rows)?.into_iter().flatten().collect();
-        Ok(Self { names, rows })
+        let rows: Vec<(_, Box<[_]>)> = ledger.standing(rows)?.into_iter().flatten().collect();
+        let own = BTreeSet::from_iter(rows.iter().flat_map(|(_, own)| own).map(|(name, _)| *name));
+        let fixed = [&names[..], &["scorer"]].concat();
+        let more =
+            own.iter().map(|name| if fixed.contains(name) { format!("score.{name}") } else { (*name).to_owned() });
+        Ok(Self { names: fixed.iter().map(|&name| name.to_owned()).chain(more).collect(), own, rows })
     }
 
     pub(crate) fn row_count(&self) -> usize {
@@ -112,15 +126,25 @@ impl Table {
     /// Gives the text to `out` a row at a time.
     pub(crate) fn write(&self, format: Format, mut out: impl FnMut(&str) -> Result<()>) -> Result<()> {
         match format {
-            Format::Csv => out(&format!("{}\n", self.names.join(",")))?,
+            Format::Csv => {
+                // A figure's name from another's ledger may be any text.
+                let is_word = |name: &str| name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+                let names = self.names.iter().map(|name| {
+                    if is_word(name) { name.clone() } else { csv_line(&[json!(name)]).trim_end().to_owned() }
+                });
+                out(&format!("{}\n", Vec::from_iter(names).join(",")))?;
+            }
             Format::Json => out(JSON_START)?,
         }
-        for (at, row) in self.rows.iter().enumerate() {
-            let values: Vec<Value> = serde_json::from_str(row)?;
+        for (at, (row, own)) in self.rows.iter().enumerate() {
+            let mut values: Vec<Value> = serde_json::from_str(row)?;
+            values.extend(
+                self.own.iter().map(|name| json!(own.iter().find(|(own, _)| own == name).map(|(_, figure)| figure))),
+            );
             out(&match format {
                 Format::Csv => csv_line(&values),
                 Format::Json => {
-                    let object: Map<_, _> = self.names.iter().map(|&name| name.to_owned()).zip(values).collect();
+                    let object: Map<_, _> = self.names.iter().cloned().zip(values).collect();
                     format!("{}\n{}", if at == 0 { "" } else { "," }, serde_json::to_string(&object)?)
                 }
             })?;

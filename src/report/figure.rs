@@ -1,17 +1,17 @@
 //! Figures of accuracy in words, and which of an arm's speaks for it.
 
 use crate::analysis::intervals::Interval;
-use crate::analysis::metric::{COSINE_MIN, IDENTICAL, METRICS};
+use crate::analysis::metric::{COSINE_MIN, IDENTICAL};
 use crate::analysis::{Figure, Metric};
 use crate::text::number::amount;
 
 /// Where a figure stands among those that could speak for an arm: the lowest does.
-pub(crate) fn rank(name: &str, figure: Figure) -> usize {
+pub(crate) fn rank(name: &str, figure: Figure, all: &[&Metric]) -> usize {
     match figure {
         Figure::Flag(true) if name == IDENTICAL.name => 0,
         // Any number says more than a cosine that does not apply.
-        Figure::Unknown if name == COSINE_MIN.name => METRICS.len() - 1,
-        _ => 1 + METRICS.iter().position(|metric| metric.name == name).unwrap_or(METRICS.len() - 1),
+        Figure::Unknown if name == COSINE_MIN.name => all.len() - 1,
+        _ => 1 + all.iter().position(|metric| metric.name == name).unwrap_or(all.len() - 1),
     }
 }
 
@@ -29,6 +29,6 @@ pub(crate) fn words(name: &str, figure: Figure) -> String {
 
 /// Such as `87.5% to 99.2%`. `None` where it has no width.
 pub(crate) fn interval(name: &str, Interval { low, high }: Interval) -> Option<String> {
-    let print = Metric::named(name)?.print;
+    let print = Metric::named(name).map_or(amount as fn(f64) -> String, |metric| metric.print);
     (low < high).then(|| format!("{} to {}", print(low), print(high)))
 }

@@ -193,7 +193,7 @@ impl<'a> Device<'a> {
     }
 
     fn metric(&self) -> Option<&'static Metric> {
-        Metric::named(self.choice.figure.as_ref()?)
+        self.measurement.metric(self.choice.figure.as_ref()?)
     }
 
     /// The figure that the choice goes by.

@@ -56,9 +56,10 @@ pub fn sentence(measurement: &Measurement, arm: &MeasuredArm) -> String {
         Verdict::Baseline if measurement.arms.len() == 1 => format!("{name} ran alone, so there are no ratios"),
         Verdict::Baseline => format!("{name} is the baseline"),
         _ => {
+            let all = measurement.metrics();
             let mut sentence = format!("{name} {}", cost(outcome, measurement.protocol.margin));
             if let Some((name, &value)) =
-                outcome.accuracy.iter().min_by_key(|&(name, &value)| figure::rank(name, value))
+                outcome.accuracy.iter().min_by_key(|&(name, &value)| figure::rank(name, value, &all))
             {
                 let caveat = if measurement.inputs.as_ref().is_some_and(|inputs| inputs.random) {
                     " on random inputs"

@@ -6,29 +6,32 @@ use std::collections::BTreeMap;
 
 use super::block::Block;
 use super::phrase;
-use crate::analysis::metric::{Against, METRICS, Metric};
-use crate::analysis::{Cell, Check, Row, SCORES};
+use crate::analysis::metric::{Against, Metric};
+use crate::analysis::{Cell, Row, SCORES};
 use crate::ledger::Measurement;
 
 const MOST_SHOWN: usize = 10;
 
 /// `rows` is parallel to the arms.
 pub(crate) fn blocks(measurement: &Measurement, rows: &[Vec<Row>], name: impl Fn(usize) -> String) -> Vec<Block> {
-    let required = measurement.arms.iter().flat_map(|arm| &arm.outcome.requirements).filter_map(Check::metric);
-    let can_lead = |metric: &&Metric| metric.against == Against::Baseline && metric.perfect().is_some();
+    let can_lead =
+        |metric: &&Metric| metric.is_own() || (metric.against == Against::Baseline && metric.perfect().is_some());
     let shows_a_loss = |metric: &'static Metric| {
         let scores: Vec<_> = rows.iter().map(|rows| scores(rows, metric)).collect();
-        scores.iter().flatten().any(|(_, &score)| metric.loss(score) > 0.0).then_some((metric, scores))
+        let mut losses = BTreeMap::<usize, (f64, f64)>::new();
+        for (&input, &score) in scores.iter().flatten() {
+            // The baseline has scores only in a figure that is not held against it.
+            let loss = metric.loss(score) - scores[0].get(&input).map_or(0.0, |&own| metric.loss(own));
+            let (worst, total) = losses.entry(input).or_default();
+            (*worst, *total) = (worst.max(loss), *total + loss);
+        }
+        let worst = Vec::from_iter(losses.into_iter().filter(|(_, (worst, _))| *worst > 0.0));
+        (!worst.is_empty()).then_some((metric, scores, worst))
     };
-    let Some((metric, scores)) = required.chain(METRICS.iter().copied()).filter(can_lead).find_map(shows_a_loss) else {
+    let all = measurement.required().into_iter().chain(measurement.metrics());
+    let Some((metric, scores, mut worst)) = all.filter(can_lead).find_map(shows_a_loss) else {
         return Vec::new();
     };
-    let mut losses = BTreeMap::<usize, (f64, f64)>::new();
-    for (&input, &score) in scores.iter().flatten() {
-        let (worst, total) = losses.entry(input).or_default();
-        (*worst, *total) = (worst.max(metric.loss(score)), *total + metric.loss(score));
-    }
-    let mut worst: Vec<_> = losses.into_iter().filter(|(_, (worst, _))| *worst > 0.0).collect();
     worst.sort_by(|(_, a), (_, b)| b.0.total_cmp(&a.0).then(b.1.total_cmp(&a.1)));
 
     let arms = measurement.arms.iter().map(|arm| phrase::name(measurement, arm).to_owned());

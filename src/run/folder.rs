@@ -244,6 +244,31 @@ impl RunFolder {
         changed.into_iter().try_for_each(|file| files::replace(&self.path.join(file), &self.listings[file]))
     }
 
+    /// Copies each arm's outputs into `outputs/`, if they were to be kept.
+    pub(crate) fn add_outputs(&self, Measured { measurement, outputs, .. }: &Measured) -> Result<()> {
+        let Some(saved) = outputs else { return Ok(()) };
+        let plain =
+            |name: &str| name.replace(|letter: char| !letter.is_alphanumeric() && !"@=_-".contains(letter), "-");
+        let top = self
+            .path
+            .join("outputs")
+            .join(plain(&measurement.point.label(&measurement.model)).trim_end_matches('-'))
+            .join(plain(&measurement.device));
+        for (index, arm) in measurement.arms.iter().enumerate() {
+            let name = plain(&arm.outcome.name);
+            // Two names may differ only in what a folder's cannot hold.
+            let names = std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}-{number}")));
+            let folder = names.map(|name| top.join(name)).find(|folder| !folder.exists()).unwrap_or_default();
+            files::create_folder(&folder)?;
+            for file in std::fs::read_dir(saved.of(index))? {
+                let file = file?;
+                std::fs::copy(file.path(), folder.join(file.file_name()))
+                    .map_err(|error| files::write_error(&folder, error))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Adds what the runtime printed to `agent.log`.
     pub(crate) fn add_log(&mut self, log: &str) -> Result<()> {
         if log.is_empty() {

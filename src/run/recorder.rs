@@ -72,6 +72,7 @@ impl Recorder<'_> {
         let (entry, error) = self.store(&result.measurement, |folder, id| {
             folder.add_samples(comparison, &result)?;
             folder.add_rows(comparison, &result)?;
+            folder.add_outputs(&result)?;
             folder.show_measured(comparison, &result, id)
         });
         Ok(Recorded { result, entry, error })

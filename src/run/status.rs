@@ -18,6 +18,7 @@ impl Status {
         let arms = measurement.arms.iter().map(|arm| &arm.outcome);
         let status = arms.map(|arm| match arm.verdict {
             Verdict::Failed => Self::NotMeasured,
+            _ if arm.scorer_error().is_some() => Self::NotMeasured,
             _ if measurement.lacks_candidate() => Self::CheckFailed,
             _ if measurement.is_choosing() => Self::Done,
             _ if arm.is_broken() || arm.requirements.iter().any(|check| !check.holds) => Self::CheckFailed,

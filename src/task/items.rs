@@ -73,6 +73,7 @@ pub(crate) fn texts(setup: &mut Setup, what: &str) -> Result<Vec<TextItem>> {
         text: columns::named(keys)[0],
         pair: columns::named(keys)[1],
         label: keys.text(&LABEL_COLUMN),
+        tags: &[],
         classifies: classifies(setup),
     };
     let no_pair = format!("task `{}` takes one text at a time; only `classification` takes pairs", model.task);

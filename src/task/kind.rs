@@ -29,6 +29,11 @@ impl Kind {
         self.name == "kernel"
     }
 
+    /// Whether it runs on random values where it has no `inputs`. Any other task says itself what it lacks.
+    pub(crate) fn makes_up_inputs(&self) -> bool {
+        self.takes("feed")
+    }
+
     pub fn takes(&self, key: &str) -> bool {
         self.keys.iter().any(|own| own.name() == key)
     }

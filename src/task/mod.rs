@@ -22,6 +22,7 @@ pub mod masks;
 mod mel;
 mod random;
 mod recordings;
+mod retrieval;
 mod segmentation;
 mod setup;
 pub(crate) mod speech;
@@ -42,6 +43,7 @@ pub use setup::{Setup, Spec};
 pub static KINDS: &[&Kind] = &[
     &tensors::KIND,
     &embedding::KIND,
+    &retrieval::KIND,
     &classification::KIND,
     &detection::KIND,
     &segmentation::KIND,

@@ -7,6 +7,7 @@ use rand_chacha::ChaCha8Rng;
 use super::arrays::{self, Set};
 use super::dims::{DIMS, Sizes};
 use super::feed::{self, Constant, FEED};
+use super::image::{self, Fit, IMAGE, Images, Usual};
 use super::likeness::{self, Likeness};
 use super::random::Recipe;
 use super::setup::OUTPUT;
@@ -19,7 +20,7 @@ use crate::wire::{Tensor, Tensors};
 
 pub(crate) static KIND: Kind = Kind {
     name: "tensors",
-    keys: &[&DIMS, &FEED, &OUTPUT],
+    keys: &[&DIMS, &FEED, &OUTPUT, &IMAGE],
     graphs: &[],
     metrics: &[metric::MAX_ABS_DIFF, metric::COSINE_MIN, metric::IDENTICAL, metric::MAX_ABS_DIFF_TRUTH],
     open: |setup| open(setup, &setup.baseline.inputs, &setup.baseline.outputs),
@@ -29,6 +30,9 @@ static TRUTH: &str = metric::MAX_ABS_DIFF_TRUTH.name;
 
 /// Enough that one lucky input does not pass for agreement.
 const RANDOM_INPUTS: usize = 4;
+
+/// Nothing is known of the model, so each of these is noted as a guess.
+const USUAL: Usual = Usual { size: 224, fit: Fit::Stretch, imagenet: false };
 
 struct Plain {
     /// The inputs that `feed` does not set.
@@ -44,6 +48,7 @@ struct Plain {
 enum Origin {
     Random { recipes: Vec<Recipe>, seed: u64 },
     Files(Vec<Set>),
+    Images(Box<Images>),
 }
 
 /// The task for anything that has these inputs and outputs, whether or not it is an ONNX graph.
@@ -68,7 +73,18 @@ pub(crate) fn open(setup: &mut Setup, inputs: &[Port], outputs: &[Port]) -> Resu
             sizes.prefer(own, theirs);
         }
     }
-    let origin = if model.inputs.is_empty() {
+    let origin = if model.keys.has(&IMAGE) {
+        let files = image::list(setup)?.into_iter().map(|listed| listed.file).collect();
+        let images = Images::open(setup, files, USUAL)?;
+        let given = images.input(0).with_context(|| images.name(0))?;
+        if let Some(port) = open.iter().find(|port| given.get(&port.name).is_none()) {
+            return Err(model
+                .place
+                .key("image")
+                .error(format!("an image does not feed the input `{port}`; set it in `feed`")));
+        }
+        Origin::Images(Box::new(images))
+    } else if model.inputs.is_empty() {
         let recipes = open.iter().map(|port| Recipe::new(port, &sizes)).collect::<Result<Vec<_>>>()?;
         sizes.note_defaults(&[], setup);
         setup.defaults.extend(recipes.iter().map(|recipe| format!("input {} = {}", recipe.name, recipe.describe())));
@@ -119,6 +135,7 @@ impl Task for Plain {
     fn count(&self) -> usize {
         match &self.origin {
             Origin::Files(sets) => sets.len(),
+            Origin::Images(images) => images.count(),
             Origin::Random { .. } if self.is_random() => RANDOM_INPUTS,
             Origin::Random { .. } => 1,
         }
@@ -127,6 +144,7 @@ impl Task for Plain {
     fn name(&self, index: usize) -> String {
         match &self.origin {
             Origin::Files(sets) => sets[index].label.clone(),
+            Origin::Images(images) => images.name(index),
             Origin::Random { .. } if self.is_random() => format!("random input {}", index + 1),
             Origin::Random { .. } => "the constant input".into(),
         }
@@ -135,6 +153,7 @@ impl Task for Plain {
     fn input(&self, index: usize) -> Result<Tensors> {
         let mut tensors = match &self.origin {
             Origin::Files(sets) => sets[index].inputs(&self.open)?,
+            Origin::Images(images) => images.input(index)?,
             Origin::Random { recipes, seed } => {
                 let mut rng = ChaCha8Rng::seed_from_u64(*seed);
                 // Stream 0 orders the arms.
@@ -144,7 +163,7 @@ impl Task for Plain {
             }
         };
         let mut sizes = self.sizes.clone();
-        for (port, (_, tensor)) in self.open.iter().zip(&tensors.0) {
+        for (port, tensor) in self.open.iter().filter_map(|port| Some((port, tensors.get(&port.name)?))) {
             sizes.follow(port, tensor.shape())?;
         }
         for constant in &self.constants {

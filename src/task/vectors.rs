@@ -64,6 +64,18 @@ pub fn max_abs_diff(a: &Tensor, b: &Tensor) -> Option<f64> {
     differences(a, b).reduce(f64::max)
 }
 
+/// How far an arm's floats are from the baseline's: their squared error as a share of the baseline's, at most 1. It is
+/// smooth where a task's own figures count, and so can rank changes that are too small to flip an answer.
+pub(crate) fn drift(baseline: &Tensors, arm: &Tensors) -> f64 {
+    let floats = baseline.0.iter().filter(|(_, tensor)| tensor.dtype().is_float());
+    let shares = floats.filter_map(|(name, theirs)| {
+        let pairs = theirs.values().zip(arm.get(name)?.values()).filter(|(a, b)| (a - b).is_finite());
+        let (error, size) = pairs.fold((0.0, 0.0), |(error, size), (a, b)| (error + (a - b).powi(2), size + a * a));
+        (size > 0.0).then(|| f64::min(error / size, 1.0))
+    });
+    shares.fold(0.0, f64::max)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -85,16 +97,4 @@ mod tests {
         assert_eq!(of(&[1.0, 0.0], &[0.0, 0.0]), Some(0.0));
         assert_eq!(of(&[0.0, 0.0], &[1.0, 0.0]), Some(0.0));
     }
-}
-
-/// How far an arm's floats are from the baseline's: their squared error as a share of the baseline's, at most 1. It is
-/// smooth where a task's own figures count, and so can rank changes that are too small to flip an answer.
-pub(crate) fn drift(baseline: &Tensors, arm: &Tensors) -> f64 {
-    let floats = baseline.0.iter().filter(|(_, tensor)| tensor.dtype().is_float());
-    let shares = floats.filter_map(|(name, theirs)| {
-        let pairs = theirs.values().zip(arm.get(name)?.values()).filter(|(a, b)| (a - b).is_finite());
-        let (error, size) = pairs.fold((0.0, 0.0), |(error, size), (a, b)| (error + (a - b).powi(2), size + a * a));
-        (size > 0.0).then(|| f64::min(error / size, 1.0))
-    });
-    shares.fold(0.0, f64::max)
 }

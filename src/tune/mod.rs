@@ -43,7 +43,8 @@ pub(crate) fn search(
     let start = Instant::now();
     let deadline = Deadline::after(limit.mul_f64(SEARCH_SHARE), host);
     let mut trials = Trials::new(subject, &deadline);
-    let mut tuned = Tuned::new(subject.model.name.clone(), subject.goal(), subject.split.counts());
+    let mut tuned =
+        Tuned::new(subject.model.name.clone(), subject.goal(), subject.split.counts(), subject.model.metrics());
     let searched = search::run(&mut trials, &mut tuned, limit, device);
     tuned.ran_out_of_time = deadline.has_ended(searched)?;
     tuned.tried = trials.into_tried();

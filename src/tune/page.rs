@@ -24,8 +24,8 @@ fn standing(trial: &Trial) -> &'static str {
     }
 }
 
-fn of_accuracy(trial: &Trial) -> Option<&Check> {
-    trial.requirements.iter().find(|check| check.metric().is_some())
+fn of_accuracy<'a>(trial: &'a Trial, tuned: &Tuned) -> Option<&'a Check> {
+    trial.requirements.iter().find(|check| check.metric(&tuned.metrics).is_some())
 }
 
 /// The worst nodes of the family that was shipped, or else of the first that was ranked.
@@ -39,14 +39,17 @@ fn worst_nodes(tuned: &Tuned) -> Vec<&Sensitivity> {
 
 /// What was tried.
 pub(crate) fn search(tuned: &Tuned) -> Vec<Block> {
-    let figure =
-        tuned.tried.iter().find_map(|trial| of_accuracy(trial)?.metric()).map_or("accuracy", |metric| metric.name);
+    let figure = tuned
+        .tried
+        .iter()
+        .find_map(|trial| of_accuracy(trial, tuned)?.metric(&tuned.metrics))
+        .map_or("accuracy", |metric| metric.name);
     let mut rows = vec![["recipe", "kept", figure, "size", "time", "result"].map(String::from).to_vec()];
     rows.extend(tuned.tried.iter().map(|trial| {
         vec![
             trial.recipe.quantize.to_string(),
             trial.recipe.keep.len().to_string(),
-            of_accuracy(trial).map(measured).unwrap_or_default(),
+            of_accuracy(trial, tuned).map(measured).unwrap_or_default(),
             trial.size_ratio.map(times).unwrap_or_default(),
             trial.time.map(|time| time.rounded(0.0).to_string()).unwrap_or_default(),
             standing(trial).into(),
@@ -108,7 +111,7 @@ pub(crate) fn conclusion(tuned: &Tuned) -> Vec<Block> {
 pub(crate) fn plots(tuned: &Tuned) -> Result<Block> {
     let candidates = tuned.tried.iter().map(|trial| {
         let figures = [
-            of_accuracy(trial).map(measured),
+            of_accuracy(trial, tuned).map(measured),
             trial.size_ratio.map(|size| format!("size {}", times(size))),
             trial.time.map(|time| format!("time {}", times(time.ratio))),
         ];

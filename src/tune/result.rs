@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::choice::Goal;
-use crate::analysis::{Check, Estimate, Figure, Ratio};
+use crate::analysis::{Check, Estimate, Figure, Metric, Ratio};
 use crate::onnx::Quantization;
 use crate::text::number::count;
 
@@ -94,11 +94,28 @@ pub(crate) struct Tuned {
     /// For each family whose nodes were ranked, the worst first.
     pub sensitivity: Vec<Sensitivity>,
     pub tried: Vec<Trial>,
+    /// The model's figures.
+    #[serde(skip)]
+    pub metrics: Vec<&'static Metric>,
 }
 
 impl Tuned {
-    pub(super) fn new(model: String, by: Goal, inputs: InputCounts) -> Self {
+    pub(super) fn new(model: String, by: Goal, inputs: InputCounts, metrics: Vec<&'static Metric>) -> Self {
         let (file, files, plan, recipe, reason, nearest, ran_out_of_time, sensitivity, tried) = Default::default();
-        Self { model, by, file, files, plan, recipe, reason, nearest, inputs, ran_out_of_time, sensitivity, tried }
+        Self {
+            model,
+            by,
+            file,
+            files,
+            plan,
+            recipe,
+            reason,
+            nearest,
+            inputs,
+            ran_out_of_time,
+            sensitivity,
+            tried,
+            metrics,
+        }
     }
 }

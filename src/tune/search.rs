@@ -55,7 +55,7 @@ pub(super) fn run(trials: &mut Trials, tuned: &mut Tuned, limit: Duration, devic
 
 /// Keeping more nodes cannot help such a file.
 fn is_too_large(trial: &Trial) -> bool {
-    trial.requirements.iter().any(|check| !check.holds && check.metric().is_none())
+    trial.requirements.iter().any(|check| !check.holds && ["size_max", "budget.size"].contains(&&*check.key))
 }
 
 /// Finds the shortest list of the worst nodes that passes, and gives about what it costs. `whole` is the cost with none kept.
@@ -75,7 +75,7 @@ fn repair(
     let half = deadline.left() / 2;
     let probe = |some: &[usize]| {
         let more = if some.len() > 1 { format!(" and {} more", some.len() - 1) } else { String::new() };
-        let what = format!("finding what {}{more} lose as {quantize}", nodes[some[0]].name);
+        let what = format!("trying {quantize} on {}{more}", nodes[some[0]].name);
         // Where there is no loss, the recipe takes none of these nodes.
         Ok(trials.probe(&what, keeping(&|index| !some.contains(&index)))?.unwrap_or(0.0).max(0.0))
     };

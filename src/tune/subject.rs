@@ -137,7 +137,11 @@ impl Subject {
         let prepared = measure::prepare(model, protocol, self.seed, &host.store, &host.progress)?;
         let comparison = prepared.comparison.as_ref().map_err(|errors| baseline_failed(errors))?;
         let ended = measure::measure(comparison, device, &Provenance::default(), host)?;
-        Ok((ended.result.map_err(|errors| baseline_failed(&errors))?, prepared.defaults))
+        let measured = ended.result.map_err(|errors| baseline_failed(&errors))?;
+        match measured.measurement.arms.iter().find_map(|arm| arm.outcome.scorer_error()) {
+            Some(error) => Err(anyhow!("the scorer gave no figures: {error}")),
+            None => Ok((measured, prepared.defaults)),
+        }
     }
 
     pub(super) fn timed_for(&self, longest: Duration) -> Protocol {
@@ -169,9 +173,10 @@ fn checked(planned: &Model) -> Result<Model> {
         baseline.quantize.is_none(),
         "the baseline is quantized already; tune from a variant with fp32 weights",
     )?;
-    place
-        .key("inputs")
-        .ensure(!planned.inputs.is_empty(), "tuning needs real `inputs`; random ones say nothing of accuracy")?;
+    place.key("inputs").ensure(
+        !planned.inputs.is_empty() || !planned.task.makes_up_inputs(),
+        "tuning needs real `inputs`; random ones say nothing of accuracy",
+    )?;
     place.key("require").ensure(
         planned.require.iter().any(|one| matches!(one.subject, require::Subject::Figure(_))),
         "tuning needs a floor on accuracy in `require`, or any file would do",

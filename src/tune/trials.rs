@@ -106,6 +106,7 @@ fn open(subject: &Subject, host: &Host) -> Result<(Box<dyn Device>, Hash)> {
         arm.hash,
         arm.options,
         measurement.inputs,
+        measurement.scorer,
         subject.split.calibration,
         subject.all_inputs,
         runtime::quantizer_version(),

@@ -81,6 +81,10 @@ fn run(scratch: &Scratch, keys: &str, variants: &[(&str, Vec<u8>)], more: &str) 
     scratch.run_plan(&(scratch.model("m", &keys, variants) + more))
 }
 
+fn choices(arm: &serde_json::Value) -> serde_json::Value {
+    json!(["top1_agreement", "first_divergence", "transcripts"].map(|name| &arm["accuracy"][name]))
+}
+
 #[test]
 fn a_wrong_choice_is_counted_once_and_fails_its_requirement() {
     let Some(scratch) = scratch("a\n") else { return };
@@ -90,7 +94,10 @@ fn a_wrong_choice_is_counted_once_and_fails_its_requirement() {
     let ran = run(&scratch, "require = { top1_agreement_min = 0.9, first_divergence_min = 2 }", &variants, "").exits(1);
     let arm = ran.arm("broken@cpu");
     // The third choice is wrong, and the fourth is right only if the arm went on with the baseline's third.
-    assert_eq!(arm["accuracy"], json!({ "top1_agreement": 0.75, "first_divergence": 2, "transcripts": ["b d a"] }));
+    assert_eq!(choices(&arm), json!([0.75, 2, ["b d a"]]));
+    // One of the four steps swaps two tokens, with chances of e and 1 in e + 7.
+    let kl = (1_f64.exp() - 1.0) / (1_f64.exp() + 7.0) / 4.0;
+    assert!((number(&arm["accuracy"]["kl_mean"]) - kl).abs() < 1e-6, "{arm}");
     assert_eq!(ran.arm("good@cpu")["accuracy"]["transcripts"], json!(["b d e </s>"]));
     assert_eq!((&arm["requirements"][0]["holds"], &arm["requirements"][1]["holds"]), (&json!(false), &json!(true)));
     assert_eq!(finding(&arm, "accuracy-loss").unwrap()["worst_input"], "prompts.txt line 1");
@@ -117,7 +124,7 @@ fn an_arm_that_would_stop_at_once_is_still_timed_on_all_the_baselines_tokens() {
     let Some(scratch) = scratch("a\n") else { return };
     let variants = [("talks", decoder([1; 8], Form::Cached, 1.0)), ("stops", decoder([0; 8], Form::Cached, 1.0))];
     let arm = run(&scratch, "max_tokens = 50", &variants, "").exits(0).arm("stops@cpu");
-    assert_eq!(arm["accuracy"], json!({ "top1_agreement": 0.0, "first_divergence": 0, "transcripts": ["</s>"] }));
+    assert_eq!(choices(&arm), json!([0.0, 0, ["</s>"]]));
     // Left to itself it would have no later token.
     assert!(arm["next_token"].is_object(), "{arm}");
 }

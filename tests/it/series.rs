@@ -169,10 +169,10 @@ fn an_export_has_a_row_for_each_standing_entry_and_arm() {
 
 #[test]
 fn every_figure_of_accuracy_has_a_direction() {
-    // The gate has the last two as `top1_truth` and `wer_truth`.
-    let is_left_out = |name| ["chunks", "positives", "top1_drop", "wer_rise"].contains(&name);
-    for name in benchctl::analysis::metric::METRICS.iter().map(|metric| metric.name) {
-        assert_eq!(Measure::of_figure(name).is_none(), is_left_out(name), "{name}");
+    // The gate has the figures that the last four are changes of.
+    let left_out = ["chunks", "positives", "top1_drop", "wer_rise", "ndcg_drop", "perplexity_ratio"];
+    for metric in benchctl::analysis::metric::METRICS {
+        assert_eq!(Measure::of_figure(metric).is_none(), left_out.contains(&metric.name), "{}", metric.name);
     }
 }
 
@@ -192,7 +192,12 @@ fn track(measure: Measure, values: &[f64]) -> Track {
 /// `history` nights and one more, whose time is multiplied by `step`. All four kinds of figure are noisy, which is the
 /// hardest case for false alarms.
 fn noisy(random: &mut ChaCha8Rng, history: usize, noise: f64, step: f64) -> Vec<Track> {
-    let measures = [Measure::Time, Measure::Size, Measure::Memory, Measure::of_figure("cosine_min").unwrap()];
+    let measures = [
+        Measure::Time,
+        Measure::Size,
+        Measure::Memory,
+        Measure::of_figure(benchctl::analysis::metric::COSINE_MIN).unwrap(),
+    ];
     let mut tracks = measures.map(|measure| track(measure, &nights(random, history + 1, noise)));
     tracks[0].samples[history].value *= step;
     tracks.into()

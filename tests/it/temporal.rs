@@ -201,6 +201,25 @@ fn other_files_a_failing_device_and_a_missing_worker_are_gaps() {
 }
 
 #[test]
+fn a_worker_runs_a_plans_command_only_if_it_was_started_to() {
+    let Some(server) = Server::start() else { return };
+    let (caller, host) = (checkout(), checkout());
+    let score = "score = { command = ['sh', 'score.sh'], figures.own = 'lower' }\nbaseline";
+    for one in [&caller, &host] {
+        one.write("score.sh", "touch ran; yes '{\"own\": 1}' | head -4");
+        one.write("quick.toml", one.read("quick.toml").replace("baseline", score));
+    }
+    let night = format!("{RUN} quick.toml --device left");
+    let careful = server.spawn(&host, "worker --device left");
+    server.run(&caller, &night).exits(2).says("--allow-commands");
+    assert!(!host.path("ran").exists() && !caller.path("ran").exists());
+    drop(careful);
+    let _trusting = server.spawn(&host, "worker --device left --allow-commands");
+    server.run(&caller, &format!("{night} --worker-timeout 4s")).exits(0);
+    assert_eq!(caller.entries()[0]["arms"][1]["accuracy"]["own"], 1.0);
+}
+
+#[test]
 fn a_schedule_is_made_updated_and_gathered_after_its_worker_has_gone() {
     let Some(server) = Server::start() else { return };
     let (caller, host, reader) = (checkout(), checkout(), Scratch::new());

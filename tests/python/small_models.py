@@ -2,20 +2,22 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import flatbuffers
 import numpy as np
 import onnx
 import onnxruntime
 from ai_edge_litert import schema_py_generated as schema
+from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 OPERATOR, TYPE = schema.BuiltinOperator, schema.TensorType
+Made = TypeVar("Made")
 RNG = np.random.default_rng(0)
 
 
-def made(kind: Any, **fields: Any) -> Any:
+def made(kind: type[Made], **fields: object) -> Made:
     value = kind()
     vars(value).update(fields)
     return value
@@ -27,7 +29,14 @@ class Model:
     def __init__(self) -> None:
         self.model = made(schema.ModelT, version=3, operatorCodes=[], subgraphs=[], buffers=[schema.BufferT()])
 
-    def tensor(self, name: str, shape: list[int], dtype: int = TYPE.FLOAT32, scale: Any = None, data: Any = None) -> Any:
+    def tensor(
+        self,
+        name: str,
+        shape: list[int],
+        dtype: int = TYPE.FLOAT32,
+        scale: tuple[float, int] | None = None,
+        data: NDArray[Any] | None = None,
+    ) -> schema.TensorT:
         tensor = made(schema.TensorT, name=name, shape=[abs(size) for size in shape], shapeSignature=shape, type=dtype)
         if scale:
             tensor.quantization = made(schema.QuantizationParametersT, scale=[scale[0]], zeroPoint=[scale[1]])
@@ -36,11 +45,15 @@ class Model:
             self.model.buffers.append(made(schema.BufferT, data=np.frombuffer(data.tobytes(), np.uint8)))
         return tensor
 
-    def graph(self, code: int, tensors: list[Any], reads: list[int], **options: Any) -> "Model":
+    def graph(self, code: int, tensors: list[Any], reads: list[int], **options: object) -> "Model":
         last, index = len(tensors) - 1, len(self.model.operatorCodes)
-        self.model.operatorCodes.append(made(schema.OperatorCodeT, builtinCode=code, deprecatedBuiltinCode=min(code, 127)))
+        self.model.operatorCodes.append(
+            made(schema.OperatorCodeT, builtinCode=code, deprecatedBuiltinCode=min(code, 127))
+        )
         operator = made(schema.OperatorT, opcodeIndex=index, inputs=reads, outputs=[last], **options)
-        self.model.subgraphs.append(made(schema.SubGraphT, tensors=tensors, inputs=[0], outputs=[last], operators=[operator]))
+        self.model.subgraphs.append(
+            made(schema.SubGraphT, tensors=tensors, inputs=[0], outputs=[last], operators=[operator])
+        )
         return self
 
     def save(self, path: Path) -> None:
@@ -49,9 +62,13 @@ class Model:
         path.write_bytes(builder.Output())
 
 
-def twin(path: Path, operator: str, shapes: list[list[Any]], weights: Any) -> None:
-    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in zip("xy", shapes, strict=True))
-    graph = helper.make_graph([helper.make_node(operator, ["x", "w"], ["y"])], "twin", [x], [y], [numpy_helper.from_array(weights, "w")])
+def twin(path: Path, operator: str, shapes: list[list[Any]], weights: NDArray[Any]) -> None:
+    x, y = (
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in zip("xy", shapes, strict=True)
+    )
+    graph = helper.make_graph(
+        [helper.make_node(operator, ["x", "w"], ["y"])], "twin", [x], [y], [numpy_helper.from_array(weights, "w")]
+    )
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path)
 
 
@@ -63,7 +80,10 @@ def convolution(stem: Path, height: int, width: int, channels: int) -> None:
         model.tensor("b", [channels], data=np.zeros(channels, np.float32)),
         model.tensor("map", [-1, height, width, channels]),
     ]
-    options = {"builtinOptionsType": schema.BuiltinOptions.Conv2DOptions, "builtinOptions": made(schema.Conv2DOptionsT, strideW=1, strideH=1)}
+    options = {
+        "builtinOptionsType": schema.BuiltinOptions.Conv2DOptions,
+        "builtinOptions": made(schema.Conv2DOptionsT, strideW=1, strideH=1),
+    }
     model.graph(OPERATOR.CONV_2D, tensors, [0, 1, 2], **options).save(stem.with_suffix(".tflite"))
     twin(stem.with_suffix(".onnx"), "Conv", [["batch", 3, height, width], ["batch", channels, height, width]], weights)
 
@@ -87,7 +107,9 @@ def main(folder: Path) -> None:
     for index, (key, code) in enumerate([("double", OPERATOR.ADD), ("square", OPERATOR.MUL)]):
         model.graph(code, [model.tensor(f"{key}_{name}:0", [1, 4]) for name in "xy"], [0, 0])
         x, y = (made(schema.TensorMapT, name=name, tensorIndex=at) for at, name in enumerate("xy"))
-        model.model.signatureDefs.append(made(schema.SignatureDefT, signatureKey=key, subgraphIndex=index, inputs=[x], outputs=[y]))
+        model.model.signatureDefs.append(
+            made(schema.SignatureDefT, signatureKey=key, subgraphIndex=index, inputs=[x], outputs=[y])
+        )
     model.save(folder / "two.tflite")
 
     options = onnxruntime.SessionOptions()

@@ -211,8 +211,14 @@ impl<S: Steps> Loaded for Decoder<S> {
     }
 
     fn scored(&mut self, reference: &mut Reference) -> Result<Tensors> {
-        let mut divergences = Vec::new();
-        let hold = |logits: &[f32]| reference.divergence(logits).map(|one| divergences.push(one));
+        let (mut divergences, never) =
+            (Vec::new(), Rules { suppress: self.rules.suppress.clone(), ..Rules::default() });
+        // An export may rule out by itself the tokens that no arm may choose.
+        let hold = |logits: &[f32]| {
+            let mut logits = logits.to_vec();
+            apply(&never, &[], 0, &mut logits);
+            reference.divergence(&logits).map(|one| divergences.push(one))
+        };
         let mut outputs = match self.unscored {
             Some(unscored) => self.predictions(unscored, hold)?,
             None => self.continuation(hold)?,

@@ -1,6 +1,6 @@
 //! What a series follows, which way each gets worse, and how large a change has to be to count.
 
-use crate::analysis::metric::{Metric, Scale};
+use crate::analysis::metric::{Better, Metric, Scale};
 
 /// Accuracy moves by less than this when sums are merely done in another order.
 const ROUNDING: f64 = 1e-5;
@@ -16,8 +16,8 @@ pub enum Measure {
 
 impl Measure {
     /// `None` for a figure that is neither better nor worse for being larger, or that only repeats another.
-    pub fn of_figure(name: &str) -> Option<Self> {
-        Metric::named(name)
+    pub fn of_figure(metric: &'static Metric) -> Option<Self> {
+        Some(metric)
             .filter(|metric| !matches!(metric.scale, Scale::Neutral | Scale::Change | Scale::Factor))
             .map(Self::Accuracy)
     }
@@ -35,9 +35,9 @@ impl Measure {
     pub(super) fn badness(self, value: f64) -> f64 {
         match self {
             Self::Accuracy(Metric { scale: Scale::Score { .. }, .. }) => 1.0 - value,
-            Self::Accuracy(Metric { scale: Scale::Errors, .. }) => value,
+            Self::Accuracy(Metric { scale: Scale::Errors | Scale::Own(Better::Lower), .. }) => value,
             Self::Accuracy(Metric { scale: Scale::Distance, .. }) => value.max(ROUNDING).ln(),
-            Self::Accuracy(Metric { scale: Scale::Length, .. }) => -value,
+            Self::Accuracy(Metric { scale: Scale::Length | Scale::Own(Better::Higher), .. }) => -value,
             _ => value.ln(),
         }
     }

@@ -39,6 +39,9 @@ pub(crate) struct Worker {
     /// Delete the folders of nights older than the newest N; their entries stay
     #[arg(long, value_name = "N", default_value_t = 14, value_parser = clap::value_parser!(u32).range(1..))]
     pub keep_nights: u32,
+    /// Serve plans that run a command of their own, or load a library that they name
+    #[arg(long)]
+    pub allow_commands: bool,
 }
 
 #[derive(clap::Args)]

@@ -76,7 +76,14 @@ pub(crate) fn worker(args: &Worker, context: &Context) -> Result<Status> {
     let names = fleet.names();
     context.progress.phase(format!("serving {} for {}", names.join(", "), server.address));
     let workspace = context.workspace.clone();
-    context.tokio.block_on(temporal::serve(&server, fleet.0, workspace, host, args.keep_nights as usize))?;
+    context.tokio.block_on(temporal::serve(
+        &server,
+        fleet.0,
+        workspace,
+        host,
+        args.keep_nights as usize,
+        args.allow_commands,
+    ))?;
     context.console.result(json!({ "devices": names }), || "The worker has stopped.".into())?;
     Ok(Status::Done)
 }

@@ -30,6 +30,7 @@ pub(crate) struct Shared {
     pub workspace: Workspace,
     pub host: Host,
     pub keep_nights: usize,
+    pub allows_commands: bool,
     /// Every job holds it; one that is timed on the host holds it alone.
     pub host_lock: RwLock<()>,
     /// The nights that it has served, and how long each has waited for quiet.
@@ -107,7 +108,13 @@ impl DeviceWorker {
         let host =
             Host { store: Store::new(progress.clone()).map_err(of_host)?, progress: progress.clone(), ..host.clone() };
         Checkout::read(workspace, &unit.plan)
-            .and_then(|checkout| checkout.ensure_is(unit, &assignment.seen, &host.store))
+            .and_then(|checkout| {
+                ensure!(
+                    self.shared.allows_commands || !checkout.runs_commands(&unit.model),
+                    "the plan runs a command or loads a library of its own; a worker does so only if it is started with --allow-commands"
+                );
+                checkout.ensure_is(unit, &assignment.seen, &host.store)
+            })
             .map_err(|error| Gap::new(Cause::Model, error))?;
         self.get_ready(assignment, progress);
         progress.phase(format!("{}: measuring", label(assignment)));

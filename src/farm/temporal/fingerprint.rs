@@ -7,11 +7,13 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::assets::{Source, Store};
+use crate::data::Named;
 use crate::document;
 use crate::onnx::Graph;
-use crate::plan::{Arm, Plan, Point};
+use crate::plan::{Arm, Model, Plan, Point};
 use crate::report::morning::Unit;
-use crate::wire::Hash;
+use crate::text::is_absolute;
+use crate::wire::{Hash, Wanted};
 use crate::workspace::Workspace;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -39,13 +41,19 @@ impl Checkout {
     pub(crate) fn fingerprint(&self, model: &str, point: &Point, store: &Store) -> Result<Fingerprint> {
         let chosen = self.plan.models.iter().filter(|one| one.name == model && one.point == *point);
         let mut models = BTreeMap::new();
-        for named in chosen.flat_map(|model| &model.arms).flat_map(Arm::files) {
+        for named in chosen.flat_map(shared_files) {
             if matches!(named.source, Source::Path(_)) && !models.contains_key(&named.written) {
                 let hash = store.fetch(&named.source).and_then(|path| with_external_data(&path, store));
                 models.insert(named.written.clone(), hash.map_err(|error| named.place.blame(error))?);
             }
         }
         Ok(Fingerprint { plan: self.text.clone(), models })
+    }
+
+    /// Whether measuring this model runs code that the plan names.
+    pub(crate) fn runs_commands(&self, model: &str) -> bool {
+        let loads = |arm: &Arm| matches!(arm.wanted, Wanted::Library(_));
+        self.plan.models.iter().any(|one| one.name == model && (one.scorer.is_some() || one.arms.iter().any(loads)))
     }
 
     /// Fails with the first file that is not what the submitter saw.
@@ -69,6 +77,12 @@ impl Checkout {
         }
         Ok(())
     }
+}
+
+/// A scorer's file that is named by its whole path, such as its interpreter, is each host's own.
+fn shared_files(model: &Model) -> impl Iterator<Item = &Named> {
+    let of_scorer = model.scorer.iter().flat_map(|scorer| &scorer.files).filter(|file| !is_absolute(&file.written));
+    model.arms.iter().flat_map(Arm::files).chain(of_scorer)
 }
 
 /// A shader, or a damaged model, is hashed alone. The latter fails its own arm when it is measured.

@@ -28,10 +28,17 @@ pub(crate) async fn serve(
     workspace: Workspace,
     host: Host,
     keep_nights: usize,
+    allows_commands: bool,
 ) -> Result<()> {
     let (runtime, progress) = (runtime()?, host.progress.clone());
-    let shared =
-        Arc::new(Shared { workspace, host, keep_nights, host_lock: Default::default(), nights: Default::default() });
+    let shared = Arc::new(Shared {
+        workspace,
+        host,
+        keep_nights,
+        allows_commands,
+        host_lock: Default::default(),
+        nights: Default::default(),
+    });
     let mut by_hardware = HashMap::<String, Arc<tokio::sync::Mutex<()>>>::new();
     let mut workers = vec![for_workflows(server, &runtime)?];
     for member in members {

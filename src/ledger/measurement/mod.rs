@@ -5,10 +5,12 @@ mod publish;
 
 use std::path::PathBuf;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::Outcome;
 use crate::analysis::choice::{Choice, Goal};
+use crate::analysis::metric::{Better, METRICS, Metric};
 use crate::onnx::Quantization;
 use crate::plan::Point;
 use crate::text::is_absolute;
@@ -45,6 +47,8 @@ pub struct Measurement {
     pub protocol: ProtocolUsed,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inputs: Option<InputsUsed>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scorer: Option<ScorerUsed>,
     pub environment: Environment,
     /// The words of a command that repeats the run from the workspace's root.
     pub command: Vec<String>,
@@ -61,6 +65,24 @@ pub struct Measurement {
 impl Measurement {
     pub(crate) fn arm(&self, name: &str) -> Option<&MeasuredArm> {
         self.arms.iter().find(|arm| arm.outcome.name == name)
+    }
+
+    /// Every figure that it may have. Those that lead come first.
+    pub(crate) fn metrics(&self) -> Vec<&'static Metric> {
+        let own =
+            self.scorer.iter().flat_map(|scorer| &scorer.figures).map(|(name, &better)| Metric::own(name, better));
+        own.chain(METRICS.iter().copied()).collect()
+    }
+
+    pub(crate) fn metric(&self, name: &str) -> Option<&'static Metric> {
+        let own = self.scorer.as_ref().and_then(|scorer| scorer.figures.get(name));
+        own.map(|&better| Metric::own(name, better)).or_else(|| Metric::named(name))
+    }
+
+    /// The figures that its requirements bound.
+    pub(crate) fn required(&self) -> Vec<&'static Metric> {
+        let (all, checks) = (self.metrics(), self.arms.iter().flat_map(|arm| &arm.outcome.requirements));
+        checks.filter_map(|check| check.metric(&all)).collect()
     }
 
     /// False where only accuracy was asked for. Such a result is never recorded.
@@ -138,6 +160,14 @@ pub struct MeasuredArm {
     /// Passes dropped at the start of each of its bursts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dropped: Option<u32>,
+}
+
+/// The user's own scorer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ScorerUsed {
+    /// Of its command and its files.
+    pub hash: Hash,
+    pub figures: IndexMap<String, Better>,
 }
 
 /// The inputs that calibrated an arm.

@@ -154,7 +154,7 @@ impl Test<'_, '_> {
     fn cut(&mut self, own: &JobArm, count: usize) -> Result<Result<(JobArm, Vec<Described>)>> {
         let mut lost = None;
         let mut cut = || {
-            let folder = self.runner.comparison.slice_cache.as_ref().context("there is no cache for slices")?;
+            let folder = &self.runner.comparison.cache.as_ref().context("there is no cache for slices")?.join("slices");
             let tools =
                 self.runner.arms[self.arm].graph_tools().context("benchctl cannot cut this runtime's graphs")?;
             tools.slice(own, count, folder, &mut |survey| {

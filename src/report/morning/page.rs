@@ -112,7 +112,9 @@ pub(crate) fn unmet(measurement: &Measurement, arm: &MeasuredArm) -> Vec<String>
 
 pub(crate) fn failure(arm: &MeasuredArm) -> Option<String> {
     let error = arm.outcome.error.as_deref().unwrap_or("no reason was given");
-    (arm.outcome.verdict == Verdict::Failed).then(|| format!("{} failed: {error}", arm.outcome.name))
+    let of_scorer =
+        arm.outcome.scorer_error().map(|error| format!("The scorer failed on {}: {error}", arm.outcome.name));
+    (arm.outcome.verdict == Verdict::Failed).then(|| format!("{} failed: {error}", arm.outcome.name)).or(of_scorer)
 }
 
 pub(crate) fn breakage(measurement: &Measurement, arm: &MeasuredArm) -> Option<String> {

@@ -7,7 +7,7 @@ use super::axis::Axis;
 use super::canvas::{Canvas, INK, MUTED, Marker, ORANGE, Point, RIGHT};
 use super::{Picture, ratios};
 use crate::analysis::metric::{Against, Fold, KL_MEAN, METRICS, Metric};
-use crate::analysis::{Check, Estimate, Figure};
+use crate::analysis::{Estimate, Figure};
 use crate::ledger::{MeasuredArm, Measurement};
 use crate::report::{figure, phrase};
 use crate::text::number;
@@ -39,9 +39,11 @@ fn leading(measurement: &Measurement) -> Option<&'static Metric> {
         |metric: &'static Metric| phrase::compared(measurement).filter_map(move |arm| Some(score(arm, metric)?.1));
     let can_place_baseline =
         |metric: &&'static Metric| !metric.is_yes_or_no() && of_baseline(measurement, metric).is_some();
-    let checks = measurement.arms.iter().flat_map(|arm| &arm.outcome.requirements);
-    let chosen_by = measurement.choice.iter().filter_map(|choice| Metric::named(choice.figure.as_ref()?));
-    let mut asked = chosen_by.chain(checks.filter_map(Check::metric)).filter(can_place_baseline);
+    let chosen_by = measurement.choice.iter().filter_map(|choice| measurement.metric(choice.figure.as_ref()?));
+    let mut asked = chosen_by
+        .chain(measurement.required())
+        .chain(measurement.metrics().into_iter().filter(|metric| metric.is_own()))
+        .filter(can_place_baseline);
     asked.find(|&metric| scores(metric).next().is_some()).or_else(|| {
         let can_lead = |&metric: &&'static Metric| {
             let is_worst_or_share =
@@ -84,7 +86,7 @@ pub(crate) fn draw(measurement: &Measurement) -> Result<Option<Picture>> {
     let drawn: Vec<_> = phrase::compared(measurement).filter_map(|arm| Some((arm, score(arm, metric)?))).collect();
     let interval = |arm: &MeasuredArm| arm.outcome.accuracy_intervals.get(name).map(|ends| [ends.low, ends.high]);
     let mut checks = measurement.arms.iter().flat_map(|arm| &arm.outcome.requirements);
-    let limit = checks.find(|check| check.metric() == Some(metric));
+    let limit = checks.find(|check| check.metric(&measurement.metrics()) == Some(metric));
 
     let (top, bottom) = (canvas.y, canvas.y + HEIGHT);
     let values = drawn.iter().flat_map(|(arm, (_, value))| interval(arm).into_iter().flatten().chain([*value]));

@@ -4,7 +4,7 @@ import heapq
 import json
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, MutableSequence
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,7 @@ def stored(model: ModelProto) -> dict[str, TensorProto]:
     return {tensor.name: tensor for graph in graphs(model.graph) for tensor in graph.initializer}
 
 
-def remove(items: Any, is_unwanted: Callable[[Any], bool]) -> None:
+def remove(items: MutableSequence[Any], is_unwanted: Callable[[Any], bool]) -> None:
     for index in reversed(range(len(items))):
         if is_unwanted(items[index]):
             del items[index]
@@ -71,7 +71,9 @@ def prepare(model: ModelProto) -> None:
 
 def reads(node: NodeProto) -> set[str]:
     inner = (graph for subgraph in subgraphs(node) for graph in graphs(subgraph))
-    return set(node.input).union(*({value.name for value in graph.output}.union(*(n.input for n in graph.node)) for graph in inner))
+    return set(node.input).union(
+        *({value.name for value in graph.output}.union(*(n.input for n in graph.node)) for graph in inner)
+    )
 
 
 def tidy(graph: GraphProto) -> None:
@@ -180,7 +182,9 @@ def folded(model: ModelProto) -> ModelProto:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.optimized_model_filepath = "folded.onnx"
-    onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"], disabled_optimizers=RENAMING)
+    onnxruntime.InferenceSession(
+        model.SerializeToString(), options, ["CPUExecutionProvider"], disabled_optimizers=RENAMING
+    )
     result = onnx.load("folded.onnx")
     domains = {node.domain for node in nodes(result)} | {""}
     remove(result.opset_import, lambda opset: opset.domain not in domains)
@@ -252,5 +256,5 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         main()
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001
         sys.exit(f"{type(error).__name__}: {error}")

@@ -18,6 +18,7 @@ pub static IMAGE: Key<TextOr<Table<ImageKeys>>, (ImageKeys, Option<Named>)> = Ke
             TextOr::Full(Table(keys)) => keys,
         };
         image.check(&key.place)?;
+        key.place = key.place.key("preprocessor");
         let preprocessor = image.preprocessor.clone().map(|name| key.file(name)).transpose()?;
         Ok((image, preprocessor))
     },

@@ -91,6 +91,15 @@ pub(crate) struct TextEncoder {
 
 impl TextEncoder {
     pub(crate) fn open(setup: &mut Setup, texts: &[TextItem]) -> Result<Self> {
+        Self::open_with(setup, texts, |_| None)
+    }
+
+    /// With a `prompt` in place of the model's default one, if that gives any.
+    pub(crate) fn open_with(
+        setup: &mut Setup,
+        texts: &[TextItem],
+        prompt: impl Fn(&SentenceFiles) -> Option<String>,
+    ) -> Result<Self> {
         let ports = &setup.baseline.inputs;
         let rows = ports.first().and_then(|port| fixed(port, 0)).unwrap_or(1);
         let mut inputs = Vec::new();
@@ -117,7 +126,15 @@ impl TextEncoder {
             }
         }
 
-        let files = SentenceFiles::read(setup)?;
+        let mut files = SentenceFiles::read(setup)?;
+        match prompt(&files) {
+            Some(own) => {
+                setup.defaults.push(format!("prefix = {own:?}"));
+                files.prompt = own;
+            }
+            None if files.prompt.is_empty() => {}
+            None => setup.defaults.push(format!("prompt = {:?} (the model's default)", files.prompt)),
+        }
         let length = fixed(ids, 1).map_or_else(|| trained_length(setup), |length| Ok(Some(length)))?;
         let splitter = Splitter::open(setup, &files, length, texts.iter().any(|item| item.pair.is_some()))?;
         let mut cut = Vec::new();

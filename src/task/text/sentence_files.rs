@@ -28,6 +28,8 @@ pub(crate) struct SentenceFiles {
     pub lower_case: bool,
     /// What goes before every text.
     pub prompt: String,
+    /// Those for particular uses, by name.
+    pub prompts: std::collections::BTreeMap<String, String>,
     /// How many of a vector's first values are used.
     pub kept_values: Option<usize>,
 }
@@ -77,6 +79,7 @@ impl SentenceFiles {
             max_tokens: max_tokens.map(|tokens| (tokens, transformer)),
             lower_case: settings["do_lower_case"] == true,
             prompt: default_prompt(&model).with_context(|| format!("cannot follow {}", top.sibling(MODEL)))?,
+            prompts: Deserialize::deserialize(&model["prompts"]).unwrap_or_default(),
             kept_values: super::limit(&model["truncate_dim"]),
         })
     }

@@ -59,9 +59,6 @@ impl Splitter {
             Some(origin) => setup.defaults.push(format!("longest text = {max_tokens} tokens (from {origin})")),
             None => setup.guess(format!("longest text = {max_tokens} tokens")),
         }
-        if !files.prompt.is_empty() {
-            setup.defaults.push(format!("prompt = {:?} (the model's default)", files.prompt));
-        }
 
         // A token is written as its text, or as a table that holds it.
         let id = |key: &str| tokenizer.token_to_id(config[key].as_str().or(config[key]["content"].as_str())?);

@@ -10,9 +10,11 @@ struct Population {
     truth: f64,
     counts_errors: bool,
     is_difference: bool,
-    /// One input's loss and its whole.
-    draw: Box<dyn Fn(&mut Noise) -> (f64, f64)>,
+    draw: Box<Draw>,
 }
+
+/// Gives one input's loss and its whole.
+type Draw = dyn Fn(&mut Noise) -> (f64, f64);
 
 fn populations() -> Vec<Population> {
     let yes = |noise: &mut Noise, chance: f64| f64::from(u8::from(noise.uniform() < chance));
