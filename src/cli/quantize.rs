@@ -68,11 +68,15 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
 
     let made = VariantFiles::read(&model, &arm, Protocol::default().step_timeout, &store, &context.progress)?
         .map_err(|error| anyhow!("{}", &*error))?;
+    let to = arm.quantize.context("the variant is not quantized")?;
+    if !to.is_weights_only() {
+        made.ensure_quantized()?;
+    }
     let mut written = Vec::new();
     for (file, destination) in made.files.iter().zip(destinations) {
         written.extend(destination.save(Whole::load(&file.path)?)?);
     }
-    let (after, to) = (bytes(&written)?, arm.quantize.context("the variant is not quantized")?);
+    let after = bytes(&written)?;
     let ratio = Ratio::of_counts(after, before);
     let files: Vec<_> = written.iter().map(|path| path.display().to_string()).collect();
     let tensors: usize = made.quantized.iter().map(|done| done.tensors).sum();

@@ -10,18 +10,18 @@ use anyhow::{Context, Result, bail, ensure};
 const OPENING_BYTES: u64 = 4096;
 
 /// What an output flag writes.
-pub struct Kind {
+pub struct Kind<'a> {
     /// Such as "a JUnit report".
     pub name: &'static str,
     /// Whether an existing file is of this kind, given its path and its first bytes.
-    pub recognise: fn(&Path, &[u8]) -> bool,
+    pub recognise: &'a dyn Fn(&Path, &[u8]) -> bool,
 }
 
 /// Why a command thinks that it may replace or delete a file.
 #[derive(Clone, Copy)]
 pub enum Claim<'a> {
     /// The user named it as an output of this kind.
-    Named(&'a Kind),
+    Named(&'a Kind<'a>),
     /// benchctl chose the name. The function says whether the file is one that benchctl wrote.
     Written(&'a dyn Fn(&Path) -> bool),
 }
@@ -70,7 +70,7 @@ pub fn opening(path: &Path) -> Result<Vec<u8>> {
 mod tests {
     use super::*;
 
-    const NOTE: Kind = Kind { name: "a note", recognise: |_, opening| opening.starts_with(b"note") };
+    const NOTE: Kind = Kind { name: "a note", recognise: &|_, opening| opening.starts_with(b"note") };
 
     #[test]
     fn only_a_file_that_holds_nothing_of_the_users_may_go() {

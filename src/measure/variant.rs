@@ -86,6 +86,11 @@ impl VariantFiles {
         }))
     }
 
+    /// A quantized variant in which every weight stayed fp32 would be measured under a false name.
+    pub(crate) fn ensure_quantized(&self) -> Result<()> {
+        if self.source_hash.is_some() { Quantized::ensure_any(&self.quantized) } else { Ok(()) }
+    }
+
     /// Presents its ports as the `baseline` has them. The baseline itself gets `None`.
     pub(crate) fn align(&mut self, arm: &Arm, baseline: Option<(&Arm, &Signature)>) -> Result<()> {
         let hint = |arm: &Arm| Hint { stated: arm.layout, usual: runtime::of(arm.backend).usual_layout() };

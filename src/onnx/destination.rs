@@ -9,7 +9,7 @@ use super::whole::data_name;
 use super::{Graph, Layout, Whole};
 use crate::files::{Claim, Kind, ensure_replaceable};
 
-const MODEL: Kind = Kind { name: "an ONNX model", recognise: |path, _| Graph::read(path).is_ok() };
+const MODEL: Kind = Kind { name: "an ONNX model", recognise: &|path, _| Graph::read(path).is_ok() };
 
 pub struct Destination {
     path: PathBuf,

@@ -49,10 +49,10 @@ impl Quantized {
     }
 
     /// Fails for a copy in which no weight is small, since it would pass for a quantized model.
-    pub(crate) fn ensure_any(&self) -> Result<()> {
-        let why = self.warnings().reduce(|all, one| format!("{all}; {one}"));
+    pub(crate) fn ensure_any(files: &[Self]) -> Result<()> {
+        let why = files.iter().flat_map(Self::warnings).reduce(|all, one| format!("{all}; {one}"));
         let why = why.unwrap_or_else(|| "every weight is kept, or is of a kind that the recipe does not take".into());
-        ensure!(self.tensors > 0, "there is nothing to quantize: {why}");
+        ensure!(files.iter().any(|done| done.tensors > 0), "there is nothing to quantize: {why}");
         Ok(())
     }
 }

@@ -7,7 +7,6 @@ use serde_json::{Map, Value, json};
 
 use crate::analysis::Figure;
 use crate::analysis::metric::METRICS;
-use crate::files;
 use crate::ledger::{Entry, Ledger, MeasuredArm, Measurement};
 use crate::text::escape;
 
@@ -16,17 +15,6 @@ pub(crate) enum Format {
     Csv,
     Json,
 }
-
-/// An earlier export in either format. One to which the user added a column is theirs.
-pub(crate) const KIND: files::Kind = files::Kind {
-    name: "an export of the ledger as benchctl wrote it",
-    recognise: |_, opening| {
-        let (opening, names) = (String::from_utf8_lossy(opening), names());
-        let mut header = opening.lines().next().unwrap_or_default().split(',');
-        opening.starts_with(JSON_START)
-            || opening.starts_with("id,recorded,") && header.all(|name| names.contains(&name))
-    },
-};
 
 const JSON_START: &str = "{\"schema\": 1, \"rows\": [";
 
@@ -117,6 +105,14 @@ impl Table {
         let more =
             own.iter().map(|name| if fixed.contains(name) { format!("score.{name}") } else { (*name).to_owned() });
         Ok(Self { names: fixed.iter().map(|&name| name.to_owned()).chain(more).collect(), own, rows })
+    }
+
+    /// Whether a file that begins so is an earlier export, in either format. One to which the user added a column is theirs.
+    pub(crate) fn recognises(&self, opening: &[u8]) -> bool {
+        let opening = String::from_utf8_lossy(opening);
+        let mut header = opening.lines().next().unwrap_or_default().split(',');
+        opening.starts_with(JSON_START)
+            || opening.starts_with("id,recorded,") && header.all(|name| self.names.iter().any(|own| own == name))
     }
 
     pub(crate) fn row_count(&self) -> usize {

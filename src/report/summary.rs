@@ -9,7 +9,7 @@ use crate::ledger::{EntryId, Measurement};
 /// What `--summary` may replace: any Markdown file, or an earlier summary under another name.
 pub(crate) const KIND: files::Kind = files::Kind {
     name: "Markdown",
-    recognise: |path, opening| {
+    recognise: &|path, opening| {
         let (text, extension) = (String::from_utf8_lossy(opening), path.extension().unwrap_or_default());
         let is_markdown = ["md", "markdown"].iter().any(|known| extension.eq_ignore_ascii_case(known));
         let is_summary = text

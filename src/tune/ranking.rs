@@ -107,7 +107,9 @@ mod tests {
             Ok(some.iter().map(loss).sum())
         };
         let found = groups(&Vec::from_iter(&nodes), probe, || true).unwrap();
-        assert_eq!([&found[0].nodes, &found[1].nodes], [&[11], &[101]]);
+        let mut worst = [&found[0].nodes, &found[1].nodes];
+        worst.sort();
+        assert_eq!(worst, [&[11], &[101]]);
         assert!(probes <= MOST_PROBES && found.iter().map(|group| group.nodes.len()).sum::<usize>() == 216);
     }
 }

@@ -52,7 +52,7 @@ fn init_gives_a_text_model_its_task_and_the_plan_runs() {
     let Some(scratch) = with_hub(&[MINILM, TOKENIZER]) else { return };
     scratch.run(&["init", MINILM]).exits(0).says("`embedding`");
     let checked = scratch.run(&["check", "bench-plans/model_quantized.toml"]).exits(0);
-    checked.says("task embedding, 8 inputs").says("pooling = \"mean\"");
+    checked.says("task embedding, 16 inputs").says("pooling = \"mean\"");
 }
 
 #[test]

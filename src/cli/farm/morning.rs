@@ -73,7 +73,7 @@ impl Outputs {
 fn write_junit(file: &Path, text: &str, plans: &[&Path]) -> Result<()> {
     const JUNIT: files::Kind = files::Kind {
         name: "a JUnit report",
-        recognise: |_, opening| {
+        recognise: &|_, opening| {
             let text = String::from_utf8_lossy(opening);
             text.trim_start_matches('\u{feff}').trim_start().starts_with('<') && text.contains("<testsuite")
         },

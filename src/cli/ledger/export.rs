@@ -8,9 +8,9 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::cli::context::Context;
-use crate::files::{Claim, ensure_replaceable, temporary_beside, write_error};
+use crate::files::{Claim, Kind, ensure_replaceable, temporary_beside, write_error};
 use crate::ledger::Ledger;
-use crate::report::export::{Format, KIND, Table};
+use crate::report::export::{Format, Table};
 use crate::run::Status;
 use crate::text::escape::plain;
 use crate::text::number::count;
@@ -42,8 +42,9 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<Status> {
         "{} is among the ledger's entries, which an export would damage; write it elsewhere",
         path.display()
     );
-    ensure_replaceable(path, Claim::Named(&KIND), &[])?;
     let (table, failed) = (read()?, |error| write_error(path, error));
+    let kind = Kind { name: "an export of the ledger as benchctl wrote it", recognise: &|_, start| table.recognises(start) };
+    ensure_replaceable(path, Claim::Named(&kind), &[])?;
     let format = format(path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")));
     let write = |file: &File| {
         let mut file = BufWriter::new(file);

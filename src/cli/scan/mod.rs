@@ -50,7 +50,7 @@ pub(crate) struct Args {
 
 const PLAN: Kind = Kind {
     name: "a plan",
-    recognise: |_, opening| {
+    recognise: &|_, opening| {
         String::from_utf8_lossy(opening).lines().any(|line| line.trim_start().starts_with("[models"))
     },
 };

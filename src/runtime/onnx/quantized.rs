@@ -54,7 +54,6 @@ pub(crate) fn copy(
             .and_then(|mut whole| Ok((onnx::quantize(&mut whole.model, *to, keep, progress)?, whole))),
         false => quantizer::run(source, recipe, store, progress)?,
     };
-    let made = made.and_then(|(done, whole)| done.ensure_any().map(|()| (done, whole)));
     progress.check()?;
     source.stamps.iter().try_for_each(Stamp::ensure_unchanged)?;
     let (done, whole) = match made {
