@@ -25,6 +25,7 @@ mod webgpu;
 mod wheel;
 
 pub use browse::{About, Browser};
+pub(crate) use local::require as require_file;
 pub(crate) use maven::Package;
 pub use place::{HubFile, HubPlace};
 pub(crate) use python::Python;

@@ -27,7 +27,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
-    let plan = Plan::load(&args.plan, &context.workspace.plugins())?;
+    let plan = Plan::load_to_run(&args.plan, &context.workspace.plugins())?;
     let host = context.host()?;
     let targets = request::targets(args.device.as_slice(), &plan, &host, context)?;
     let prepared = request::prepare(&plan, request::choose_seed(None, &plan), &host.store, context)?;

@@ -43,7 +43,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
-    let mut plan = Only::apply(args.only, Plan::load(&args.plan, &context.workspace.plugins())?)?;
+    let mut plan = Only::apply(args.only, Plan::load_to_run(&args.plan, &context.workspace.plugins())?)?;
     plan.protocol.saves_outputs = args.save_outputs;
     let follows = args.follows.map(|part| followed(&part, context)).transpose()?;
     let mut command = vec!["run".to_owned(), context.workspace.relative(&args.plan)];

@@ -7,14 +7,13 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use glob::{MatchOptions, Pattern};
 
+use super::named::{Named, WILDCARDS};
 use crate::assets::{Source, Store};
-use crate::data::Named;
 
 /// Stops a search that was aimed at a whole disk by mistake.
 const MAX_ENTRIES: usize = 200_000;
 /// What Windows and macOS leave in folders, besides hidden files.
 const LITTER: &[&str] = &["thumbs.db", "desktop.ini", "__macosx"];
-const WILDCARDS: [char; 3] = ['*', '?', '['];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct InputFile {

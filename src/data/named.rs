@@ -4,8 +4,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::assets::Source;
+use crate::assets::{Source, require_file};
 use crate::document::{Place, TextOr};
+
+pub(super) const WILDCARDS: [char; 3] = ['*', '?', '['];
 
 /// A file, with the words that named it and where they stand.
 #[derive(Debug, Clone)]
@@ -25,6 +27,16 @@ impl Named {
                     .ensure(!list.is_empty(), format!("`{key}` is an empty list; name a file, or leave the key out"))?;
                 list.into_iter().enumerate().map(|(index, text)| Self::new(text, place.item(index), base)).collect()
             }
+        }
+    }
+
+    /// A glob and a file on the hub pass, since only a search can tell.
+    pub(crate) fn ensure_exists(&self) -> Result<()> {
+        match &self.source {
+            Source::Path(path) if !path.exists() && !self.written.contains(WILDCARDS) => {
+                require_file(path).map(drop).map_err(|error| self.place.blame(error))
+            }
+            _ => Ok(()),
         }
     }
 

@@ -1,10 +1,11 @@
 //! Shows a mistake at its line.
 
-use std::fmt;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anyhow::{Error, anyhow};
+
+use super::mistakes::Blamed;
 
 /// A file's text, under the name by which the user knows it.
 pub(crate) struct Listing {
@@ -16,12 +17,12 @@ impl Listing {
     pub(crate) fn error(&self, span: Option<Range<usize>>, message: String) -> Error {
         let message = printable(&message);
         let Some(name) = &self.name else { return anyhow!(message) };
-        let Some(span) = span.and_then(|span| self.first_line(span)) else {
-            return Blamed(format!("{}: {message}", printable(name))).into();
+        let Some(line) = span.clone().and_then(|span| self.first_line(span)) else {
+            return Blamed { text: format!("{}: {message}", printable(name)), span }.into();
         };
-        let snippet = Snippet::source(&self.text).path(name).annotation(AnnotationKind::Primary.span(span));
+        let snippet = Snippet::source(&self.text).path(name).annotation(AnnotationKind::Primary.span(line));
         let shown = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);
-        Blamed(format!("{message}\n{}", shown.trim_end())).into()
+        Blamed { text: format!("{message}\n{}", shown.trim_end()), span }.into()
     }
 
     /// The part of a span that is on its first line, in whole characters.
@@ -37,15 +38,3 @@ fn printable(message: &str) -> String {
     let show = |c: char| if c.is_control() && c != '\n' { c.escape_default().to_string() } else { c.to_string() };
     message.chars().map(show).collect()
 }
-
-/// An error that already shows its place.
-#[derive(Debug)]
-pub(crate) struct Blamed(String);
-
-impl fmt::Display for Blamed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Blamed {}

@@ -9,7 +9,8 @@ use indexmap::IndexMap;
 use toml::de::{DeTable, DeValue};
 use toml_writer::ToTomlKey;
 
-use super::listing::{Blamed, Listing};
+use super::listing::Listing;
+use super::mistakes::{Blamed, Mistakes};
 use crate::progress::Interrupted;
 
 /// Where in a file something was written, so that a later mistake can be shown at its line.
@@ -23,11 +24,12 @@ pub struct Place {
 }
 
 impl Place {
-    pub(super) fn top(listing: Arc<Listing>, table: &DeTable<'_>) -> Result<Self> {
+    /// `lost` are the paths of the keys that were left out of `table`, for a mistake that has been noted.
+    pub(super) fn top(listing: Arc<Listing>, table: &DeTable<'_>, lost: Vec<Vec<String>>) -> Result<Self> {
         let too_deep =
             |span| listing.error(Some(span), format!("tables and lists are nested more than {MAX_DEPTH} deep"));
         let top = Node { children: outline(table, 1).map_err(too_deep)?, ..Node::default() };
-        Ok(Self { document: Some(Arc::new(Document { listing, top })), ..Self::default() })
+        Ok(Self { document: Some(Arc::new(Document { listing, top, lost })), ..Self::default() })
     }
 
     /// The place of one key's value in this table, or of the table where the key is absent.
@@ -52,6 +54,17 @@ impl Place {
         self.nodes().nth(self.path.len()).into_iter().flat_map(|node| node.children.keys().map(String::as_str))
     }
 
+    /// The keys of this table that were misspelt, or whose values could not be read.
+    pub(crate) fn lost_keys(&self) -> impl Iterator<Item = &str> {
+        let lost = self.document.iter().flat_map(|document| &document.lost).filter_map(|path| path.split_last());
+        lost.filter(|(_, table)| *table == self.path).map(|(key, _)| key.as_str())
+    }
+
+    /// Fails, with nothing to add, if one of these keys is lost. For a check that rests on them.
+    pub(crate) fn ensure_read(&self, keys: &[&str]) -> Result<()> {
+        if self.lost_keys().any(|key| keys.contains(&key)) { Err(Mistakes::told()) } else { Ok(()) }
+    }
+
     /// The value at this place in a copy of its document.
     pub(crate) fn find_in<'a>(&self, top: &'a mut toml::Value) -> Option<&'a mut toml::Value> {
         self.path.iter().try_fold(top, |value, key| match value {
@@ -68,13 +81,18 @@ impl Place {
     }
 
     /// The same error, shown at this place. One that already shows a place, which is the more exact,
-    /// and an interruption, which is nobody's mistake, are left as they are.
+    /// and an interruption, which is nobody's mistake, are left as they are. What a table lacks
+    /// once it has lost a key is no new mistake.
     pub fn blame(&self, error: Error) -> Error {
         let Some(document) = self.document.as_ref().filter(|document| document.listing.name.is_some()) else {
             return error;
         };
-        if error.is::<Interrupted>() || error.chain().any(|cause| cause.is::<Interrupted>() || cause.is::<Blamed>()) {
+        let is_placed = |cause: &(dyn std::error::Error + 'static)| cause.is::<Blamed>() || cause.is::<Mistakes>();
+        if error.is::<Interrupted>() || error.chain().any(|cause| cause.is::<Interrupted>() || is_placed(cause)) {
             return error;
+        }
+        if !self.on_key && document.lost.iter().any(|path| path.starts_with(&self.path)) {
+            return Mistakes::told();
         }
         let span =
             self.nodes().last().and_then(|node| node.value.clone().filter(|_| !self.on_key).or(node.key.clone()));
@@ -111,6 +129,7 @@ const MAX_DEPTH: usize = 16;
 struct Document {
     listing: Arc<Listing>,
     top: Node,
+    lost: Vec<Vec<String>>,
 }
 
 /// Where one value stands. The items of a list are its children, named by their positions.

@@ -1,6 +1,5 @@
 //! What a document's JSON Schema does beside helping editors: it knows every key and every keyword.
 
-use anyhow::Result;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
@@ -25,29 +24,40 @@ fn drop_null(schema: &mut Schema) {
     }
 }
 
-/// Refuses unknown keys, and takes a keyword, such as a task's name, in any letter case.
-pub(crate) fn conform(value: &mut DeValue<'_>, schema: &Value, top: &Place) -> Result<()> {
-    visit(value, schema, top, schema)
+/// A key that its table does not take.
+pub(super) struct Unknown {
+    pub place: Place,
+    pub message: String,
+    /// The key that was probably meant.
+    pub meant: Option<Place>,
 }
 
-fn visit(value: &mut DeValue<'_>, schema: &Value, place: &Place, whole: &Value) -> Result<()> {
+/// Takes unknown keys out, and takes a keyword, such as a task's name, in any letter case.
+pub(super) fn conform(value: &mut DeValue<'_>, schema: &Value, top: &Place) -> Vec<Unknown> {
+    let mut found = Vec::new();
+    visit(value, schema, top, schema, &mut found);
+    found
+}
+
+fn visit(value: &mut DeValue<'_>, schema: &Value, place: &Place, whole: &Value, found: &mut Vec<Unknown>) {
     let list = |keyword| schema[keyword].as_array().into_iter().flatten();
-    list("anyOf").chain(list("oneOf")).try_for_each(|choice| visit(value, choice, place, whole))?;
+    list("anyOf").chain(list("oneOf")).for_each(|choice| visit(value, choice, place, whole, found));
     match value {
         _ if !schema.is_object() => {}
         DeValue::Table(table) => {
-            for (key, value) in table.iter_mut() {
+                        table.retain(|key, value| {
                 let key = key.get_ref().as_ref();
                 let inner = schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]);
-                if *inner == false {
-                    return Err(place.key(key).name().error(explain_unknown(key, schema, whole)));
+                match *inner == false {
+                    true => found.push(explain_unknown(key, place, schema, whole)),
+                    false => visit(value.get_mut(), inner, &place.key(key), whole, found),
                 }
-                visit(value.get_mut(), inner, &place.key(key), whole)?;
-            }
+                *inner != false
+            });
         }
         DeValue::Array(items) => {
             for (index, item) in items.iter_mut().enumerate() {
-                visit(item.get_mut(), &schema["items"], &place.item(index), whole)?;
+                visit(item.get_mut(), &schema["items"], &place.item(index), whole, found);
             }
         }
         DeValue::String(word) => {
@@ -58,20 +68,21 @@ fn visit(value: &mut DeValue<'_>, schema: &Value, place: &Place, whole: &Value) 
         }
         _ => {}
     }
-    Ok(())
 }
 
-fn explain_unknown(key: &str, table: &Value, whole: &Value) -> String {
+fn explain_unknown(key: &str, place: &Place, table: &Value, whole: &Value) -> Unknown {
     let known: Vec<_> = table["properties"].as_object().into_iter().flat_map(|keys| keys.keys()).collect();
     let mut homes = Vec::new();
     find_homes(whole, key, &[], &mut homes);
-    if !homes.is_empty() {
+    let meant = closest(key, &known).map(|meant| place.key(meant));
+    let message = if !homes.is_empty() {
         format!("unknown key `{key}` here; it belongs {}", homes.join(" or "))
-    } else if closest(key, &known).is_none() && key.starts_with(|c: char| c.is_ascii_digit()) {
+    } else if meant.is_none() && key.starts_with(|c: char| c.is_ascii_digit()) {
         format!("unknown key `{key}`; a name that holds a dot goes between quotes, as in \"v1.5\"")
     } else {
         unknown("key", key, &known)
-    }
+    };
+    Unknown { place: place.key(key), message, meant }
 }
 
 /// The tables that do take `key`.

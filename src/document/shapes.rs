@@ -84,7 +84,7 @@ impl<T: JsonSchema> JsonSchema for TextOr<T> {
 }
 
 /// A whole number, or a list of them.
-#[derive(Debug, serde::Serialize)]
+#[derive(Debug, Clone, serde::Serialize)]
 #[serde(untagged)]
 pub enum NumberOrList {
     Number(i64),

@@ -30,6 +30,7 @@ pub(super) fn resolve(
     place: &Place,
     base: &Path,
 ) -> Result<(Option<Quantization>, Vec<String>, Option<Calibration>)> {
+    place.ensure_read(&["quantize", "from", "calibration"])?;
     let quantize = variant.quantize.or(parent.and_then(|parent| parent.quantize));
     let is_static = quantize == Some(Quantization::Int8Static);
     place.key("keep").name().ensure(variant.keep.is_none() || quantize.is_some(), "`keep` needs `quantize`")?;

@@ -6,7 +6,7 @@ use toml::Value;
 use super::defaults::Defaults;
 use crate::analysis::metric::{self, Metric, Scale};
 use crate::analysis::require::{Bound, Requirement, Subject};
-use crate::document::Place;
+use crate::document::{Mistakes, Place};
 use crate::task::{KINDS, Kind};
 use crate::text::{listed, unknown};
 
@@ -75,7 +75,7 @@ pub(crate) fn resolve(
         };
         Ok(Requirement { key: key.clone(), subject, bound, limit: limit(key, value, subject, &place)? })
     };
-    written.iter().map(requirement).collect()
+    Mistakes::all(written.iter().map(requirement))
 }
 
 /// An IoU covers the matched boxes alone, so a floor on it also forbids missed and extra ones, unless the plan bounds those.

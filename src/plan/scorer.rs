@@ -39,7 +39,7 @@ pub struct Scorer {
     pub files: Vec<Named>,
 }
 
-pub(super) fn resolve(keys: ScoreKeys, task: &Kind, place: &Place, base: &Path) -> Result<Scorer> {
+pub(super) fn resolve(keys: &ScoreKeys, task: &Kind, place: &Place, base: &Path) -> Result<Scorer> {
     place.name().ensure(
         !task.graphs.contains(&"decoder"),
         format!("`score` needs outputs that are tensors, and the task `{}` decodes text", task.name),
@@ -70,12 +70,12 @@ pub(super) fn resolve(keys: ScoreKeys, task: &Kind, place: &Place, base: &Path) 
         )?;
         figures.push(own);
     }
-    let folder = std::path::absolute(Path::new(".").join(base).join(keys.folder.unwrap_or_default()))?;
+    let folder = std::path::absolute(Path::new(".").join(base).join(keys.folder.as_deref().unwrap_or_default()))?;
     place.key("folder").ensure(folder.is_dir(), "there is no such folder")?;
     let words = keys.command.iter().enumerate().filter(|(_, word)| folder.join(word).is_file());
     let words = words.map(|(index, word)| (word, place.key("command").item(index)));
     let more = keys.files.iter().enumerate().map(|(index, file)| (file, place.key("files").item(index)));
     let files =
         words.chain(more).map(|(file, place)| Named::new(file.clone(), place, &folder)).collect::<Result<_>>()?;
-    Ok(Scorer { command: keys.command, folder, figures, files })
+    Ok(Scorer { command: keys.command.clone(), folder, figures, files })
 }

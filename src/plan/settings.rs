@@ -10,51 +10,50 @@ use toml::Value;
 use super::Protocol;
 use super::defaults::Defaults;
 use super::written::{self, MAX_MARGIN, THREADS, WARMUP};
-use crate::document::{NumberOrList, Numbers, Place, duration, whole};
+use crate::document::{Mistakes, NumberOrList, Numbers, Place, duration, whole};
 use crate::wire::{FLUSH_DENORMALS, Optimization, Options};
 
-/// The protocol, and the threads of a variant that sets none.
+/// The protocol, and the threads of a variant that sets none. A value that is wrong leaves its default.
 pub(crate) fn protocol(
     written: written::Protocol,
     place: &Place,
     defaults: &mut Defaults,
-) -> Result<(Protocol, Numbers)> {
+    mistakes: &mut Mistakes,
+) -> (Protocol, Numbers) {
     let usual = Protocol::default();
     let margin = defaults.fill(written.margin, &place.key("margin"), usual.margin);
-    place.key("margin").ensure(
+    mistakes.note(place.key("margin").ensure(
         margin > 0.0 && margin <= MAX_MARGIN,
         format!("`margin` must be above 0 and at most {MAX_MARGIN}, not {margin}; it is a fraction, so 2% is 0.02"),
-    )?;
-    place.key("precision").ensure(
+    ));
+    mistakes.note(place.key("precision").ensure(
         written.precision.is_none_or(|precision| precision > 0.0 && precision <= MAX_MARGIN),
         format!("`precision` must be above 0 and at most {MAX_MARGIN}; it is a fraction, so ±5% is 0.05"),
-    )?;
+    ));
     let threads = defaults.fill(written.threads, &place.key("threads"), NumberOrList::Number(1));
-    let threads = Numbers::check(threads, THREADS, "`threads`", &place.key("threads"))?;
+    let threads = mistakes.note(Numbers::check(threads, THREADS, "`threads`", &place.key("threads")));
     let warmup = defaults.fill(written.warmup, &place.key("warmup"), usual.warmup.into());
-    let warmup = whole(warmup, WARMUP, "`warmup`", &place.key("warmup"))?;
+    let warmup = mistakes.note(whole(warmup, WARMUP, "`warmup`", &place.key("warmup"))).unwrap_or(usual.warmup);
 
     let mut time = |key: &str, written: Option<Value>, usual: Duration| {
         let place = place.key(key);
-        let time = duration(&defaults.fill(written, &place, format_duration(usual).to_string().into()), key, &place)?;
-        place.ensure(!time.is_zero() || usual.is_zero(), format!("`{key}` must be longer than zero"))?;
-        anyhow::Ok(time)
+        let written = defaults.fill(written, &place, format_duration(usual).to_string().into());
+        let time = mistakes.note(duration(&written, key, &place)).unwrap_or(usual);
+        mistakes.note(place.ensure(!time.is_zero() || usual.is_zero(), format!("`{key}` must be longer than zero")));
+        time
     };
     let protocol = Protocol {
         margin,
         precision: written.precision,
         warmup,
         sets_warmup: written.warmup.is_some(),
-        only_accuracy: false,
-        saves_outputs: false,
-        pause: time("pause", written.pause, usual.pause)?,
-        time_limit: time("time_limit", written.time_limit, usual.time_limit)?,
-        step_timeout: time("step_timeout", written.step_timeout, usual.step_timeout)?,
+        pause: time("pause", written.pause, usual.pause),
+        time_limit: time("time_limit", written.time_limit, usual.time_limit),
+        step_timeout: time("step_timeout", written.step_timeout, usual.step_timeout),
         seed: written.seed,
-        adapter: None,
-        frames: None,
+        ..usual
     };
-    Ok((protocol, threads))
+    (protocol, threads.unwrap_or(Numbers { values: vec![1], is_list: false }))
 }
 
 /// What the variant does not set is `inherited` from the one that it is made from, or else the default.

@@ -124,7 +124,7 @@ pub(crate) struct Log {
     pub launches: Option<i64>,
 }
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Variant {
     /// The model's file: a path relative to the plan, or hf:OWNER/REPO[@REVISION]/FILE.

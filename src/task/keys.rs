@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::data::Named;
-use crate::document::{self, Place, TextOr, Values};
+use crate::document::{self, Mistakes, Place, TextOr, Values};
 
 /// A key that is written as a `W`, and is a `T` once it has been checked.
 pub struct Key<W, T = W> {
@@ -121,10 +121,11 @@ impl Keys {
     /// `model` is the place of the model's table, and `base` the plan's folder.
     pub fn read(keys: &[&dyn AnyKey], values: &Values, model: &Place, base: &Path) -> Result<Self> {
         let mut read = Self::unset(keys);
+                let mut mistakes = Mistakes::default();
         for key in keys.iter().filter(|key| model.keys().any(|name| name == key.name())) {
-            read.values.insert(key.name(), Some(key.read(values, model.key(key.name()), base, &mut read.files)?));
+            read.values.insert(key.name(), mistakes.note(key.read(values, model.key(key.name()), base, &mut read.files)));
         }
-        Ok(read)
+        mistakes.finish(Some(read))
     }
 
     pub fn get<W, T: Any>(&self, key: &Key<W, T>) -> Option<&T> {
