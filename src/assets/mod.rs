@@ -2,6 +2,7 @@
 
 mod address;
 mod browse;
+pub(crate) mod cache;
 mod hashes;
 mod http;
 mod hub;

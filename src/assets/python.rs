@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 
+use super::cache;
 use super::settings::Settings;
 use super::shell::{self, Outcome, Shell};
 use crate::files;
@@ -41,12 +42,15 @@ impl Python {
         let said = find(&shell)?.with_context(|| format!("the {name} needs Python 3.11 or later, or uv, on PATH"))?;
         let (kind, program) = said.split_once(' ').unwrap_or_default();
         let folder = format!("{name}-{}-{kind}", Hash::of(pins.concat().as_bytes()).short());
-        let python = Self { program: program.into(), packages: settings.cache.join("python").join(folder) };
-        files::create_folder(&settings.cache.join("python"))?;
-        let _lock = files::lock(&settings.cache.join("python").join("lock"), || progress.check())?;
-        if !python.packages.is_dir() {
+                let home = settings.cache.join(cache::Kind::Quantizer.folder());
+        let python = Self { program: program.into(), packages: home.join(folder) };
+        files::create_folder(&home)?;
+        let _lock = files::lock(&home.join("lock"), || progress.check())?;
+        cache::touch(&cache::manifest(&python.packages));
+        if !cache::manifest(&python.packages).is_file() {
             progress.phase(format!("installing the {name}, once"));
             python.install(pins, &shell)?.map_err(|log| anyhow!("cannot install the {name}:\n{log}"))?;
+            cache::write_manifest(&scratch.path().join("packages"))?;
             let installed = fs::rename(scratch.path().join("packages"), &python.packages);
             installed.map_err(|error| files::write_error(&python.packages, error))?;
         }
@@ -72,7 +76,7 @@ impl Python {
     pub(super) fn run(&self, script: &str, shell: &Shell) -> Result<Result<()>> {
         files::replace(&shell.scratch.join("script.py"), script.as_bytes())?;
         let mut command = shell.command(&self.program);
-        command.args(["-S", "script.py"]).env("PYTHONPATH", &self.packages);
+        command.args(["-S", "-B", "script.py"]).env("PYTHONPATH", &self.packages);
         // The order of Python's sets follows the seed. ONNX Runtime can send telemetry as it loads.
         command.envs([("PYTHONHASHSEED", "0"), ("ORT_DISABLE_TELEMETRY", "1"), ("PYTHONUTF8", "1")]);
         Ok(match shell.run(&mut command)? {

@@ -1,21 +1,24 @@
 //! The one door to files from elsewhere. Every call blocks, and ends soon after Ctrl-C.
 
-use super::maven::Package;
-use super::python::Python;
-use super::shell::{self, Shell};
 use std::ffi::OsString;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 use tempfile::TempDir;
 
+use super::cache::{self, Kind};
+use super::maven::Package;
+use super::python::Python;
+use super::shell::{self, Shell};
 use super::hashes::Hashes;
 use super::hub::Hub;
 use super::revisions::Revisions;
 use super::settings::Settings;
 use super::{Browser, Source, local, runtime};
 use crate::progress::Progress;
+use crate::text::number;
 use crate::wire::Hash;
 
 /// It and its clones hold each repository of the hub at one commit, so a command makes one.
@@ -27,6 +30,7 @@ pub struct Store {
     /// In place of the cache, for quantized copies that are not worth keeping.
     copies: Option<PathBuf>,
     progress: Progress,
+    _sharing: Option<Arc<File>>,
 }
 
 impl Store {
@@ -37,8 +41,10 @@ impl Store {
 
     /// As [`Store::new`], with `variable` in place of the process's environment.
     pub fn with_environment(progress: Progress, variable: impl Fn(&str) -> Option<OsString>) -> Result<Self> {
+        let settings = Arc::new(Settings::read(variable)?);
         Ok(Self {
-            settings: Arc::new(Settings::read(variable)?),
+            _sharing: cache::share(&settings.cache).map(Arc::new),
+            settings,
             hashes: Arc::default(),
             revisions: Arc::default(),
             copies: None,
@@ -153,7 +159,25 @@ impl Store {
 
     /// Where quantized copies of models are kept.
     pub(crate) fn copies(&self) -> PathBuf {
-        self.copies.clone().unwrap_or_else(|| self.settings.cache.join("quantized"))
+        self.copies.clone().unwrap_or_else(|| self.cached(Kind::Quantized))
+    }
+
+    /// After a new copy: removes old ones if there are too many, and says so.
+    pub(crate) fn trim_copies(&self) -> Result<()> {
+        let (removed, left) = cache::trim_copies(&self.settings.cache, cache::MOST_COPY_BYTES)?;
+        if removed > 0 {
+            self.progress.warn(format!("removed {} of old quantized copies from the cache", number::bytes(removed)));
+        }
+        if left > cache::MOST_COPY_BYTES {
+            let left = number::bytes(left);
+            self.progress.warn(format!("quantized copies take {left} in the cache; `benchctl cache clear` removes them"));
+        }
+        Ok(())
+    }
+
+    /// The cache's folder for things of this kind.
+    pub(crate) fn cached(&self, kind: Kind) -> PathBuf {
+        self.settings.cache.join(kind.folder())
     }
 
     pub(crate) fn with_copies_in(&self, folder: &Path) -> Self {

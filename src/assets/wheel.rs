@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use zip::ZipArchive;
 
-use super::hashes;
+use super::{cache, hashes};
 use super::installer::{self, Download, Platform};
 use super::settings::Settings;
 use crate::files;
@@ -34,7 +34,7 @@ impl Wheel {
     }
 
     fn home(&self, settings: &Settings) -> PathBuf {
-        settings.cache.join("runtimes").join(format!("{}-{}-{}", self.package, self.version, self.platform.tag))
+        settings.cache.join(cache::Kind::Runtimes.folder()).join(format!("{}-{}-{}", self.package, self.version, self.platform.tag))
     }
 
     pub(crate) fn installed(&self, settings: &Settings) -> Option<PathBuf> {
@@ -46,6 +46,7 @@ impl Wheel {
     /// with all of them, so neither Ctrl-C nor a second run can leave half a library in use.
     pub(crate) fn provide(&self, settings: &Settings, progress: &Progress) -> Result<PathBuf> {
         if let Some(library) = self.installed(settings) {
+            cache::touch(&library);
             return Ok(library);
         }
         progress.phase(format!("fetching {} {}", self.package, self.version));

@@ -62,6 +62,7 @@ pub(crate) fn run(_: Args, context: &Context) -> Result<Status> {
             .to_owned(),
     };
     let quiet = *spread < UNSTEADY && others.is_none_or(|others| others < BUSY);
+    let cached = crate::assets::cache::items(store.cache_dir(), |_| true).iter().map(|item| item.bytes).sum();
     let mut rows = vec![
         ("benchctl", hello.agent.clone()),
         (
@@ -83,7 +84,7 @@ pub(crate) fn run(_: Args, context: &Context) -> Result<Status> {
                 .map_or("not fetched yet; the first .tflite file fetches it".into(), |path| path.display().to_string()),
         ),
         ("plugins", if plugins.is_empty() { "none in this workspace".into() } else { plugins.join(", ") }),
-        ("cache", store.cache_dir().display().to_string()),
+        ("cache", format!("{}, which holds {}", store.cache_dir().display(), crate::text::number::bytes(cached))),
         ("models", store.hub_cache_dir().display().to_string()),
         ("root", context.workspace.root().display().to_string()),
         ("timer", format!("steps of {} ns", hello.tick_ns)),

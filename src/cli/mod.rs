@@ -1,5 +1,6 @@
 //! Arguments, commands and all that benchctl prints.
 
+mod cache;
 mod check;
 mod compare;
 mod completions;
@@ -89,6 +90,8 @@ enum Command {
     Plugin(plugin::Args),
     /// Say what is installed, and how noisy this machine is
     Doctor(doctor::Args),
+    /// Show or remove what benchctl keeps on this machine
+    Cache(cache::Args),
     /// Make a workspace, and a plan from a model's inputs and outputs
     Init(init::Args),
     /// Print the JSON Schema of a plan or a device file, for editors
@@ -116,6 +119,7 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
         Command::Setup(args) => setup::run(args, context),
         Command::Plugin(args) => plugin::run(args, context),
         Command::Doctor(args) => doctor::run(args, context),
+        Command::Cache(args) => cache::run(args, context),
         Command::Init(args) => init::run(args, context),
         Command::Schema(args) => schema::run(args, context),
         Command::Completions(args) => completions::run(args, Cli::command(), context),

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::deadline::Deadline;
 use super::result::{Recipe, Trial};
 use super::subject::{Subject, on_host};
+use crate::assets::cache;
 use crate::analysis::budget::Resource;
 use crate::analysis::require::{self, Bound};
 use crate::analysis::{Check, Tally};
@@ -69,8 +70,9 @@ impl<'a> Trials<'a> {
             None => self.local.insert(open(subject, host)?),
         };
         let key = Hash::of(json!([circumstances, recipe, asked]).to_string().as_bytes());
-        let path: PathBuf = host.store.cache_dir().join("trials").join(format!("{key}.json"));
+        let path: PathBuf = host.store.cached(cache::Kind::Trials).join(format!("{key}.json"));
         if let Some(trial) = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
+            cache::touch(&path);
             return Ok(trial);
         }
         self.deadline.phase(format!("{}: {what}", subject.model.name));

@@ -132,6 +132,7 @@ impl GraphTools for OnnxRuntime {
         if !path.is_file() {
             files::replace(&path, &bytes)?;
         }
+        crate::assets::cache::touch(&path);
         let feeds = vec![Feed { input: empty::INPUT.into(), tensor: empty::INPUT.into() }];
         let graph = JobGraph { path, feeds, outputs: vec![empty::OUTPUT.into()], ..JobGraph::default() };
         let input = Tensors(vec![(empty::INPUT.into(), Tensor::from_values(DType::F32, vec![1], [1.0])?)]);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{file, quantizer};
-use crate::assets::{Source, Store};
+use crate::assets::{Source, Store, cache};
 use crate::files;
 use crate::onnx::{self, Layout, Quantized, Whole};
 use crate::progress::Progress;
@@ -46,6 +46,7 @@ pub(crate) fn copy(
         && let Ok(copy) = read_back()
         && copy.hash == receipt.hash
     {
+        cache::touch(&receipt_path);
         return Ok(Ok((copy, receipt.done)));
     }
 
@@ -64,5 +65,6 @@ pub(crate) fn copy(
     let copy = read_back()?;
     let receipt = Receipt { hash: copy.hash.clone(), done };
     files::replace(&receipt_path, &serde_json::to_vec(&receipt)?)?;
+    store.trim_copies()?;
     Ok(Ok((copy, receipt.done)))
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use prost::Message;
 
+use crate::assets::cache;
 use crate::files;
 use crate::onnx::proto::ModelProto;
 use crate::onnx::slice::Slicer;
@@ -42,6 +43,7 @@ pub(crate) fn cut(arm: &JobArm, count: usize, folder: &Path, describe: Describe)
 fn cached(slice: ModelProto, folder: &Path, whole: &JobGraph) -> Result<JobGraph> {
     let path = folder.join(format!("{}.onnx", Hash::of(&slice.encode_to_vec())));
     let is_there = path.metadata().is_ok_and(|file| file.len() == slice.encoded_len() as u64);
+    cache::touch(&path);
     save(slice, &path, whole, is_there)
 }
 
