@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
@@ -15,6 +16,8 @@ pub enum Event {
         done: usize,
         total: usize,
     },
+    /// The current phase ends within this time, however far it is.
+    Limit(Duration),
     /// Bytes of a file moved so far.
     Transfer {
         name: String,

@@ -15,6 +15,7 @@ mod ingest;
 mod init;
 mod ledger;
 mod meter;
+mod pace;
 mod phones;
 mod plugin;
 mod printer;
@@ -131,6 +132,7 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
 fn execute(cli: Cli, console: &Console) -> Result<Status> {
     let tokio = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let meter = console.meter();
+    meter.keep_a_log_alive();
     let progress = Progress::new(signals::watch(&tokio)?, move |event| meter.show(event));
     let workspace = Workspace::find(cli.root.as_deref())?;
     dispatch(cli.command, &Context { workspace, console: console.clone(), progress, tokio: tokio.handle().clone() })

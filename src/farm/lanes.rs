@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,10 @@ use tokio::task::{JoinSet, spawn_blocking};
 use super::{Executor, Member, wait_until_quiet};
 use crate::progress::Progress;
 use crate::report::morning::{Cause, Gap, Unit};
+use crate::text::number;
+
+/// A shorter wait for the rest of the night needs no estimate.
+const WORTH_TELLING: Duration = Duration::from_secs(60);
 
 /// A phone that has not come back after this long will not be hurried by a longer wait.
 pub(super) const LONGEST_BACKOFF: Duration = Duration::from_secs(600);
@@ -34,6 +38,7 @@ struct Lanes {
     progress: Progress,
     ended: Arc<AtomicUsize>,
     total: usize,
+    began: Instant,
 }
 
 /// Runs `units`, and gives the gaps. `progress` is stopped at the deadline, so it must be the night's own, and the one
@@ -45,7 +50,7 @@ pub async fn run(
     policy: Policy,
     progress: &Progress,
 ) -> HashMap<Unit, Gap> {
-    let lanes = Lanes { executor, policy, progress: progress.clone(), ended: Arc::default(), total: units.len() };
+    let lanes = Lanes { executor, policy, progress: progress.clone(), ended: Arc::default(), total: units.len(), began: Instant::now() };
     let mut by_hardware = IndexMap::<&str, Vec<(Member, VecDeque<Unit>)>>::new();
     for member in members {
         let own = units.iter().filter(|unit| unit.device == member.name).cloned().collect();
@@ -136,11 +141,13 @@ impl Lanes {
     fn end(&self, unit: Unit, gap: Option<Gap>) -> (Unit, Option<Gap>) {
         let count = self.ended.fetch_add(1, Ordering::Relaxed) + 1;
         let how = if gap.is_some() { "not measured" } else { "recorded" };
-        self.progress.phase(format!("[{count}/{}] {} on {}: {how}", self.total, unit.subject(), unit.device));
+        let left = self.began.elapsed().mul_f64(self.total.saturating_sub(count) as f64 / count as f64);
+        let left = if left > WORTH_TELLING { format!("; about {} left", number::wait(left)) } else { String::new() };
+        self.progress.phase(format!("[{count}/{}] {} on {}: {how}{left}", self.total, unit.subject(), unit.device));
         (unit, gap)
     }
 }
 
 fn tries(count: u32) -> String {
-    crate::text::number::count(count, "failed try", "failed tries")
+    number::count(count, "failed try", "failed tries")
 }

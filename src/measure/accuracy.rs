@@ -1,6 +1,7 @@
 //! Scores every arm on every input, in passes of their own and a bounded batch at a time.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -20,6 +21,10 @@ const BATCH_BYTES: usize = 256 << 20;
 /// The most inputs in one job, which bounds its steps and records.
 const BATCH_INPUTS: usize = 1024;
 const FEW_INPUTS: usize = 4;
+
+/// Progress is known between jobs, so one lasts about this long, or as long as so many loads if that is more.
+const JOB_TIME: Duration = Duration::from_secs(15);
+const LOADS_A_JOB: u32 = 20;
 
 fn dump_steps(arm: usize, inputs: &[Hash]) -> Vec<Step> {
     let dumps = inputs.iter().map(|input| Step::Dump { arm, input: input.clone() });
@@ -54,14 +59,17 @@ pub(crate) fn try_arms(runner: &mut Runner) -> Result<()> {
     runner.tidy()
 }
 
-/// What the baseline gives for the largest input, or 0 where there are too few inputs to need batches.
-fn output_bytes(runner: &mut Runner) -> Result<usize> {
+/// The bytes that the baseline gives for the largest input, and how many such inputs it gets through in one job. There
+/// is no limit where the inputs are too few to need batches.
+fn try_largest(runner: &mut Runner) -> Result<(usize, usize)> {
     if runner.comparison.total() <= FEW_INPUTS || runner.comparison.task.reference_bytes().is_some() {
-        return Ok(0);
+        return Ok((0, BATCH_INPUTS));
     }
     let input = [runner.stage_as(runner.comparison.largest_scored.0, None)?];
     let answers = runner.run(&dump_steps(0, &input))?;
-    Ok(runner.outputs(0, answers.file(1)?)?.byte_len())
+    let job = JOB_TIME.max(answers.load_time(0)? * LOADS_A_JOB);
+    let count = job.div_duration_f64(Duration::from_nanos(answers.dump_ns(1))) as usize;
+    Ok((runner.outputs(0, answers.file(1)?)?.byte_len(), count.clamp(1, BATCH_INPUTS)))
 }
 
 /// The baseline is scored against itself, for the figures that rest on the truth.
@@ -72,12 +80,13 @@ pub(crate) fn score(runner: &mut Runner) -> Result<()> {
     runner.phase("scoring accuracy");
     let comparison = runner.comparison;
     let total = comparison.total();
+    let (output_bytes, most) = try_largest(runner)?;
     let each = comparison.largest_scored.1
-        + output_bytes(runner)? * runner.arms.len()
+        + output_bytes * runner.arms.len()
         + comparison.task.reference_bytes().unwrap_or(0);
     let saved = Saved::begin(comparison)?;
     let save = |arm, index, outputs: &Tensors| saved.iter().try_for_each(|saved| saved.add(arm, index, outputs));
-    let batch = (BATCH_BYTES / each.max(1)).clamp(1, BATCH_INPUTS);
+    let batch = (BATCH_BYTES / each.max(1)).clamp(1, most);
     for start in (0..total).step_by(batch) {
         runner.progress.emit(Event::Count { done: start, total });
         let indices = start..total.min(start + batch);

@@ -154,6 +154,12 @@ pub(crate) fn duration(duration: std::time::Duration) -> String {
     }
 }
 
+/// A time to wait, in whole seconds, and from ten minutes on in whole minutes.
+pub(crate) fn wait(time: std::time::Duration) -> String {
+    let step = if time.as_secs() < 600 { 1 } else { 60 };
+    humantime::format_duration(std::time::Duration::from_secs(time.as_secs().max(1).next_multiple_of(step))).to_string()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
