@@ -164,6 +164,11 @@ impl Finding {
                  them and run again for a quiet one.",
                 others.percent()
             ),
+            Self::Quick { allowance } => format!(
+                "The difference is large, so timing stopped after two loads, and the intervals were widened by {} \
+                 each way. For narrower ones, set `precision` or record the result.",
+                allowance.percent()
+            ),
             Self::SharedLoads { allowance } => format!(
                 "To fit the time limit, replicates shared their loads. Two loads of one file can differ, so the \
                  intervals were widened by {} each way. Raise time_limit to resolve smaller differences.",

@@ -186,6 +186,9 @@ pub enum Finding {
     Noisy {
         others: Share,
     },
+    Quick {
+        allowance: Share,
+    },
     SharedLoads {
         allowance: Share,
     },
@@ -243,7 +246,8 @@ impl Finding {
         matches!(
             self,
             Self::Noisy { .. }
-                | Self::SharedLoads { .. }
+                | Self::Quick { .. }
+| Self::SharedLoads { .. }
                 | Self::SoftwareGpu
                 | Self::OneAtATime
                 | Self::Throttled { .. }

@@ -120,7 +120,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     command.extend(args.only.map_or(&["--record"][..], |_| &["--only", "accuracy"]).iter().map(ToString::to_string));
     let baseline_folder = folder(&plan.models[0].arms[0].file.source, context);
     request::run(
-        &Request {
+        Request {
             plan,
             devices: args.device,
             seed: args.seed,

@@ -96,7 +96,9 @@ struct Run<'a> {
     prepared: Vec<Prepared>,
 }
 
-pub(crate) fn run(request: &Request, context: &Context) -> Result<Status> {
+pub(crate) fn run(mut request: Request, context: &Context) -> Result<Status> {
+    request.plan.protocol.may_be_quick = !request.record;
+    let request = &request;
     let (plan, host) = (&request.plan, context.host()?);
     if let Some(file) = &request.summary {
         files::ensure_replaceable(file, Claim::Named(&report::summary::KIND), &plan.local_files())?;

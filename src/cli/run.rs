@@ -49,7 +49,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     let mut command = vec!["run".to_owned(), context.workspace.relative(&args.plan)];
     command.extend(args.only.iter().flat_map(|_| ["--only", "accuracy"].map(String::from)));
     request::run(
-        &Request {
+        Request {
             plan,
             devices: args.device,
             seed: args.seed,

@@ -104,6 +104,7 @@ fn conditions(runner: &Runner, timing: &Timing) -> Vec<Finding> {
     found.extend(match timing.design.loading {
         Loading::Fresh | Loading::Logged => None,
         Loading::Shared => Some(Finding::SharedLoads { allowance: Share::of(LOAD_ALLOWANCE, 1.0) }),
+        Loading::Quick => Some(Finding::Quick { allowance: Share::of(LOAD_ALLOWANCE, 1.0) }),
         Loading::OneAtATime => Some(Finding::OneAtATime),
     });
     found.extend((runner.comparison.inputs.random && runner.live().len() > 1).then_some(Finding::RandomInputs));

@@ -60,6 +60,8 @@ pub struct Protocol {
     pub sets_warmup: bool,
     /// Whether to score accuracy alone, and time nothing.
     pub only_accuracy: bool,
+    /// Whether a large difference may be settled from two loads. An entry is cited and gated, so it never is.
+    pub may_be_quick: bool,
     /// Whether every arm's outputs go into the run's folder.
     pub saves_outputs: bool,
     /// Idle time before every pass.
@@ -81,6 +83,7 @@ impl Default for Protocol {
             sets_warmup: false,
             precision: None,
             only_accuracy: false,
+            may_be_quick: false,
             saves_outputs: false,
             pause: Duration::ZERO,
             time_limit: five_minutes,

@@ -93,6 +93,7 @@ fn timing(protocol: &ProtocolUsed) -> String {
     let loading = match protocol.loading {
         Loading::Fresh => "arms loaded afresh for each replicate",
         Loading::Shared => "each load shared by several replicates, to fit the time limit",
+        Loading::Quick => "arms loaded twice, since their differences are large",
         Loading::OneAtATime => "arms loaded one at a time, to fit the memory",
         Loading::Logged => {
             let replicates = count(protocol.replicates, "replicate", "replicates");

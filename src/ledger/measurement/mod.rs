@@ -264,6 +264,8 @@ pub enum Loading {
     Fresh,
     /// Once for several replicates, to fit the time limit.
     Shared,
+    /// Twice in all, which settled a large difference. Never recorded.
+    Quick,
     /// Afresh, but never two arms together, to fit the memory.
     OneAtATime,
     /// As an app chose, which timed itself. Such an entry has no `rounds`, `timed`, `batch` or `time_limit`.

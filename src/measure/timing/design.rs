@@ -35,6 +35,16 @@ pub(crate) const LOAD_ALLOWANCE: f64 = 0.15;
 /// Caches, allocators and clock speeds have settled after this long, however few passes it took.
 const WARM_TIME: Duration = Duration::from_millis(500);
 const ROUNDS: u32 = 2;
+
+/// A quick look is tried only where every arm, when it ran alone, was this far from 1 and from a limit on its time.
+const LARGE_RATIO: f64 = 1.5;
+/// It must also save so much, since its intervals are wider.
+const WORTH_SAVING: Duration = Duration::from_millis(500);
+pub(crate) const QUICK_LOADS: usize = 2;
+const QUICK_TIMED: u32 = 3;
+/// Its part of [`ERROR_RATE`], which the looks after it do without.
+pub(crate) const QUICK_ERROR_RATE: f64 = 0.01;
+
 /// The fewest warm-up passes that a plan may ask for.
 const SHORT_WARMUP: u32 = 5;
 
@@ -83,6 +93,8 @@ pub(crate) struct Limits<'a> {
     pub together: bool,
     /// Whether more than verdicts must be settled.
     pub asks_more: bool,
+    /// What is left of [`ERROR_RATE`].
+    pub error_rate: f64,
 }
 
 /// How many passes to time together, the same for every arm.
@@ -152,6 +164,32 @@ impl Design {
             .unwrap_or(least_warmup)
     }
 
+    /// One look, at replicates that share two loads, where that should settle every arm's ratio against all of `marks`.
+    pub(crate) fn quick(costs: &[Cost], live: &[usize], limits: &Limits, marks: &[f64]) -> Option<Self> {
+        let is_far = |&arm: &usize| {
+            let ratio = costs[arm].pass.div_duration_f64(costs[0].pass);
+            marks.iter().all(|mark| (ratio / mark).ln().abs() > LARGE_RATIO.ln())
+        };
+        if live.len() < 2 || !limits.together || !live[1..].iter().all(is_far) {
+            return None;
+        }
+        let (full, error_rate) = (Self::full(costs, live, limits), QUICK_ERROR_RATE / (live.len() - 1) as f64);
+        let replicates = SignedRank::fewest(error_rate).next_multiple_of(QUICK_LOADS);
+        let is_long = live.iter().any(|&arm| costs[arm].pass + limits.protocol.pause > LONG_PASS);
+        let timed = if is_long { 1 } else { QUICK_TIMED };
+        let quick = Self { loading: Loading::Quick, timed, looks: vec![replicates], error_rate, ..full };
+        let (load, each) = quick.cost(costs, live, limits.protocol.pause);
+        let loads_alone: Duration = live.iter().map(|&arm| costs[arm].load).sum();
+        // Should it settle nothing, most of the time must be left.
+        let fits = load * QUICK_LOADS as u32 + each * replicates as u32 <= limits.time / 3;
+        (fits && loads_alone * (LOOKS[0] - QUICK_LOADS) as u32 >= WORTH_SAVING).then_some(quick)
+    }
+
+    /// Whether the replicates of one job share its loads.
+    pub(crate) fn shares_loads(&self) -> bool {
+        matches!(self.loading, Loading::Shared | Loading::Quick)
+    }
+
     fn full(costs: &[Cost], live: &[usize], limits: &Limits) -> Self {
         let pause = limits.protocol.pause;
         let passes: Vec<Duration> = live.iter().map(|&arm| costs[arm].pass).collect();
@@ -188,7 +226,7 @@ impl Design {
             rivals.map(own).max().unwrap_or(0)
         };
         let mut looks = if limits.asks_more { LONG_LOOKS.to_vec() } else { LOOKS.to_vec() };
-        let error_rate = ERROR_RATE / looks.len() as f64 / (live.len() - 1).max(1) as f64;
+        let error_rate = limits.error_rate / looks.len() as f64 / (live.len() - 1).max(1) as f64;
         looks[0] = looks[0].max(SignedRank::fewest(error_rate));
         let shortest = (passes.iter().copied().min().unwrap_or_default() * batch).max(Duration::from_nanos(1));
         Self {
@@ -212,11 +250,11 @@ impl Design {
             loads += costs[arm].load + pass * self.warmup;
             bursts += pass * (self.rounds * (self.dropped[arm] + self.timed) * self.batch);
         }
-        if self.loading == Loading::Shared { (loads, bursts) } else { (Duration::ZERO, loads + bursts) }
+        if self.shares_loads() { (loads, bursts) } else { (Duration::ZERO, loads + bursts) }
     }
 
     pub(crate) fn look(&self, replicates: usize, margin: f64) -> Look {
-        let allowance = if self.loading == Loading::Shared { LOAD_ALLOWANCE.ln_1p() } else { 0.0 };
+        let allowance = if self.shares_loads() { LOAD_ALLOWANCE.ln_1p() } else { 0.0 };
         Look::new(replicates, self.error_rate, margin, allowance, self.rounding)
     }
 }

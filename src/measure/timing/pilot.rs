@@ -22,19 +22,24 @@ const SETTLED: f64 = 1.03;
 /// An arm with long passes takes turns in the pilot only if they use less than this part of the time limit.
 const NEIGHBOUR_SHARE: f64 = 0.05;
 
-/// Parallel to the arms. Only arms with short passes are timed: a long pass refills the caches by
-/// itself, and was timed well enough alone. It still empties them for its neighbours.
-pub(crate) fn costs(runner: &mut Runner, together: bool) -> Result<Vec<Cost>> {
-    let protocol = &runner.comparison.protocol;
-    let alone: Vec<Solo> = runner.arms.iter().map(|arm| arm.solo).collect();
-    let rough = |arm: &Solo| Cost {
+/// Parallel to the arms, from when each ran alone.
+pub(crate) fn rough_costs(runner: &Runner) -> Vec<Cost> {
+    let rough = |arm: Solo| Cost {
         load: arm.load,
         pass: arm.pass,
         first_pass: arm.first_pass,
         unevenness: (1.0 + arm.largest_pass.div_duration_f64(arm.pass.max(Duration::from_nanos(1))).max(1.0)) / 2.0,
         settling: 0,
     };
-    let mut costs: Vec<Cost> = alone.iter().map(rough).collect();
+    runner.arms.iter().map(|arm| rough(arm.solo)).collect()
+}
+
+/// Parallel to the arms. Only arms with short passes are timed: a long pass refills the caches by
+/// itself, and was timed well enough alone. It still empties them for its neighbours.
+pub(crate) fn costs(runner: &mut Runner, together: bool) -> Result<Vec<Cost>> {
+    let protocol = &runner.comparison.protocol;
+    let alone: Vec<Solo> = runner.arms.iter().map(|arm| arm.solo).collect();
+        let mut costs = rough_costs(runner);
     let input = runner.stage(runner.comparison.input_of(0))?;
     loop {
         let is_short = |&arm: &usize| together && alone[arm].pass + protocol.pause <= SHORT_PASS;

@@ -1,7 +1,5 @@
 //! Runs batches of replicates until the plan's question is answered, the last look comes, or time runs out.
 
-use super::slowdown::Slowdown;
-use crate::device;
 use std::cell::Cell;
 use std::time::Duration;
 
@@ -9,9 +7,11 @@ use anyhow::Result;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use super::design::{Design, Limits};
+use super::design::{Cost, Design, ERROR_RATE, Limits, QUICK_ERROR_RATE, QUICK_LOADS};
 use super::pilot;
 use super::schedule::Batch;
+use super::slowdown::Slowdown;
+use crate::device;
 use super::state::Timing;
 use crate::analysis::Verdict;
 use crate::analysis::timing::MOST_REPLICATES;
@@ -37,31 +37,68 @@ pub(crate) fn run(runner: &mut Runner, clock: &dyn Clock, is_answered: Question)
     runner.phase("timing");
     // What was seen in a comparison that ended early is not this one's.
     runner.device.take_conditions();
-    let comparison = runner.comparison;
-    let protocol = &comparison.protocol;
-    // Moved on by each wait for the device, which is not timing.
-    let start = Cell::new(clock.now());
-    let time_left = || protocol.time_limit.saturating_sub(clock.now() - start.get());
-
+        let (model, protocol) = (&runner.comparison.model, &runner.comparison.protocol);
+    let allowed = Allowed { clock, end: Cell::new(clock.now() + protocol.time_limit) };
     let memory: u64 = runner.live().iter().map(|&arm| runner.arms[arm].solo.memory).sum();
     let available = runner.hello.available_bytes;
-    let together = available == 0 || runner.live().len() == 1 || memory as f64 <= available as f64 * MEMORY_SHARE;
-    let costs = pilot::costs(runner, together)?;
-    let asks_more = comparison.model.asks_more(protocol);
-    let limits =
-        Limits { protocol, asks_more, time: time_left(), tick: Duration::from_nanos(runner.hello.tick_ns), together };
-    let design = Design::choose(&costs, &runner.live(), &limits);
-    let (per_job, mut per_replicate) = design.cost(&costs, &runner.live(), protocol.pause);
+    let mut limits = Limits {
+        protocol,
+        asks_more: model.asks_more(protocol),
+        time: allowed.left(),
+        tick: Duration::from_nanos(runner.hello.tick_ns),
+        together: available == 0 || runner.live().len() == 1 || memory as f64 <= available as f64 * MEMORY_SHARE,
+        error_rate: ERROR_RATE,
+    };
 
+    let (rough, marks) = (pilot::rough_costs(runner), Vec::from_iter(model.time_max().into_iter().chain([1.0])));
+    let is_yes_or_no = protocol.may_be_quick && protocol.precision.is_none() && model.choose.is_none();
+    if let Some(design) = is_yes_or_no.then(|| Design::quick(&rough, &runner.live(), &limits, &marks)).flatten() {
+        let timing = gather(runner, design, &rough, &allowed, is_answered)?;
+        if is_answered(runner, &timing) {
+            return Ok(timing);
+        }
+        runner.arms.iter_mut().for_each(|arm| (arm.bursts, arm.loads) = Default::default());
+        limits.error_rate -= QUICK_ERROR_RATE;
+    }
+    let costs = pilot::costs(runner, limits.together)?;
+    let design = Design::choose(&costs, &runner.live(), &Limits { time: allowed.left(), ..limits });
+        let mut timing = gather(runner, design, &costs, &allowed, is_answered)?;
+    // A single look was planned for want of time, so more time is the cure there too.
+    timing.out_of_time |= timing.design.looks.len() == 1;
+    Ok(timing)
+}
+
+/// The time limit.
+struct Allowed<'a> {
+    clock: &'a dyn Clock,
+    end: Cell<Duration>,
+}
+
+impl Allowed<'_> {
+    fn left(&self) -> Duration {
+        self.end.get().saturating_sub(self.clock.now())
+    }
+
+    /// Leaves the time since then out, as a wait for the device is.
+    fn forgive_since(&self, then: Duration) {
+        self.end.set(self.end.get() + (self.clock.now() - then));
+    }
+}
+
+fn gather(runner: &mut Runner, design: Design, costs: &[Cost], allowed: &Allowed, is_answered: Question) -> Result<Timing> {
+    let (comparison, clock) = (runner.comparison, allowed.clock);
+    let (protocol, asks_more) = (&comparison.protocol, comparison.model.asks_more(&comparison.protocol));
+    let (per_job, mut per_replicate) = design.cost(costs, &runner.live(), protocol.pause);
+    let mut most_in_a_batch = if design.loading == Loading::Quick { design.looks[0] / QUICK_LOADS } else { usize::MAX };
     let mut rng = ChaCha8Rng::seed_from_u64(comparison.seed);
     let mut looks = design.looks.clone().into_iter().peekable();
     let mut timing = Timing::new(design, protocol.margin);
-    let (mut busy, mut slowdown, mut most_in_a_batch) = (Vec::new(), Slowdown::default(), usize::MAX);
+    let (mut busy, mut slowdown) = (Vec::new(), Slowdown::default());
     while let Some(&look) = looks.peek() {
         let (live, done) = (runner.timed(), timing.replicates);
         let is_alone = live.len() == 1 && comparison.model.budget.iter().all(|budget| !budget.resource.is_duration());
         let look = if is_alone { REPLICATES_ALONE } else { look };
-        let room = time_left().saturating_sub(per_job).div_duration_f64(per_replicate) as usize;
+        let room = allowed.left().saturating_sub(per_job).div_duration_f64(per_replicate) as usize;
         if done >= look {
             if is_alone || is_answered(runner, &timing) {
                 break;
@@ -78,16 +115,17 @@ pub(crate) fn run(runner: &mut Runner, clock: &dyn Clock, is_answered: Question)
             timing.out_of_time = true;
             break;
         }
-        let longest = if timing.design.loading == Loading::Shared { Duration::MAX } else { LONGEST_JOB };
+        let longest = if timing.design.shares_loads() { Duration::MAX } else { LONGEST_JOB };
         let count =
             (look - done).min(room).min(most_in_a_batch).min(longest.div_duration_f64(per_replicate) as usize).max(1);
 
         let waiting = clock.now();
         runner.device.before_batch()?;
         runner.phase("timing");
+        allowed.forgive_since(waiting);
+        runner.progress.emit(Event::Limit(allowed.left()));
         runner.progress.emit(Event::Count { done, total: look });
         let began = clock.now();
-        start.set(start.get() + (began - waiting));
         let inputs = (done..done + count)
             .map(|replicate| runner.stage(comparison.input_of(replicate)))
             .collect::<Result<Vec<_>>>()?;
@@ -99,7 +137,7 @@ pub(crate) fn run(runner: &mut Runner, clock: &dyn Clock, is_answered: Question)
             [heat, slowdown.check(runner, &timing.design, &replicates, took)?].contains(&device::Batch::Spoiled);
         runner.tidy()?;
         if is_spoiled {
-            start.set(start.get() + (clock.now() - began));
+            allowed.forgive_since(began);
             most_in_a_batch = count.div_ceil(2);
             continue;
         }
@@ -117,8 +155,6 @@ pub(crate) fn run(runner: &mut Runner, clock: &dyn Clock, is_answered: Question)
     }
     timing.conditions = runner.device.take_conditions();
     timing.conditions.extend(slowdown.finding());
-    // A single look was planned for want of time, so more time is the cure there too.
-    timing.out_of_time |= timing.design.looks.len() == 1;
     timing.others = match busy.iter().map(|(_, seconds)| seconds).sum::<f64>() {
         // The probe cannot see other processes.
         _ if runner.hello.probe.is_some() => None,
