@@ -21,6 +21,9 @@ pub(crate) const MAY_BE_IN_USE: Duration = Duration::from_secs(24 * 3600);
 /// In a folder of Python packages: the paths of the files that were installed, one a line.
 const MANIFEST: &str = "installed-by-benchctl.txt";
 
+/// A file that shows that benchctl made a temporary folder.
+pub(crate) const OWN_FOLDER: &str = "benchctl.lock";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -56,7 +59,7 @@ enum Content {
     Named(Regex),
     /// A folder with a [`MANIFEST`].
     Listed,
-    /// A folder that a run made for itself, under a random name.
+    /// A folder that a run made for itself, under a random name and with [`OWN_FOLDER`] in it.
     Everything,
 }
 
@@ -94,7 +97,8 @@ impl Item {
         let mut files = if is_folder { files_in(&path) } else { vec![path.clone()] };
         let relative = |file: &PathBuf| file.strip_prefix(&path).unwrap_or(file).to_string_lossy().into_owned();
         match (content, is_folder) {
-            (Content::Itself, false) | (Content::Everything, true) => {}
+            (Content::Itself, false) => {}
+            (Content::Everything, true) if path.join(OWN_FOLDER).is_file() => {}
             (Content::Named(names), true) => files.retain(|file| names.is_match(&relative(file))),
             (Content::Listed, true) => {
                 let listed = fs::read_to_string(path.join(MANIFEST)).ok()?;

@@ -31,10 +31,11 @@ pub(super) struct Shell<'a> {
     pub progress: &'a Progress,
 }
 
-/// An empty folder in the cache, from which a file can be renamed into place.
+/// A new folder in the cache, from which a file can be renamed into place.
 pub(super) fn scratch(settings: &Settings) -> Result<TempDir> {
     files::create_folder(&settings.cache)?;
     let made = tempfile::Builder::new().prefix(".fetch-").tempdir_in(&settings.cache);
+    let made = made.and_then(|folder| File::create(folder.path().join(super::cache::OWN_FOLDER)).map(|_| folder));
     made.map_err(|error| files::write_error(&settings.cache, error))
 }
 

@@ -152,7 +152,7 @@ impl Store {
         python.run(script, &Shell { scratch, settings: &self.settings, progress })
     }
 
-    /// An empty folder in the cache, which goes when it is dropped.
+    /// A new folder in the cache, which goes when it is dropped.
     pub(crate) fn scratch(&self) -> Result<TempDir> {
         shell::scratch(&self.settings)
     }

@@ -78,6 +78,9 @@ impl Drop for Phase {
 impl Meter {
     pub(crate) fn show(&self, event: Event) {
         let mut current = self.lock();
+        if let (Event::Warning(message), None) = (&event, &*current) {
+            return write_message("warning", message);
+        }
                 if let Event::Phase(name) | Event::Transfer { name, .. } = &event {
             current.take_if(|phase| phase.name != *name);
             current.get_or_insert_with(|| Phase::begin(name.clone()));

@@ -12,8 +12,8 @@ use crate::files::{self, create_folder, write_error};
 use crate::wire::{Hash, Job, Tensors};
 
 const PREFIX: &str = "benchctl-job-";
-/// A file that is locked for as long as its folder is in use. It also shows that benchctl made the folder.
-const IN_USE: &str = "benchctl.lock";
+/// Locked for as long as its folder is in use.
+const IN_USE: &str = crate::assets::cache::OWN_FOLDER;
 
 /// It holds the user's inputs, so nobody else may read it. It is deleted when dropped, or by the
 /// next run if this process is killed.

@@ -6,6 +6,7 @@ mod android_app;
 mod android_heat;
 mod android_parsers;
 mod android_setup;
+mod cache;
 mod cases;
 mod choosing;
 mod classification;

@@ -350,3 +350,78 @@ proptest! {
         }
     }
 }
+
+/// The lines that the mistakes point at.
+fn lines_of(error: &str) -> Vec<usize> {
+    error.split("p.toml:").skip(1).map(|rest| rest.split(':').next().unwrap().parse().unwrap()).collect()
+}
+
+#[test]
+fn every_mistake_is_reported_at_once_in_the_order_of_the_file() {
+    let scratch = Scratch::new();
+    scratch.write("a.onnx", "never read");
+    let plan = [
+        "titel = 'x'",
+        "backends = ['cpu', 'cpuu']",
+        "[protocol]",
+        "margin = 2",
+        "warmup = 'many'",
+        "time_limit = 5",
+        "[models.m]",
+        "task = 'embedding'",
+        "baseline = 'fp23'",
+        "inputs = 'absent.txt'",
+        "pooling = 'meen'",
+        "require.cosine_mn = 0.9",
+        "require.time_max = -1",
+        "budget.size = 30",
+        "variants.fp32 = 'a.onnx'",
+        "variants.int8.path = 'b.onnx'",
+        "variants.int8.threads = 0",
+        "[models.n]",
+        "task = 'clasification'",
+        "require = { top1_drop_max = 0.02, size_max = 'half' }",
+        "variants.only = 'c.onnx'",
+    ];
+    scratch.write("p.toml", plan.join("\n"));
+    for command in ["check", "run", "tune"] {
+        let flags = if command == "tune" { &["-o", "out"][..] } else { &[] };
+        let ran = scratch.run(&[&[command, "p.toml"], flags].concat()).exits(2).says("there are 16 mistakes");
+        assert_eq!(lines_of(&ran.stderr), [1, 2, 4, 5, 6, 9, 10, 11, 12, 13, 14, 16, 17, 19, 20, 21], "{}", ran.stderr);
+    }
+}
+
+#[test]
+fn one_mistake_does_not_show_as_several() {
+    let sound = "backends = ['webgpu']\nadapter = 'low-power'\nframes = { fps = 30 }\n[models.m]\ntask = 'embedding'\n\
+                 baseline = 'fp32'\npooling = 'cls'\ninputs = 'a.txt'\nchoose = 'accuracy'\n\
+                 score = { command = ['x'], figures = { cer = 'lower' } }\n\
+                 require = { cer_max = 0.1, cosine_min = 0.9, frame_worst_max = 0.5 }\n\
+                 [models.m.variants]\nfp32 = { path = 'a.onnx' }\nint8 = { from = 'fp32', quantize = 'fp16', keep = 'n' }\n";
+    parse(sound).unwrap();
+    let slips = [
+        ("backends", "backend"),
+        ("'webgpu'", "'web'"),
+        ("['webgpu']", "3"),
+        ("frames =", "frame ="),
+        ("task", "tsk"),
+        ("'embedding'", "'embeding'"),
+        ("'embedding'", "1"),
+        ("baseline", "baselin"),
+        ("baseline = 'fp32'", "baseline = 32"),
+        ("inputs", "input"),
+        ("score", "scores"),
+        ("'lower'", "'less'"),
+        ("command", "comand"),
+        ("m.variants", "m.variant"),
+        ("path", "pth"),
+        ("{ path = 'a.onnx' }", "7"),
+        ("from", "form"),
+        ("quantize", "quantise"),
+        ("'fp16'", "'fp15'"),
+    ];
+    for (right, wrong) in slips {
+        let error = format!("{:#}", parse(&sound.replacen(right, wrong, 1)).unwrap_err());
+        assert!(lines_of(&error).len() == 1 && !error.contains("mistakes"), "{wrong}:\n{error}");
+    }
+}

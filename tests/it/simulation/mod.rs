@@ -7,6 +7,7 @@ mod exact;
 mod heat;
 mod machine;
 mod order;
+mod quick;
 mod rates;
 mod slow;
 
