@@ -28,6 +28,8 @@ pub mod files;
 pub mod ledger;
 #[cfg(feature = "host")]
 pub mod measure;
+#[cfg(all(test, feature = "host"))]
+mod mutants;
 #[cfg(feature = "host")]
 pub mod onnx;
 #[cfg(feature = "host")]

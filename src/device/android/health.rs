@@ -146,6 +146,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn damaged_readings_give_a_believable_temperature_or_none() {
+        let sound = b"Thermal Status: 0\nCurrent temperatures from HAL:\n\tTemperature{mValue=41.5, mType=0, mStatus=0}\n";
+        crate::mutants::fuzz(sound, |bytes| {
+            let health = Health::parse(&String::from_utf8_lossy(bytes));
+            assert!(health.thermal_status.is_none_or(|status| status <= 6) && health.celsius.is_none_or(f32::is_finite));
+            health.celsius.is_some()
+        });
+    }
+
+    #[test]
     fn a_cap_is_heat_unless_it_is_near_the_top_or_came_with_fixed_performance() {
         let caps = |cap: u32| Caps::parse(&format!("cpu0 1000 1000\ncpu7 {cap} 3000\n"));
         let is_lowered = |unheld, held, now| caps(held).usual(&caps(unheld)).is_lowered(&caps(now));

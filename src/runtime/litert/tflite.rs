@@ -93,3 +93,15 @@ fn port(name: String, tensor: Table) -> Result<(Port, Option<Scale>)> {
     let type_name = dtype.map_or_else(|| format!("LiteRT's type {number}"), |dtype| dtype.to_string());
     Ok((Port { name, dtype, type_name, shape, index_limit: None }, scale))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mutants::fuzz;
+
+    #[test]
+fn a_damaged_file_is_read_or_refused() {
+fuzz(include_bytes!("../../../tests/fixtures/flatbuffers/int8.tflite"), |bytes| signature(bytes, None).is_ok());
+fuzz(include_bytes!("../../../tests/fixtures/flatbuffers/two.tflite"), |bytes| signature(bytes, Some("square")).is_ok());
+}
+}

@@ -46,3 +46,14 @@ fn port(name: &str, value: Table) -> Result<Port> {
         index_limit: None,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mutants::fuzz;
+
+    #[test]
+fn a_damaged_file_is_read_or_refused() {
+fuzz(include_bytes!("../../../tests/fixtures/flatbuffers/conv.ort"), |bytes| signature(bytes).is_ok());
+}
+}

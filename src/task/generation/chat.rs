@@ -88,4 +88,13 @@ mod tests {
         let refusing = Chat::new("{{ raise_exception('no system turn') }}", &json!({})).unwrap();
         assert!(refusing.apply("a").unwrap_err().to_string().contains("no system turn"));
     }
+
+    #[test]
+    fn a_damaged_template_is_applied_or_refused() {
+        let template = "{% for one in messages[0:] %}{% if loop.first %}{{ strftime_now('%d %b') }}{% endif %}\
+                        {{ one['role'] + ' ' * 2 + one.content.split(' ')[-1] | trim }}{% endfor %}";
+        crate::mutants::fuzz(template.as_bytes(), |bytes| {
+            Chat::new(&String::from_utf8_lossy(bytes), &json!({})).and_then(|chat| chat.apply("a b")).is_ok()
+        });
+    }
 }
