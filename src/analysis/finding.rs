@@ -247,7 +247,7 @@ impl Finding {
             self,
             Self::Noisy { .. }
                 | Self::Quick { .. }
-| Self::SharedLoads { .. }
+                | Self::SharedLoads { .. }
                 | Self::SoftwareGpu
                 | Self::OneAtATime
                 | Self::Throttled { .. }

@@ -76,7 +76,11 @@ static LAYOUT: LazyLock<Vec<(Kind, Regex, Content)>> = LazyLock::new(|| {
         (Kind::Trials, names(r"HASH\.json"), Content::Itself),
         (Kind::Slices, names(r"HASH\.onnx(\.data)?"), Content::Itself),
         (Kind::Kernels, names(r"kernel-HASH\.wgsl|empty-SHORT\.onnx"), Content::Itself),
-        (Kind::Runtimes, names(r"(onnxruntime(-ep-webgpu)?|ai-edge-litert)-[0-9.]+-(manylinux|macosx|win)\w+"), Content::Named(library)),
+        (
+            Kind::Runtimes,
+            names(r"(onnxruntime(-ep-webgpu)?|ai-edge-litert)-[0-9.]+-(manylinux|macosx|win)\w+"),
+            Content::Named(library),
+        ),
         (Kind::Quantizer, names(r"[a-z]+-SHORT-.+"), Content::Listed),
         (Kind::Scratch, names(r"(\.fetch|benchctl-job)-[0-9A-Za-z]{6}"), Content::Everything),
     ]

@@ -42,7 +42,7 @@ impl Python {
         let said = find(&shell)?.with_context(|| format!("the {name} needs Python 3.11 or later, or uv, on PATH"))?;
         let (kind, program) = said.split_once(' ').unwrap_or_default();
         let folder = format!("{name}-{}-{kind}", Hash::of(pins.concat().as_bytes()).short());
-                let home = settings.cache.join(cache::Kind::Quantizer.folder());
+        let home = settings.cache.join(cache::Kind::Quantizer.folder());
         let python = Self { program: program.into(), packages: home.join(folder) };
         files::create_folder(&home)?;
         let _lock = files::lock(&home.join("lock"), || progress.check())?;

@@ -9,13 +9,13 @@ use anyhow::Result;
 use tempfile::TempDir;
 
 use super::cache::{self, Kind};
-use super::maven::Package;
-use super::python::Python;
-use super::shell::{self, Shell};
 use super::hashes::Hashes;
 use super::hub::Hub;
+use super::maven::Package;
+use super::python::Python;
 use super::revisions::Revisions;
 use super::settings::Settings;
+use super::shell::{self, Shell};
 use super::{Browser, Source, local, runtime};
 use crate::progress::Progress;
 use crate::text::number;
@@ -170,7 +170,8 @@ impl Store {
         }
         if left > cache::MOST_COPY_BYTES {
             let left = number::bytes(left);
-            self.progress.warn(format!("quantized copies take {left} in the cache; `benchctl cache clear` removes them"));
+            self.progress
+                .warn(format!("quantized copies take {left} in the cache; `benchctl cache clear` removes them"));
         }
         Ok(())
     }

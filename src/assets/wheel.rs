@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use zip::ZipArchive;
 
-use super::{cache, hashes};
 use super::installer::{self, Download, Platform};
 use super::settings::Settings;
+use super::{cache, hashes};
 use crate::files;
 use crate::progress::Progress;
 
@@ -34,7 +34,10 @@ impl Wheel {
     }
 
     fn home(&self, settings: &Settings) -> PathBuf {
-        settings.cache.join(cache::Kind::Runtimes.folder()).join(format!("{}-{}-{}", self.package, self.version, self.platform.tag))
+        settings
+            .cache
+            .join(cache::Kind::Runtimes.folder())
+            .join(format!("{}-{}-{}", self.package, self.version, self.platform.tag))
     }
 
     pub(crate) fn installed(&self, settings: &Settings) -> Option<PathBuf> {

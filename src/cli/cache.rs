@@ -41,7 +41,11 @@ enum Action {
 pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     // The store is dropped at once, or this command would count as another user of the cache.
     let folder = Store::new(context.progress.clone())?.cache_dir().to_owned();
-    ensure!(folder.is_dir() || !folder.exists(), "the cache {} is not a folder; check BENCHCTL_CACHE", folder.display());
+    ensure!(
+        folder.is_dir() || !folder.exists(),
+        "the cache {} is not a folder; check BENCHCTL_CACHE",
+        folder.display()
+    );
     let items = cache::items(&folder, |_| true);
     match args.action.unwrap_or(Action::List) {
         Action::List => list(&folder, &items, context),
@@ -105,7 +109,12 @@ fn remove(folder: &Path, items: Vec<Item>, age: Duration, context: &Context) -> 
         "removed": described(&removed)?, "in_use": described(&spared)?,
     });
     context.console.result(document, || {
-        let mut text = format!("Removed {} of {}, which leaves {}.", count(removed.len(), "item", "items"), bytes(freed), bytes(left));
+        let mut text = format!(
+            "Removed {} of {}, which leaves {}.",
+            count(removed.len(), "item", "items"),
+            bytes(freed),
+            bytes(left)
+        );
         if !spared.is_empty() {
             text += " Another benchctl is running, so whatever was used in the last day was kept.";
         }

@@ -50,7 +50,8 @@ impl Phase {
 
     fn draw(&self) {
         let details = Vec::from_iter(self.pace.amount().into_iter().chain(self.pace.left(self.began.elapsed())));
-        let template = if self.bar.length().is_some() { "{prefix} {bar:12} {wide_msg}" } else { "{prefix}… {wide_msg}" };
+        let template =
+            if self.bar.length().is_some() { "{prefix} {bar:12} {wide_msg}" } else { "{prefix}… {wide_msg}" };
         if let Ok(style) = ProgressStyle::with_template(template) {
             self.bar.set_style(style);
         }
@@ -81,7 +82,7 @@ impl Meter {
         if let (Event::Warning(message), None) = (&event, &*current) {
             return write_message("warning", message);
         }
-                if let Event::Phase(name) | Event::Transfer { name, .. } = &event {
+        if let Event::Phase(name) | Event::Transfer { name, .. } = &event {
             current.take_if(|phase| phase.name != *name);
             current.get_or_insert_with(|| Phase::begin(name.clone()));
         }

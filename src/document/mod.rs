@@ -59,7 +59,7 @@ pub(crate) fn parse_then<T: DeserializeOwned + JsonSchema, R>(
     let listing = Arc::new(Listing { name: name.map(str::to_owned), text });
     let invalid = |error: toml::de::Error| listing.error(error.span(), format!("not valid TOML: {}", error.message()));
     let table = DeTable::parse(&listing.text).map_err(invalid)?;
-        let as_written = Place::top(listing.clone(), table.get_ref(), Vec::new())?;
+    let as_written = Place::top(listing.clone(), table.get_ref(), Vec::new())?;
     let mut values = Values { all: Spanned::new(table.span(), DeValue::Table(table.into_inner())), listing: &listing };
     let (mut mistakes, mut lost) = (Mistakes::default(), Vec::new());
     for Unknown { place, message, meant } in schema::conform(values.all.get_mut(), &schema_for::<T>(), &as_written) {
@@ -126,9 +126,9 @@ fn take_out(value: &mut DeValue<'_>, span: &Range<usize>) -> Option<Vec<String>>
     };
     table.iter_mut().find_map(within).or_else(|| {
         let holds = |own: Range<usize>| own.start <= span.start && span.end <= own.end;
-        let key = table.iter().find(|(key, value)| holds(key.span()) || holds(value.span()))?.0.get_ref().to_string();
-        table.retain(|own, _| *own.get_ref() != key);
-        Some(vec![key])
+        let key = table.iter().find(|(key, value)| holds(key.span()) || holds(value.span()))?.0.clone();
+        table.remove(&key);
+        Some(vec![key.get_ref().to_string()])
     })
 }
 

@@ -45,15 +45,18 @@ fn visit(value: &mut DeValue<'_>, schema: &Value, place: &Place, whole: &Value, 
     match value {
         _ if !schema.is_object() => {}
         DeValue::Table(table) => {
-                        table.retain(|key, value| {
-                let key = key.get_ref().as_ref();
-                let inner = schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]);
-                match *inner == false {
-                    true => found.push(explain_unknown(key, place, schema, whole)),
-                    false => visit(value.get_mut(), inner, &place.key(key), whole, found),
+            let mut unknown = Vec::new();
+            for (key, value) in table.iter_mut() {
+                let name = key.get_ref().as_ref();
+                match schema["properties"].get(name).unwrap_or(&schema["additionalProperties"]) {
+                    Value::Bool(false) => unknown.push(key.clone()),
+                    inner => visit(value.get_mut(), inner, &place.key(name), whole, found),
                 }
-                *inner != false
-            });
+            }
+            for key in unknown {
+                table.remove(&key);
+                found.push(explain_unknown(key.get_ref(), place, schema, whole));
+            }
         }
         DeValue::Array(items) => {
             for (index, item) in items.iter_mut().enumerate() {

@@ -50,7 +50,14 @@ pub async fn run(
     policy: Policy,
     progress: &Progress,
 ) -> HashMap<Unit, Gap> {
-    let lanes = Lanes { executor, policy, progress: progress.clone(), ended: Arc::default(), total: units.len(), began: Instant::now() };
+    let lanes = Lanes {
+        executor,
+        policy,
+        progress: progress.clone(),
+        ended: Arc::default(),
+        total: units.len(),
+        began: Instant::now(),
+    };
     let mut by_hardware = IndexMap::<&str, Vec<(Member, VecDeque<Unit>)>>::new();
     for member in members {
         let own = units.iter().filter(|unit| unit.device == member.name).cloned().collect();

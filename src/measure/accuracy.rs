@@ -81,9 +81,8 @@ pub(crate) fn score(runner: &mut Runner) -> Result<()> {
     let comparison = runner.comparison;
     let total = comparison.total();
     let (output_bytes, most) = try_largest(runner)?;
-    let each = comparison.largest_scored.1
-        + output_bytes * runner.arms.len()
-        + comparison.task.reference_bytes().unwrap_or(0);
+    let each =
+        comparison.largest_scored.1 + output_bytes * runner.arms.len() + comparison.task.reference_bytes().unwrap_or(0);
     let saved = Saved::begin(comparison)?;
     let save = |arm, index, outputs: &Tensors| saved.iter().try_for_each(|saved| saved.add(arm, index, outputs));
     let batch = (BATCH_BYTES / each.max(1)).clamp(1, most);

@@ -45,7 +45,11 @@ pub fn prepare(model: &Model, protocol: &Protocol, seed: u64, store: &Store, pro
         let baseline = variants.first().and_then(|files: &Result<VariantFiles, _>| files.as_ref().ok());
         let baseline = baseline.map(|files| (&model.arms[0], &files.files[0].signature));
         variants.push(files.and_then(|mut files| {
-            files.ensure_quantized().and_then(|()| files.align(arm, baseline)).map(|()| files).map_err(|error| format!("{error:#}").into())
+            files
+                .ensure_quantized()
+                .and_then(|()| files.align(arm, baseline))
+                .map(|()| files)
+                .map_err(|error| format!("{error:#}").into())
         }));
         progress.check()?;
     }

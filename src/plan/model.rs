@@ -71,7 +71,8 @@ fn under(
         "`require` would check nothing: it binds every arm but the baseline, and this model has no other; \
          add a variant, or let `benchctl tune` make one",
     ));
-    let keys = mistakes.note(Keys::read(task.keys, shared.values, place, shared.base)).unwrap_or(Keys::unset(task.keys));
+    let keys =
+        mistakes.note(Keys::read(task.keys, shared.values, place, shared.base)).unwrap_or(Keys::unset(task.keys));
     let says_random = recipe::says_random(&written.inputs, shared.base);
     let inputs = written.inputs.clone().filter(|_| !says_random);
     let has_inputs = inputs.is_some() || place.ensure_read(&["inputs"]).is_err();
@@ -154,7 +155,9 @@ fn baseline(written: Option<String>, arms: Option<&[Arm]>, model: &Place, defaul
     let variants: Vec<_> = table.keys().chain(table.lost_keys()).map(String::from).collect();
     let place = model.key("baseline");
     // A key that is added at the end of a file lands in the table of variants.
-    if let Some(stray) = arms.into_iter().flatten().find(|arm| arm.variant == "baseline" && variants.contains(&arm.file.written)) {
+    if let Some(stray) =
+        arms.into_iter().flatten().find(|arm| arm.variant == "baseline" && variants.contains(&arm.file.written))
+    {
         let message = format!("`baseline` is among the variants here; move it up, under [{}]", model.dotted());
         return Err(stray.file.place.name().error(message));
     }

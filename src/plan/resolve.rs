@@ -18,7 +18,7 @@ const MAX_MODELS: usize = 1000;
 
 impl Plan {
     /// Reads a plan file. Paths in it are relative to its folder, and `plugins` is the folder of the plugins' files.
-        pub fn load(path: &Path, plugins: &Path) -> Result<Plan> {
+    pub fn load(path: &Path, plugins: &Path) -> Result<Plan> {
         Ok(Self::load_for(Purpose::Reading, path, plugins)?.0)
     }
 
@@ -67,7 +67,7 @@ fn check(
     top: Place,
     values: &Values,
     [base, plugins]: [&Path; 2],
-        purpose: Purpose,
+    purpose: Purpose,
 ) -> Result<Plan> {
     let (mut defaults, mut mistakes) = (Defaults::default(), Mistakes::default());
     let backends = mistakes.note(backends(&written, &top, plugins, &mut defaults));
@@ -137,7 +137,12 @@ fn check(
     })
 }
 
-fn backends(written: &written::Plan, top: &Place, plugins: &Path, defaults: &mut Defaults) -> Result<Vec<&'static Backend>> {
+fn backends(
+    written: &written::Plan,
+    top: &Place,
+    plugins: &Path,
+    defaults: &mut Defaults,
+) -> Result<Vec<&'static Backend>> {
     top.ensure_read(&["backends"])?;
     let mut tasks = written.models.iter().flatten().map(|(_, model)| model.0.task.as_deref());
     let for_kernels = tasks.any(|task| task == Some(crate::task::kernel::KIND.name));
@@ -160,7 +165,7 @@ fn choices(
 ) -> Result<Vec<String>> {
     let names = defaults.fill(written, place, vec![default.to_owned()]);
     place.ensure(!names.is_empty(), format!("the list names no {what}; leave it out to use `{default}`"))?;
-        let check = |(index, name): (usize, &String)| {
+    let check = |(index, name): (usize, &String)| {
         if let Some(known) = known {
             place
                 .item(index)

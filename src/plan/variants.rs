@@ -35,11 +35,12 @@ pub(crate) fn arms(
     place
         .ensure(count > 0, format!("the model has no variants; add [{}] with NAME = \"FILE.onnx\"", place.dotted()))?;
     place.ensure(count <= MAX_ARMS, format!("a model may have at most {MAX_ARMS} arms, not {count}; split it"))?;
-        let in_full = |variant: &TextOr<Table<written::Variant>>| match variant {
+    let in_full = |variant: &TextOr<Table<written::Variant>>| match variant {
         TextOr::Text(path) => written::Variant { path: Some(path.clone()), ..Default::default() },
         TextOr::Full(Table(variant)) => variant.clone(),
     };
-    let variants: Written = variants.into_iter().flatten().map(|(name, variant)| (name.clone(), in_full(variant))).collect();
+    let variants: Written =
+        variants.into_iter().flatten().map(|(name, variant)| (name.clone(), in_full(variant))).collect();
     let mut done: IndexMap<&str, Arm> = IndexMap::new();
     let mut mistakes = Mistakes::default();
     let mut of_variant = |name| {
@@ -69,7 +70,7 @@ pub(crate) fn arms(
     let arms = variants.keys().filter_map(|name| mistakes.note(of_variant(name))).flatten().collect();
     for (name, variant) in &variants {
         // A `baseline` that has strayed among the variants is no file.
-                if name != "baseline" || variant.path.as_ref().is_none_or(|path| !variants.contains_key(path)) {
+        if name != "baseline" || variant.path.as_ref().is_none_or(|path| !variants.contains_key(path)) {
             mistakes.note(shared.look_for(&files(variant, &place.key(name), shared.base)));
         }
     }
@@ -115,29 +116,45 @@ fn arm(
     shared: &Shared,
     defaults: &mut Defaults,
 ) -> Result<Arm> {
-        let mut mistakes = Mistakes::default();
+    let mut mistakes = Mistakes::default();
     mistakes.note(check_name("variant", name, place));
-    mistakes.note(place.name().ensure(!name.contains('@'), "a variant's name cannot hold `@`, which joins it to a backend"));
+    mistakes.note(
+        place.name().ensure(!name.contains('@'), "a variant's name cannot hold `@`, which joins it to a backend"),
+    );
     for key in place.keys().filter(|key| !["path", "from"].contains(key)) {
         let taken = DISPATCH_KEYS.contains(&key) == task.is_kernel();
-        mistakes.note(place.key(key).name().ensure(taken, format!("a variant of the task `{}` has no `{key}`", task.name)));
+        mistakes
+            .note(place.key(key).name().ensure(taken, format!("a variant of the task `{}` has no `{key}`", task.name)));
     }
-    let dispatch = mistakes.note(
-        DispatchKeys::check(variant.entry.as_ref(), variant.workgroups.as_ref(), variant.invocations.as_ref(), place));
+    let dispatch = mistakes.note(DispatchKeys::check(
+        variant.entry.as_ref(),
+        variant.workgroups.as_ref(),
+        variant.invocations.as_ref(),
+        place,
+    ));
     let decodes = task.graphs.contains(&"decoder");
-    mistakes.note(place
-        .key("kv_cache")
-        .ensure(decodes || variant.kv_cache.is_none(), "`kv_cache` is for the tasks `speech` and `generation`"));
-    let options = mistakes.note(settings::options(variant, parent.map(|arm| &arm.options), shared.threads.first(), place, defaults));
+    mistakes.note(
+        place
+            .key("kv_cache")
+            .ensure(decodes || variant.kv_cache.is_none(), "`kv_cache` is for the tasks `speech` and `generation`"),
+    );
+    let options = mistakes.note(settings::options(
+        variant,
+        parent.map(|arm| &arm.options),
+        shared.threads.first(),
+        place,
+        defaults,
+    ));
     let graphs = mistakes.note(match parent {
-                Some(parent) => inherited_graphs(variant, parent, place),
+        Some(parent) => inherited_graphs(variant, parent, place),
         None => graphs(variant, task, place, shared.base),
     });
     if let Some((file, ..)) = graphs.as_ref().filter(|_| !task.is_kernel()) {
         mistakes.note(refuse_shader(&file.written).map_err(|error| file.place.blame(error)));
     }
     let recipe = mistakes.note(recipe::resolve(variant, parent, place, shared.base));
-    mistakes.note(shared.look_for(recipe.iter().flat_map(|recipe| &recipe.2).flat_map(|calibration| &calibration.inputs)));
+    mistakes
+        .note(shared.look_for(recipe.iter().flat_map(|recipe| &recipe.2).flat_map(|calibration| &calibration.inputs)));
     let ((dispatch, options), ((file, encoder, decoder_with_past), (quantize, keep, calibration))) =
         mistakes.finish(dispatch.zip(options).zip(graphs.zip(recipe)))?;
     Ok(Arm {
@@ -171,12 +188,7 @@ fn inherited_graphs(variant: &written::Variant, parent: &Arm, place: &Place) -> 
     Ok((parent.file.clone(), parent.encoder.clone(), parent.decoder_with_past.clone()))
 }
 
-fn graphs(
-    variant: &written::Variant,
-    task: &Kind,
-    place: &Place,
-    base: &Path,
-) -> Result<Graphs> {
+fn graphs(variant: &written::Variant, task: &Kind, place: &Place, base: &Path) -> Result<Graphs> {
     let named = |key: &str, written: &Option<String>| {
         let taken = written.is_none() || key == "path" || task.graphs.contains(&key);
         place.key(key).name().ensure(taken, format!("a variant of the task `{}` has no `{key}`", task.name))?;

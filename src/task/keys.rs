@@ -121,9 +121,10 @@ impl Keys {
     /// `model` is the place of the model's table, and `base` the plan's folder.
     pub fn read(keys: &[&dyn AnyKey], values: &Values, model: &Place, base: &Path) -> Result<Self> {
         let mut read = Self::unset(keys);
-                let mut mistakes = Mistakes::default();
+        let mut mistakes = Mistakes::default();
         for key in keys.iter().filter(|key| model.keys().any(|name| name == key.name())) {
-            read.values.insert(key.name(), mistakes.note(key.read(values, model.key(key.name()), base, &mut read.files)));
+            read.values
+                .insert(key.name(), mistakes.note(key.read(values, model.key(key.name()), base, &mut read.files)));
         }
         mistakes.finish(Some(read))
     }

@@ -86,7 +86,8 @@ fn what_a_running_benchctl_may_need_is_kept() {
     let scratch = with_own_cache();
     quantize(&scratch, 1);
     let cache = scratch.path("cache");
-    let variable = |name: &str| if name == "BENCHCTL_CACHE" { Some(cache.clone().into()) } else { std::env::var_os(name) };
+    let variable =
+        |name: &str| if name == "BENCHCTL_CACHE" { Some(cache.clone().into()) } else { std::env::var_os(name) };
     let store = benchctl::assets::Store::with_environment(benchctl::progress::Progress::silent(), variable).unwrap();
     scratch.run(&["cache", "clear"]).exits(0).says("Another benchctl is running");
     assert_eq!(count(&scratch), 1);

@@ -43,7 +43,8 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<Status> {
         path.display()
     );
     let (table, failed) = (read()?, |error| write_error(path, error));
-    let kind = Kind { name: "an export of the ledger as benchctl wrote it", recognise: &|_, start| table.recognises(start) };
+    let kind =
+        Kind { name: "an export of the ledger as benchctl wrote it", recognise: &|_, start| table.recognises(start) };
     ensure_replaceable(path, Claim::Named(&kind), &[])?;
     let format = format(path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")));
     let write = |file: &File| {

@@ -73,14 +73,14 @@ mod tests {
     use crate::mutants::fuzz;
 
     #[test]
-fn a_damaged_archive_gives_the_very_library_or_is_refused() {
-let library = b"\x7fELF\x02\x01\0\0\0\0\0\0\0\0\0\0\x03\0\x3e\0 Entry";
-let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-archive.start_file("jni/x86_64/lib.so", zip::write::SimpleFileOptions::default()).unwrap();
-std::io::Write::write_all(&mut archive, library).unwrap();
-fuzz(&archive.finish().unwrap().into_inner(), |bytes| {
-let read = Aar::new(bytes.to_vec()).and_then(|mut aar| aar.library("lib.so", "Entry", Abi::ALL[1]));
-read.inspect(|bytes| assert_eq!(bytes, library)).is_ok()
-});
-}
+    fn a_damaged_archive_gives_the_very_library_or_is_refused() {
+        let library = b"\x7fELF\x02\x01\0\0\0\0\0\0\0\0\0\0\x03\0\x3e\0 Entry";
+        let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        archive.start_file("jni/x86_64/lib.so", zip::write::SimpleFileOptions::default()).unwrap();
+        std::io::Write::write_all(&mut archive, library).unwrap();
+        fuzz(&archive.finish().unwrap().into_inner(), |bytes| {
+            let read = Aar::new(bytes.to_vec()).and_then(|mut aar| aar.library("lib.so", "Entry", Abi::ALL[1]));
+            read.inspect(|bytes| assert_eq!(bytes, library)).is_ok()
+        });
+    }
 }

@@ -147,10 +147,13 @@ mod tests {
 
     #[test]
     fn damaged_readings_give_a_believable_temperature_or_none() {
-        let sound = b"Thermal Status: 0\nCurrent temperatures from HAL:\n\tTemperature{mValue=41.5, mType=0, mStatus=0}\n";
+        let sound =
+            b"Thermal Status: 0\nCurrent temperatures from HAL:\n\tTemperature{mValue=41.5, mType=0, mStatus=0}\n";
         crate::mutants::fuzz(sound, |bytes| {
             let health = Health::parse(&String::from_utf8_lossy(bytes));
-            assert!(health.thermal_status.is_none_or(|status| status <= 6) && health.celsius.is_none_or(f32::is_finite));
+            assert!(
+                health.thermal_status.is_none_or(|status| status <= 6) && health.celsius.is_none_or(f32::is_finite)
+            );
             health.celsius.is_some()
         });
     }

@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 
 use super::interface::Diagnostic;
-use crate::assets::cache;
 use crate::analysis::frames::{self, FrameCost, Mode};
 use crate::analysis::{Finding, Ratio};
+use crate::assets::cache;
 use crate::measure::runner::Runner;
 use crate::measure::timing::Timing;
 use crate::plan::Frames;
@@ -155,7 +155,13 @@ impl Test<'_, '_> {
     fn cut(&mut self, own: &JobArm, count: usize) -> Result<Result<(JobArm, Vec<Described>)>> {
         let mut lost = None;
         let mut cut = || {
-            let folder = &self.runner.comparison.cache.as_ref().context("there is no cache for slices")?.join(cache::Kind::Slices.folder());
+            let folder = &self
+                .runner
+                .comparison
+                .cache
+                .as_ref()
+                .context("there is no cache for slices")?
+                .join(cache::Kind::Slices.folder());
             let tools =
                 self.runner.arms[self.arm].graph_tools().context("benchctl cannot cut this runtime's graphs")?;
             tools.slice(own, count, folder, &mut |survey| {

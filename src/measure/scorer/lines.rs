@@ -60,12 +60,17 @@ mod tests {
     use crate::mutants::fuzz;
 
     #[test]
-fn damaged_lines_give_finite_scores_or_are_refused() {
-let figures = [Metric::own("cer", crate::analysis::metric::Better::Lower)];
-fuzz(b"{\"cer\": 0.25}\n{\"cer\": [3, 6e1]}\nnull\n{\"cer\": null}\n", |bytes| {
-let scores = parse(&String::from_utf8_lossy(bytes), &figures, 4);
-assert!(scores.iter().flatten().all(|(input, _, pair)| *input < 4 && pair.iter().all(|value| value.is_finite())));
-scores.is_ok()
-});
-}
+    fn damaged_lines_give_finite_scores_or_are_refused() {
+        let figures = [Metric::own("cer", crate::analysis::metric::Better::Lower)];
+        fuzz(b"{\"cer\": 0.25}\n{\"cer\": [3, 6e1]}\nnull\n{\"cer\": null}\n", |bytes| {
+            let scores = parse(&String::from_utf8_lossy(bytes), &figures, 4);
+            assert!(
+                scores
+                    .iter()
+                    .flatten()
+                    .all(|(input, _, pair)| *input < 4 && pair.iter().all(|value| value.is_finite()))
+            );
+            scores.is_ok()
+        });
+    }
 }

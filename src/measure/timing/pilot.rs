@@ -39,7 +39,7 @@ pub(crate) fn rough_costs(runner: &Runner) -> Vec<Cost> {
 pub(crate) fn costs(runner: &mut Runner, together: bool) -> Result<Vec<Cost>> {
     let protocol = &runner.comparison.protocol;
     let alone: Vec<Solo> = runner.arms.iter().map(|arm| arm.solo).collect();
-        let mut costs = rough_costs(runner);
+    let mut costs = rough_costs(runner);
     let input = runner.stage(runner.comparison.input_of(0))?;
     loop {
         let is_short = |&arm: &usize| together && alone[arm].pass + protocol.pause <= SHORT_PASS;

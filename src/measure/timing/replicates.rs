@@ -11,11 +11,11 @@ use super::design::{Cost, Design, ERROR_RATE, Limits, QUICK_ERROR_RATE, QUICK_LO
 use super::pilot;
 use super::schedule::Batch;
 use super::slowdown::Slowdown;
-use crate::device;
 use super::state::Timing;
 use crate::analysis::Verdict;
 use crate::analysis::timing::MOST_REPLICATES;
 use crate::clock::Clock;
+use crate::device;
 use crate::ledger::Loading;
 use crate::measure::runner::Runner;
 use crate::progress::Event;
@@ -37,7 +37,7 @@ pub(crate) fn run(runner: &mut Runner, clock: &dyn Clock, is_answered: Question)
     runner.phase("timing");
     // What was seen in a comparison that ended early is not this one's.
     runner.device.take_conditions();
-        let (model, protocol) = (&runner.comparison.model, &runner.comparison.protocol);
+    let (model, protocol) = (&runner.comparison.model, &runner.comparison.protocol);
     let allowed = Allowed { clock, end: Cell::new(clock.now() + protocol.time_limit) };
     let memory: u64 = runner.live().iter().map(|&arm| runner.arms[arm].solo.memory).sum();
     let available = runner.hello.available_bytes;
@@ -62,7 +62,7 @@ pub(crate) fn run(runner: &mut Runner, clock: &dyn Clock, is_answered: Question)
     }
     let costs = pilot::costs(runner, limits.together)?;
     let design = Design::choose(&costs, &runner.live(), &Limits { time: allowed.left(), ..limits });
-        let mut timing = gather(runner, design, &costs, &allowed, is_answered)?;
+    let mut timing = gather(runner, design, &costs, &allowed, is_answered)?;
     // A single look was planned for want of time, so more time is the cure there too.
     timing.out_of_time |= timing.design.looks.len() == 1;
     Ok(timing)
@@ -85,7 +85,13 @@ impl Allowed<'_> {
     }
 }
 
-fn gather(runner: &mut Runner, design: Design, costs: &[Cost], allowed: &Allowed, is_answered: Question) -> Result<Timing> {
+fn gather(
+    runner: &mut Runner,
+    design: Design,
+    costs: &[Cost],
+    allowed: &Allowed,
+    is_answered: Question,
+) -> Result<Timing> {
     let (comparison, clock) = (runner.comparison, allowed.clock);
     let (protocol, asks_more) = (&comparison.protocol, comparison.model.asks_more(&comparison.protocol));
     let (per_job, mut per_replicate) = design.cost(costs, &runner.live(), protocol.pause);

@@ -100,8 +100,10 @@ mod tests {
     use crate::mutants::fuzz;
 
     #[test]
-fn a_damaged_file_is_read_or_refused() {
-fuzz(include_bytes!("../../../tests/fixtures/flatbuffers/int8.tflite"), |bytes| signature(bytes, None).is_ok());
-fuzz(include_bytes!("../../../tests/fixtures/flatbuffers/two.tflite"), |bytes| signature(bytes, Some("square")).is_ok());
-}
+    fn a_damaged_file_is_read_or_refused() {
+        fuzz(include_bytes!("../../../tests/fixtures/flatbuffers/int8.tflite"), |bytes| signature(bytes, None).is_ok());
+        fuzz(include_bytes!("../../../tests/fixtures/flatbuffers/two.tflite"), |bytes| {
+            signature(bytes, Some("square")).is_ok()
+        });
+    }
 }

@@ -53,7 +53,7 @@ mod tests {
     use crate::mutants::fuzz;
 
     #[test]
-fn a_damaged_file_is_read_or_refused() {
-fuzz(include_bytes!("../../../tests/fixtures/flatbuffers/conv.ort"), |bytes| signature(bytes).is_ok());
-}
+    fn a_damaged_file_is_read_or_refused() {
+        fuzz(include_bytes!("../../../tests/fixtures/flatbuffers/conv.ort"), |bytes| signature(bytes).is_ok());
+    }
 }

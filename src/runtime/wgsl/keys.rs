@@ -88,7 +88,7 @@ pub(crate) fn bindings(written: IndexMap<String, String>, place: &Place) -> Resu
 }
 
 /// As written: one size, or a list of up to three.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(transparent)]
 pub struct Axes(Value);
 

@@ -53,7 +53,11 @@ fn rates_hold_when_the_first_passes_mislead_and_loads_differ() {
                 loads.push([1.0 + 0.13 * noise.uniform(), 1.0 + 4.0 * noise.uniform()]);
             }
             let [lasting, cold] = loads[pass.load];
-            5.0 * MS * [1.0, ratio][pass.arm] * lasting * noise.factor(0.02) * if pass.since_load < 2 { cold } else { 1.0 }
+            5.0 * MS
+                * [1.0, ratio][pass.arm]
+                * lasting
+                * noise.factor(0.02)
+                * if pass.since_load < 2 { cold } else { 1.0 }
         });
         unrecorded("", "").run(seed, slow_to_load(machine))
     };
