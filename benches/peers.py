@@ -2,7 +2,7 @@
 
 cargo build --release
 scripts/python.sh -m pip install --requirement benches/requirements.txt
-scripts/python.sh benches/peers.py [--runs 100] [floor] [minilm] [scale] [verdicts]
+scripts/python.sh benches/peers.py [--runs 100] [--peer-runs 100] [floor] [wait] [minilm] [scale] [verdicts] [overloaded]
 """
 
 import argparse
@@ -25,6 +25,8 @@ from harness import BENCHCTL, ROOT, benchctl, matmul_chain, one_add
 from tools import TOOLS, Model, bare_ms, dims, onnxruntime_test_ms, polygraphy_ms
 
 MINILM_PLAN = ROOT / "bench-plans" / "minilm.toml"
+PAIRS = 21
+PARTS = ["floor", "wait", "minilm", "scale", "verdicts", "overloaded"]
 
 
 def come_and_go() -> None:
@@ -37,10 +39,16 @@ def come_and_go() -> None:
         time.sleep(turns.uniform(0.1, 2))
 
 
+def never_rest() -> None:
+    data = np.ones(4_000_000)
+    while True:
+        np.sqrt(data, out=data)
+
+
 @contextlib.contextmanager
 def machine(state: str) -> Iterator[None]:
-    cores = (os.cpu_count() or 1) if state == "loaded" else 0
-    workers = [multiprocessing.Process(target=come_and_go, daemon=True) for _ in range(cores)]
+    on_each_core = {"quiet": [], "loaded": [come_and_go], "overloaded": [never_rest, come_and_go, come_and_go]}[state]
+    workers = [multiprocessing.Process(target=work, daemon=True) for work in on_each_core * (os.cpu_count() or 1)]
     for worker in workers:
         worker.start()
     try:
@@ -64,7 +72,7 @@ def verdicts(title: str, a: Model, b: Model, runs: int, peer_runs: int) -> None:
                 counts[name][answer.verdict] += 1
                 passes += [answer.passes] if answer.passes else []
     print(f"{title}; benchctl's median is {median(passes):.0f} passes an arm")
-    for name in TOOLS:
+    for name in filter(seconds.get, TOOLS):
         print(f"  {name:17}{median(seconds[name]):5.1f} s  {dict(counts[name].most_common())}", flush=True)
 
 
@@ -72,11 +80,23 @@ def floor(name: str, model: Model) -> None:
     def own_ms() -> float:
         return float(benchctl("compare", model.path, *dims(model))["arms"][0]["clock"]["median_ms"])
 
-    pairs = [(own_ms(), bare_ms(model)) for _ in range(9)]
+    pairs = [(own_ms(), bare_ms(model)) for _ in range(PAIRS)]
     ratio, gap = median(own / bare for own, bare in pairs), median(own - bare for own, bare in pairs)
     bare = median(bare for _, bare in pairs)
     print(f"{name}: bare loop {bare:.4g} ms; benchctl {ratio:.3f} times that, {gap * 1e3:+.2f} µs; ", end="")
     print(f"onnxruntime_test {onnxruntime_test_ms(model) / bare:.2f}, Polygraphy {polygraphy_ms(model) / bare:.2f}")
+
+
+def wait(a: Model, b: Model) -> None:
+    def seconds(name: str) -> float:
+        start = time.monotonic()
+        TOOLS[name](a, b)
+        return time.monotonic() - start
+
+    bare_command()
+    pairs = [(seconds("benchctl"), seconds("hyperfine")) for _ in range(7)]
+    own, theirs = (median(column) for column in zip(*pairs, strict=True))
+    print(f"MiniLM's verdict: {own:.2f} s, hyperfine {theirs:.2f} s; ratio {median(a / b for a, b in pairs):.2f}")
 
 
 def minilm() -> None:
@@ -118,9 +138,11 @@ def cached_minilm(name: str) -> Model:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
-    parser.add_argument("parts", nargs="*", default=["floor", "minilm", "scale", "verdicts"])
+    parser.add_argument("--peer-runs", type=int, default=100)
+    parser.add_argument("parts", nargs="*", default=PARTS)
     arguments = parser.parse_args()
-    runs, few = arguments.runs, max(arguments.runs // 10, 1)
+    runs, peer_runs, few = arguments.runs, arguments.peer_runs, max(arguments.runs // 10, 1)
+    peers_few = min(few, peer_runs)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
 
@@ -132,17 +154,22 @@ def main() -> None:
         if "floor" in arguments.parts:
             for title, model in [("one Add", add), ("5 MB", twenty), ("MiniLM", fp32)]:
                 floor(title, model)
+        if "wait" in arguments.parts:
+            wait(fp32, int8)
         if "minilm" in arguments.parts:
             minilm()
         if "scale" in arguments.parts:
             scale(folder)
         for state in ["quiet", "loaded"] if "verdicts" in arguments.parts else []:
             with machine(state):
-                verdicts(f"{state}, 5 MB against its copy", twenty, copy(twenty), runs, runs)
-                verdicts(f"{state}, one Add against its copy", add, copy(add), few, few)
+                verdicts(f"{state}, 5 MB against its copy", twenty, copy(twenty), runs, peer_runs)
+                verdicts(f"{state}, one Add against its copy", add, copy(add), few, peers_few)
                 verdicts(f"{state}, MiniLM int8 against fp32", fp32, int8, 2, 2)
                 more = Model(matmul_chain(folder / "21.onnx", 21), twenty.passes)
-                verdicts(f"{state}, 21 layers against 20", twenty, more, runs if state == "quiet" else few, few)
+                verdicts(f"{state}, 21 layers against 20", twenty, more, runs if state == "quiet" else few, peers_few)
+        if "overloaded" in arguments.parts:
+            with machine("overloaded"):
+                verdicts("overloaded, 5 MB against its copy", twenty, copy(twenty), 2 * few, 0)
 
 
 if __name__ == "__main__":

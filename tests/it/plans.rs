@@ -398,6 +398,7 @@ fn one_mistake_does_not_show_as_several() {
                  score = { command = ['x'], figures = { cer = 'lower' } }\n\
                  require = { cer_max = 0.1, cosine_min = 0.9, frame_worst_max = 0.5 }\n\
                  [models.m.variants]\nfp32 = { path = 'a.onnx' }\nint8 = { from = 'fp32', quantize = 'fp16', keep = 'n' }\n";
+    let parse = |text: &str| Plan::parse(text, "p.toml", Path::new("."), "plugins".as_ref());
     parse(sound).unwrap();
     let slips = [
         ("backends", "backend"),

@@ -12,6 +12,9 @@ const SKIN: i32 = 3;
 /// CPU, GPU, NPU, TPU and the whole chip.
 const PROCESSORS: [i32; 5] = [0, 1, 9, 10, 13];
 
+/// The worst status that Android defines.
+const SHUTTING_DOWN: u8 = 6;
+
 /// Kernels throttle a processor near this temperature, whether or not the HAL has a threshold for its sensor.
 const HOT_PROCESSOR: f32 = 90.0;
 
@@ -69,7 +72,7 @@ impl Health {
 
         let overall = field("Thermal Status").and_then(|status| status.parse::<u8>().ok());
         let overall = overall.filter(|_| field("IsStatusOverride") != Some("true"));
-        let worst = sensors.iter().map(Sensor::throttling).chain(overall).max().unwrap_or(0);
+        let worst = sensors.iter().map(Sensor::throttling).chain(overall).max().unwrap_or(0).min(SHUTTING_DOWN);
         // The overall status follows the skin alone, and stays 0 on a phone that has no sensor there.
         let is_known = worst > 0 || (overall.is_some() && live().any(|sensor| sensor.kind == SKIN));
         let warming = live().filter(|sensor| sensor.kind == SKIN || PROCESSORS.contains(&sensor.kind));
