@@ -52,14 +52,13 @@ def measure(root: Path, *command: str) -> tuple[float, float]:
     return time.monotonic() - start, usage.ru_maxrss / 1000
 
 
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
         (root / "ledger").mkdir()
         models = [matmul_chain(root / f"{layers}.onnx", layers, rows=1).name for layers in (1, 4)]
         run = ("compare", *models, "--record")
-                print(f"no entries: a run takes {measure(root, *run)[0]:.2f} s", flush=True)
+        print(f"no entries: a run takes {measure(root, *run)[0]:.2f} s", flush=True)
         template = json.loads(next(root.glob("ledger/entries/*/*.json")).read_text("utf-8"))
         for numbers in (range(10_000), range(10_000, 100_000)):
             fill(root, template, numbers)
@@ -68,7 +67,9 @@ def main() -> None:
             print(f"{numbers.stop} entries: Python reads and parses them in {python:.2f} s")
             for command in (*(("ledger", *words.split()) for words in LEDGER), ("report",), ("report",), run):
                 seconds, peak = measure(root, *command)
-                print(f"  {' '.join(command)}: {seconds:.2f} s, {seconds / python:.2f} of that, {peak:.0f} MB", flush=True)
+                print(
+                    f"  {' '.join(command)}: {seconds:.2f} s, {seconds / python:.2f} of that, {peak:.0f} MB", flush=True
+                )
 
 
 if __name__ == "__main__":

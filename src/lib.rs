@@ -33,6 +33,8 @@ mod mutants;
 #[cfg(feature = "host")]
 pub mod onnx;
 #[cfg(feature = "host")]
+mod parallel;
+#[cfg(feature = "host")]
 pub mod plan;
 #[cfg(feature = "host")]
 pub mod progress;

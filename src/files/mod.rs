@@ -101,12 +101,17 @@ pub struct Stamp(u64, u64);
 
 impl Stamp {
     pub fn of(path: &Path) -> io::Result<Self> {
-        let metadata = path.metadata()?;
-        let modified = metadata.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
-        Ok(Self(metadata.len(), modified.map_or(0, |since| since.as_nanos() as u64)))
+        path.metadata().map(Self::from)
     }
 
     pub fn bytes(self) -> u64 {
         self.0
+    }
+}
+
+impl From<fs::Metadata> for Stamp {
+    fn from(metadata: fs::Metadata) -> Self {
+        let modified = metadata.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+        Self(metadata.len(), modified.map_or(0, |since| since.as_nanos() as u64))
     }
 }

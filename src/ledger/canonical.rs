@@ -1,138 +1,159 @@
 //! The one spelling of a JSON value that ids are hashed from. Changing it would void every id, so
 //! it is written out here and not left to a library, whose spelling of numbers may change.
+//!
+//! It has sorted keys and no white space: the same text as Python's
+//! `json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)`. Checking a ledger of years is
+//! mostly making this text, so it is copied piece by piece from the file's own, and no value is built.
 
 use std::borrow::Cow;
-use std::fmt::{self, Write};
+use std::ops::Range;
 
-use serde::Deserialize;
-use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
+/// As in `serde_json`.
+const MOST_DEPTH: usize = 128;
 
-/// A JSON value that borrows its text and keeps its keys sorted. Checking a ledger of years is mostly
-/// building these, which takes a fraction of what a `serde_json::Value` does.
-pub(crate) enum Node<'a> {
-    Object(Vec<(Cow<'a, str>, Node<'a>)>),
-    Array(Vec<Node<'a>>),
-    Text(Cow<'a, str>),
-    Integer(i128),
-    Float(f64),
-    Word(&'static str),
+/// A JSON object in that spelling, less its key `id`.
+pub(super) struct Canonical<'a> {
+    pub text: String,
+    /// Its own keys, each with its value as the source has it.
+    values: Vec<(Cow<'a, str>, &'a str)>,
 }
 
-impl<'a> Node<'a> {
-    pub(crate) fn get(&self, key: &str) -> Option<&Self> {
-        let Self::Object(fields) = self else { return None };
-        fields.iter().find(|(own, _)| own == key).map(|(_, field)| field)
+impl<'a> Canonical<'a> {
+    /// `None` if `json` is no object. It may take text that is not valid JSON, so whoever trusts it must also parse that.
+    pub(super) fn of(json: &'a str) -> Option<Self> {
+        let (out, spare) = (String::with_capacity(json.len()), String::with_capacity(json.len()));
+        let mut copier =
+            Copier { rest: json, out, spare, members: Vec::with_capacity(64), top: Vec::with_capacity(32) };
+        (copier.peek()? == b'{').then(|| copier.value(0))??;
+        Some(Self { text: copier.out, values: copier.top })
     }
 
-    pub(crate) fn remove(&mut self, key: &str) -> Option<Self> {
-        let Self::Object(fields) = self else { return None };
-        Some(fields.remove(fields.iter().position(|(own, _)| own == key)?).1)
+    pub(super) fn get<T: serde::Deserialize<'a>>(&self, key: &str) -> Option<T> {
+        serde_json::from_str(self.values.iter().find(|(own, _)| own == key)?.1).ok()
+    }
+}
+
+struct Copier<'a> {
+    rest: &'a str,
+    out: String,
+    /// Holds an object's members while they are put in order.
+    spare: String,
+    /// Of the objects that are open: each key, and where it stands in `out` with its value.
+    members: Vec<(Cow<'a, str>, Range<usize>)>,
+    top: Vec<(Cow<'a, str>, &'a str)>,
+}
+
+impl<'a> Copier<'a> {
+    fn take(&mut self, length: usize) -> Option<&'a str> {
+        let (piece, rest) = self.rest.split_at_checked(length)?;
+        self.rest = rest;
+        Some(piece)
     }
 
-    pub(crate) fn as_str(&self) -> Option<&str> {
-        if let Self::Text(text) = self { Some(text) } else { None }
+    fn peek(&mut self) -> Option<u8> {
+        self.rest = self.rest.trim_ascii_start();
+        self.rest.bytes().next()
     }
 
-    /// With sorted keys and no white space: the same text as Python's
-    /// `json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)`.
-    pub(crate) fn text(&self) -> String {
-        let mut out = String::with_capacity(4 << 10);
-        self.write(&mut out);
-        out
+    fn skip(&mut self, mark: u8) -> bool {
+        self.peek() == Some(mark) && self.take(1).is_some()
     }
 
-    fn write(&self, out: &mut String) {
-        match self {
-            Self::Object(fields) => {
-                out.push('{');
-                for (index, (key, field)) in fields.iter().enumerate() {
-                    out.push_str(if index > 0 { "," } else { "" });
-                    write_string(key, out);
-                    out.push(':');
-                    field.write(out);
-                }
-                out.push('}');
-            }
-            Self::Array(items) => {
-                out.push('[');
-                for (index, item) in items.iter().enumerate() {
-                    out.push_str(if index > 0 { "," } else { "" });
-                    item.write(out);
-                }
-                out.push(']');
-            }
-            Self::Text(text) => write_string(text, out),
-            // Writing to a string cannot fail.
-            Self::Integer(number) => _ = write!(out, "{number}"),
-            Self::Float(number) => out.push_str(&float(*number)),
-            Self::Word(word) => out.push_str(word),
+    fn value(&mut self, depth: usize) -> Option<()> {
+        match self.peek().filter(|_| depth < MOST_DEPTH)? {
+            b'{' => self.object(depth),
+            b'[' => self.array(depth),
+            b'"' => self.string().map(drop),
+            _ => self.scalar(),
         }
     }
-}
 
-impl<'de> Deserialize<'de> for Node<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Builder)
-    }
-}
-
-struct Builder;
-
-impl<'de> Visitor<'de> for Builder {
-    type Value = Node<'de>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("JSON")
-    }
-
-    fn visit_unit<E>(self) -> Result<Node<'de>, E> {
-        Ok(Node::Word("null"))
-    }
-
-    fn visit_bool<E>(self, value: bool) -> Result<Node<'de>, E> {
-        Ok(Node::Word(if value { "true" } else { "false" }))
-    }
-
-    fn visit_i64<E>(self, value: i64) -> Result<Node<'de>, E> {
-        Ok(Node::Integer(value.into()))
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<Node<'de>, E> {
-        Ok(Node::Integer(value.into()))
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<Node<'de>, E> {
-        Ok(Node::Float(value))
-    }
-
-    fn visit_borrowed_str<E>(self, value: &'de str) -> Result<Node<'de>, E> {
-        Ok(Node::Text(value.into()))
-    }
-
-    fn visit_str<E>(self, value: &str) -> Result<Node<'de>, E> {
-        Ok(Node::Text(value.to_owned().into()))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Node<'de>, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Node::Array)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Node<'de>, A::Error> {
-        let mut fields = Vec::with_capacity(8);
-        while let Some((key, field)) = entries.next_entry()? {
-            let Node::Text(key) = key else { return Err(A::Error::custom("a key is not text")) };
-            fields.push((key, field));
+    fn array(&mut self, depth: usize) -> Option<()> {
+        self.take(1)?;
+        self.out.push('[');
+        while !self.skip(b']') {
+            if self.skip(b',') {
+                self.out.push(',');
+            }
+            self.value(depth + 1)?;
         }
-        fields.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
-        Ok(Node::Object(fields))
+        self.out.push(']');
+        Some(())
     }
+
+    fn object(&mut self, depth: usize) -> Option<()> {
+        self.take(1)?;
+        let (start, first) = (self.out.len(), self.members.len());
+        while !self.skip(b'}') {
+            self.skip(b',');
+            let (from, key) = (self.out.len() - start, self.string()?);
+            self.skip(b':').then(|| self.out.push(':'))?;
+            let source = self.rest;
+            self.value(depth + 1)?;
+            if depth == 0 {
+                self.top.push((key.clone(), &source[..source.len() - self.rest.len()]));
+            }
+            if depth > 0 || key != "id" {
+                self.members.push((key, from..self.out.len() - start));
+            }
+        }
+        self.members[first..].sort_unstable_by(|(a, _), (b, _)| a.bytes().cmp(b.bytes()));
+        self.spare.clear();
+        self.spare.push_str(&self.out[start..]);
+        self.out.truncate(start);
+        self.out.push('{');
+        for (index, (_, member)) in self.members.drain(first..).enumerate() {
+            if index > 0 {
+                self.out.push(',');
+            }
+            self.out.push_str(&self.spare[member]);
+        }
+        self.out.push('}');
+        Some(())
+    }
+
+    /// Gives what it says.
+    fn string(&mut self) -> Option<Cow<'a, str>> {
+        let inside = (self.peek()? == b'"').then(|| &self.rest[1..])?;
+        let end = inside.bytes().position(|byte| matches!(byte, b'"' | b'\\'))?;
+        if inside.as_bytes()[end] == b'"' {
+            let quoted = self.take(end + 2)?;
+            self.out.push_str(quoted);
+            return Some(inside[..end].into());
+        }
+        let mut values = serde_json::Deserializer::from_str(self.rest).into_iter::<String>();
+        let string = values.next()?.ok()?;
+        self.take(values.byte_offset())?;
+        write_string(&string, &mut self.out);
+        Some(string.into())
+    }
+
+    fn scalar(&mut self) -> Option<()> {
+        let word = self.take(self.rest.bytes().position(|byte| matches!(byte, b',' | b']' | b'}' | ..=b' '))?)?;
+        if matches!(word, "true" | "false" | "null") || is_spelled_so(word) {
+            self.out.push_str(word);
+        } else {
+            let number: serde_json::Number = word.parse().ok()?;
+            self.out += &if number.is_f64() { float(number.as_f64()?) } else { number.to_string() };
+        }
+        Some(())
+    }
+}
+
+/// Whether a number is short, and has no exponent or needless zero, and so has one spelling only.
+fn is_spelled_so(number: &str) -> bool {
+    let digits = number.strip_prefix('-').unwrap_or(number).as_bytes();
+    (1..=16).contains(&digits.len())
+        && digits.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.'))
+        && match digits.contains(&b'.') {
+            true => !digits.starts_with(b"0.0000") && (!digits.ends_with(b"0") || digits.ends_with(b".0")),
+            false => number != "-0",
+        }
 }
 
 fn write_string(string: &str, out: &mut String) {
     out.push('"');
-    let plain = string.bytes().position(|byte| matches!(byte, b'"' | b'\\' | ..b' ')).unwrap_or(string.len());
-    out.push_str(&string[..plain]);
-    for character in string[plain..].chars() {
+    for character in string.chars() {
         match character {
             '"' => out.push_str("\\\""),
             '\\' => out.push_str("\\\\"),
@@ -150,11 +171,6 @@ fn write_string(string: &str, out: &mut String) {
 
 /// The fewest digits that read back as `value`, with an exponent below 0.0001 and from 10¹⁶.
 fn float(value: f64) -> String {
-    // Up to 15 digits there is only one nearest spelling.
-    let plain = format!("{value:?}");
-    if plain.len() <= 16 && !plain.contains('e') {
-        return plain;
-    }
     let shortest = format!("{value:e}");
     let digits = shortest.bytes().take_while(|&byte| byte != b'e').filter(u8::is_ascii_digit).count();
     // Between two equally near spellings, `{:e}` takes the higher; a stated precision takes the even one.
@@ -185,7 +201,30 @@ mod tests {
     use super::*;
 
     fn text(value: &Value) -> String {
-        Node::deserialize(value).unwrap().text()
+        respelled(&serde_json::to_string_pretty(value).unwrap())
+    }
+
+    fn respelled(json: &str) -> String {
+        let text = Canonical::of(&format!("{{ \"v\": {json}, \"id\": 1 }}")).unwrap().text;
+        text["{\"v\":".len()..text.len() - 1].to_owned()
+    }
+
+    #[test]
+    fn any_spelling_of_a_value_gives_the_same_text() {
+        let json =
+            r#"[1.50, 0.00001, -0, 1E2, 100000000000000000000, 0.10000000000000001, {"\u00e9\/": [], "id": {}}]"#;
+        assert_eq!(respelled(json), r#"[1.5,1e-05,-0.0,100.0,1e+20,0.1,{"id":{},"é/":[]}]"#);
+    }
+
+    #[test]
+    fn a_damaged_object_keeps_its_value_if_it_has_one() {
+        crate::mutants::fuzz(r#"{"b": [1.25, -30, 1e-7, null], "a": {"é\n": "x", "c": true}}"#.as_bytes(), |bytes| {
+            let json = String::from_utf8_lossy(bytes);
+            let (own, value) = (Canonical::of(&json), serde_json::from_str::<serde_json::Map<String, Value>>(&json));
+            value
+                .map(|value| assert_eq!(Value::from(value), serde_json::from_str::<Value>(&own.unwrap().text).unwrap()))
+                .is_ok()
+        });
     }
 
     #[test]
@@ -204,6 +243,11 @@ mod tests {
     }
 
     proptest! {
+        #[test]
+        fn a_short_decimal_is_spelled_as_its_float_is(number in r"-?(0|[1-9][0-9]{0,9})\.0{0,5}[0-9]{1,9}") {
+            prop_assert_eq!(respelled(&number), float(number.parse().unwrap()));
+        }
+
         #[test]
         fn the_text_reads_back_as_the_value(number: f64, near in -1e3..1e3f64, string in ".*") {
             let value = json!([number, near, string]);

@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::store::stem;
 use super::{Card, Damage, Damaged, Entry, EntryId, Index, Kind, Ledger, Measurement};
 use crate::files::Stamp;
+use crate::parallel::in_parallel;
 
 /// How many ids an ambiguous search lists.
 const MOST_LISTED: usize = 5;
@@ -18,22 +19,6 @@ pub struct Catalog {
     pub damage: Vec<Damage>,
     /// For an entry, the cards that speak of it.
     mentions: HashMap<EntryId, Vec<usize>>,
-}
-
-/// `each` for every item, on all cores, in order.
-fn in_parallel<I: Sync, T: Send>(items: &[I], each: impl Fn(&I) -> T + Sync) -> Vec<T> {
-    /// Fewer items are not worth a thread.
-    const LEAST: usize = 64;
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    std::thread::scope(|scope| {
-        let each = &each;
-        let work = |chunk| scope.spawn(move || <[I]>::iter(chunk).map(each).collect::<Vec<T>>());
-        let threads: Vec<_> = items.chunks(items.len().div_ceil(cores).max(LEAST)).map(work).collect();
-        threads
-            .into_iter()
-            .flat_map(|thread| thread.join().unwrap_or_else(|fault| std::panic::resume_unwind(fault)))
-            .collect()
-    })
 }
 
 impl Catalog {
@@ -47,10 +32,11 @@ impl Catalog {
         let known: HashMap<&str, &Card> =
             index.iter().flat_map(|index| &index.cards).map(|card| (card.id.as_str(), card)).collect();
         let read = |path: &std::path::PathBuf| {
-            let stamp = Stamp::of(path).unwrap_or_default();
-            match known.get(&*stem(path)).filter(|card| card.stamp == stamp && is_at_home(card, path)) {
+            let is_as_known =
+                |card: &&&Card| Stamp::of(path).is_ok_and(|stamp| card.stamp == stamp) && is_at_home(card, path);
+            match (!known.is_empty()).then(|| known.get(&*stem(path))).flatten().filter(is_as_known) {
                 Some(&card) => Ok((card.clone(), None)),
-                None => ledger.read(path).map(|entry| (Card::new(&entry, stamp), keep(&entry))),
+                None => ledger.read(path).map(|(entry, stamp)| (Card::new(&entry, stamp), keep(&entry))),
             }
         };
         let (mut sound, mut damage) = (Vec::new(), Vec::new());

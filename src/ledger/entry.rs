@@ -1,15 +1,15 @@
 //! An entry, and the JSON that it is stored as.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::canonical::Node;
+use super::canonical::Canonical;
 use super::{Damage, EntryId, Harm, Measurement};
 
 /// Raised when a stored key changes its meaning, so that an older benchctl refuses what it would misread.
-const FORMAT: i128 = 1;
+const FORMAT: i64 = 1;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
@@ -56,34 +56,37 @@ impl Entry {
             [("format", json!(FORMAT)), ("kind", Value::Null), ("id", Value::Null), ("recorded", json!(recorded))];
         let mut stored: Map<_, _> = head.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
         stored.extend(fields);
-        let mut content = stored.clone();
-        content.remove("id");
-        stored.insert("id".into(), json!(EntryId::of(&Node::deserialize(&content)?, recorded)));
+        let content = serde_json::to_string(&stored)?;
+        let id = EntryId::of(&Canonical::of(&content).context("an entry is nested too deeply")?, recorded);
+        stored.insert("id".into(), json!(id));
         Ok(format!("{}\n", serde_json::to_string_pretty(&stored)?))
     }
 
     /// Reads a file's content, and checks it against its id.
     pub(super) fn decode(bytes: &[u8]) -> Result<Self, Damage> {
-        let corrupt = |why: &dyn std::fmt::Display| Damage::new(Harm::Corrupt, format!("it is corrupt ({why})"));
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let text = str::from_utf8(bytes).map_err(|error| corrupt(&error))?;
-        let mut content: Node = serde_json::from_str(text).map_err(|error| corrupt(&error))?;
-        let Some(&Node::Integer(format)) = content.get("format") else { return Err(corrupt(&"it has no `format`")) };
+        let text = str::from_utf8(bytes).map_err(corrupt)?;
+        // Whatever else seems wrong with text that is not JSON, that is the cause.
+        Self::of_text(text).map_err(|damage| serde_json::from_str::<Value>(text).map_or_else(corrupt, |_| damage))
+    }
+
+    fn of_text(text: &str) -> Result<Self, Damage> {
+        let content = Canonical::of(text).ok_or_else(|| corrupt("it is no JSON object"))?;
+        let format: i64 = content.get("format").ok_or_else(|| corrupt("it has no `format`"))?;
         if format > FORMAT {
             return Err(Damage::new(
                 Harm::Newer,
                 format!("it has the newer format {format}, and this benchctl reads up to {FORMAT}"),
             ));
         }
-        let claimed = content.remove("id").ok_or_else(|| corrupt(&"it has no `id`"))?;
-        let recorded = content.get("recorded").and_then(|time| time.as_str()?.parse().ok());
-        let recorded = recorded.ok_or_else(|| corrupt(&"`recorded` is not a time"))?;
+        let claimed: Value = content.get("id").ok_or_else(|| corrupt("it has no `id`"))?;
+        let recorded = content.get("recorded").ok_or_else(|| corrupt("`recorded` is not a time"))?;
         let id = EntryId::of(&content, recorded);
         if claimed.as_str() != Some(id.as_str()) {
             return Err(Damage::new(Harm::Edited, "it was edited: its content no longer matches its id"));
         }
         // Going through `Body` would copy all of a measurement once more.
-        let body = match content.get("kind").and_then(Node::as_str) == Some("measurement") {
+        let body = match content.get::<String>("kind").is_some_and(|kind| kind == "measurement") {
             true => serde_json::from_str(text).map(|measurement| Body::Measurement(Box::new(measurement))),
             false => serde_json::from_str(text),
         };
@@ -104,4 +107,8 @@ impl Entry {
     pub fn time(&self) -> String {
         self.recorded.strftime("%Y-%m-%d %H:%M UTC").to_string()
     }
+}
+
+fn corrupt(why: impl std::fmt::Display) -> Damage {
+    Damage::new(Harm::Corrupt, format!("it is corrupt ({why})"))
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::canonical::Node;
+use super::canonical::Canonical;
 
 /// Crockford's base 32, which leaves out the letters that are misread: i, l, o and u.
 const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
@@ -19,9 +19,9 @@ const HASH_LENGTH: usize = 10;
 pub struct EntryId(String);
 
 impl EntryId {
-    /// The id of a stored entry, given without its `id` key.
-    pub(super) fn of(content: &Node, recorded: Timestamp) -> Self {
-        let digest = Sha256::digest(content.text());
+    /// The id of a stored entry.
+    pub(super) fn of(content: &Canonical, recorded: Timestamp) -> Self {
+        let digest = Sha256::digest(&content.text);
         let bits = digest.iter().take(8).fold(0u64, |bits, &byte| bits << 8 | u64::from(byte));
         let hash: String =
             (1..=HASH_LENGTH).map(|n| char::from(ALPHABET[(bits >> (64 - 5 * n)) as usize % 32])).collect();
@@ -66,7 +66,7 @@ mod tests {
         let recorded = "2026-12-25T23:59:59Z";
         let content =
             serde_json::json!({"recorded": recorded, "title": "½ ×", "arms": [{"ratio": 0.42, "diff": 1e-7}]});
-        let id = EntryId::of(&Node::deserialize(&content).unwrap(), recorded.parse().unwrap());
+        let id = EntryId::of(&Canonical::of(&content.to_string()).unwrap(), recorded.parse().unwrap());
         assert_eq!(id.as_str(), "261225-smnwjad57w");
         assert!(EntryId::is_well_formed(id.as_str()));
     }

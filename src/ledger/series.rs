@@ -134,15 +134,34 @@ pub(crate) struct Step {
 }
 
 /// Keeps one copy of what many entries repeat.
-struct Pool<T: ?Sized>(Mutex<HashSet<Arc<T>>>);
+#[derive(Default)]
+struct Pool {
+    words: Mutex<HashSet<Arc<str>>>,
+    /// By all that they are made from.
+    identities: Mutex<HashMap<Origin, Arc<Identity>>>,
+}
 
-impl<T: ?Sized + Eq + std::hash::Hash> Pool<T> {
-    fn share(&self, value: impl Into<Arc<T>>) -> Arc<T> {
-        let (value, mut pool) = (value.into(), self.0.lock().unwrap_or_else(PoisonError::into_inner));
-        pool.get(&value).cloned().unwrap_or_else(|| {
-            pool.insert(value.clone());
-            value
+/// An identity's `key`, `adapter`, `folder`, `is_folder_recorded` and `variant`.
+type Origin = (String, Option<String>, Option<String>, bool, String);
+
+impl Pool {
+    fn words<const N: usize>(&self, words: [&str; N]) -> [Arc<str>; N] {
+        let mut pool = self.words.lock().unwrap_or_else(PoisonError::into_inner);
+        words.map(|word| {
+            pool.get(word).cloned().unwrap_or_else(|| {
+                let word = Arc::<str>::from(word);
+                pool.insert(word.clone());
+                word
+            })
         })
+    }
+
+    fn identity(&self, measurement: &Measurement, pair @ [arm, baseline]: [&MeasuredArm; 2]) -> Arc<Identity> {
+        let adapter = adapter(measurement, pair).map(|adapter| adapter.name.clone());
+        let origin =
+            (key(measurement, pair), adapter, measurement.folder(), baseline.folder.is_some(), arm.variant.clone());
+        let mut pool = self.identities.lock().unwrap_or_else(PoisonError::into_inner);
+        pool.entry(origin).or_insert_with_key(|origin| Arc::new(identity(measurement, pair, origin.clone()))).clone()
     }
 }
 
@@ -153,43 +172,49 @@ fn adapter<'a>(measurement: &'a Measurement, pair: [&MeasuredArm; 2]) -> Option<
     measurement.environment.adapter.as_ref().filter(|_| !pair.iter().all(|arm| is_on_cpu(&arm.backend)))
 }
 
-fn identity(measurement: &Measurement, pair: [&MeasuredArm; 2]) -> Identity {
-    let (environment, [arm, baseline]) = (&measurement.environment, pair);
+/// The text that a series' id is a hash of, so it must not change.
+fn key(measurement: &Measurement, pair @ [arm, _]: [&MeasuredArm; 2]) -> String {
+    let environment = &measurement.environment;
     let (machine, phone) = (environment.machine.as_ref(), environment.phone.as_ref());
     let hardware = machine.map(|machine| {
         let mut features: Vec<_> = machine.cpu_features.iter().collect();
         features.sort_unstable();
         // The memory that a system reports moves a little with its kernel.
         let gibibytes = machine.memory_bytes.saturating_add(1 << 29) >> 30;
-        json!([machine.arch, machine.cpu, machine.cores, features, gibibytes])
+        (&machine.arch, &machine.cpu, machine.cores, features, gibibytes)
     });
-    let point = &measurement.point;
-    let mut key = vec![json!([
+    let key = (
         [&measurement.model, &measurement.task, &environment.kind],
-        point,
-        pair.map(|arm| json!([arm.outcome.name, arm.options, arm.dispatch])),
+        &measurement.point,
+        pair.map(|arm| (&arm.outcome.name, &arm.options, &arm.dispatch)),
         measurement.inputs.as_ref().map(|inputs| &inputs.shapes),
         hardware,
-        phone.map(|phone| json!([phone.model, phone.chip, phone.abi, phone.pinned.as_ref().map(|pin| &pin.cores)])),
+        phone.map(|phone| (&phone.model, &phone.chip, &phone.abi, phone.pinned.as_ref().map(|pin| &pin.cores))),
         // A saved log says nothing of its hardware, so the device's name has to stand for it.
         (machine.is_none() && phone.is_none()).then_some(&measurement.device),
-    ])];
-    key.extend(environment.player.map(|origin| json!([origin, arm.outcome.findings.contains(&Finding::StandIn)])));
-    let adapter = adapter(measurement, pair).map(|adapter| adapter.name.clone());
+    );
+    let player =
+        environment.player.map(|origin| json!([origin, arm.outcome.findings.contains(&Finding::StandIn)]).to_string());
+    serde_json::to_string(&key).unwrap_or_default() + &player.unwrap_or_default()
+}
+
+fn identity(measurement: &Measurement, pair @ [arm, baseline]: [&MeasuredArm; 2], origin: Origin) -> Identity {
+    let (key, adapter, folder, is_folder_recorded, variant) = origin;
+    let (machine, phone) = (measurement.environment.machine.as_ref(), measurement.environment.phone.as_ref());
     let hardware = phone.map(|phone| phone.model.clone()).or_else(|| machine.map(|machine| machine.cpu.clone()));
     let setting =
         [hardware.clone(), adapter.clone(), arm.options.as_ref().map(|options| format!("threads={}", options.threads))];
     Identity {
-        key: key.iter().map(ToString::to_string).collect(),
+        key,
         traits: traits::of(measurement, pair, adapter.as_deref()),
         hardware,
         adapter,
-        folder: measurement.folder(),
-        is_folder_recorded: baseline.folder.is_some(),
+        folder,
+        is_folder_recorded,
         model: measurement.model.clone(),
-        subject: point.label(&measurement.model),
+        subject: measurement.point.label(&measurement.model),
         arm: arm.outcome.name.clone(),
-        variant: arm.variant.clone(),
+        variant,
         baseline: baseline.outcome.name.clone(),
         setting: setting.into_iter().flatten().collect::<Vec<_>>().join(", "),
     }
@@ -249,7 +274,7 @@ fn distorts(finding: &Finding) -> bool {
 
 /// Every series, by model, arm and the time of its first entry. Retracted entries are in none.
 pub(crate) fn all(ledger: &Ledger) -> Result<Vec<Series>> {
-    let (identities, words) = (Pool::<Identity>(Mutex::default()), Pool::<str>(Mutex::default()));
+    let pool = Pool::default();
     let read = |entry: &Entry, measurement: &Measurement| {
         let baseline = measurement.arms.iter().find(|arm| arm.outcome.name == measurement.baseline)?;
         let compared = |arm: &&MeasuredArm| arm.outcome.name != measurement.baseline || measurement.arms.len() == 1;
@@ -261,20 +286,21 @@ pub(crate) fn all(ledger: &Ledger) -> Result<Vec<Series>> {
             };
             // A broken arm may have been left with no figure at all, and must still reach the gate.
             let is_reported = health == Health::Broken && measurement.arms.len() > 1;
+            let [run, device] = pool.words([&measurement.run, &measurement.device]);
             Some(Reading {
                 values: Some(values(measurement, arm)).filter(|values| !values.is_empty() || is_reported)?,
                 id: entry.id.clone(),
                 recorded: entry.recorded,
-                run: words.share(measurement.run.as_str()),
+                run,
                 is_of_farm: measurement.plan.is_some(),
                 is_choosing: measurement.is_choosing(),
-                device: words.share(measurement.device.as_str()),
+                device,
                 health,
                 is_doubtful: arm.outcome.findings.iter().chain(&baseline.outcome.findings).any(distorts),
                 accepted: None,
-                identity: identities.share(identity(measurement, [arm, baseline])),
+                identity: pool.identity(measurement, [arm, baseline]),
                 time: arm.outcome.time,
-                conditions: conditions(measurement, [arm, baseline]).map(|text| words.share(text)),
+                conditions: pool.words(conditions(measurement, [arm, baseline]).each_ref().map(String::as_str)),
             })
         };
         Some(measurement.arms.iter().filter(compared).filter_map(reading).collect::<Box<[_]>>())

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use jiff::Timestamp;
 
 use super::{Body, Damage, Damaged, Entry, EntryId, Harm};
-use crate::files;
+use crate::files::{self, Stamp};
 use crate::workspace::Workspace;
 
 /// Thousands of times an ordinary entry, and still read at once.
@@ -53,18 +53,22 @@ impl Ledger {
     }
 
     pub fn get(&self, id: &EntryId, recorded: Timestamp) -> Result<Entry> {
-        Ok(self.read(&self.path_of(id, recorded)).map_err(|damage| Damaged(vec![damage]))?)
+        Ok(self.read(&self.path_of(id, recorded)).map_err(|damage| Damaged(vec![damage]))?.0)
     }
 
     pub(super) fn path_of(&self, id: &EntryId, recorded: Timestamp) -> PathBuf {
         self.folder.join(month(recorded)).join(format!("{id}.json"))
     }
 
-    pub(super) fn read(&self, path: &Path) -> Result<Entry, Damage> {
+    pub(super) fn read(&self, path: &Path) -> Result<(Entry, Stamp), Damage> {
         let checked = || {
             let mut bytes = Vec::with_capacity(USUAL_BYTES);
-            let read = File::open(path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes));
-            if read.map_err(|error| Damage::new(Harm::Corrupt, format!("it cannot be read ({error})")))? > MOST_BYTES {
+            let read = File::open(path).and_then(|file| {
+                Ok((Stamp::from(file.metadata()?), file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)?))
+            });
+            let (stamp, length) =
+                read.map_err(|error| Damage::new(Harm::Corrupt, format!("it cannot be read ({error})")))?;
+            if length > MOST_BYTES {
                 return Err(Damage::new(
                     Harm::Corrupt,
                     format!("it is over {} MiB, which no entry is", MOST_BYTES >> 20),
@@ -72,11 +76,11 @@ impl Ledger {
             }
             let entry = Entry::decode(&bytes)?;
             let home = self.path_of(&entry.id, entry.recorded);
-            if path != home {
+            if path.as_os_str() != home.as_os_str() {
                 let why = format!("it was renamed or copied: §{} belongs at {} only", entry.id, home.display());
                 return Err(Damage { id: entry.id.to_string(), ..Damage::new(Harm::Renamed, why) });
             }
-            Ok(entry)
+            Ok((entry, stamp))
         };
         checked().map_err(|Damage { kind, id, message }| Damage {
             kind,

@@ -7,7 +7,7 @@ use super::measured::{Measured, Provenance};
 use super::requirements;
 use super::runner::Runner;
 use super::timing::Timing;
-use super::timing::design::LOAD_ALLOWANCE;
+use super::timing::design::{LATER_FROM, LOAD_ALLOWANCE};
 use crate::analysis::choice::Choice;
 use crate::analysis::{Finding, Outcome, Share, Verdict, broken};
 use crate::assets::Source;
@@ -160,6 +160,7 @@ fn protocol(runner: &Runner, timing: &Timing) -> ProtocolUsed {
         replicates: timing.replicates,
         warmup: design.warmup,
         rounds: design.rounds,
+        later_rounds: design.later_rounds.filter(|_| timing.replicates > LATER_FROM).map(|rounds| (LATER_FROM, rounds)),
         timed: design.timed,
         batch: design.batch,
         loading: design.loading,

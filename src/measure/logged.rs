@@ -70,6 +70,7 @@ pub(crate) fn assemble(
         replicates: judged.replicates,
         warmup,
         rounds: 0,
+        later_rounds: None,
         timed: 0,
         batch: 0,
         loading: Loading::Logged,

@@ -113,6 +113,9 @@ fn timing(protocol: &ProtocolUsed) -> String {
         loading.into(),
         format!("{} a load", count(protocol.warmup, "warm-up pass", "warm-up passes")),
     ];
+    parts.extend(
+        protocol.later_rounds.map(|(first, rounds)| format!("{rounds} rounds after the first {first} replicates")),
+    );
     parts.extend((protocol.batch > 1).then(|| format!("{} passes a sample", protocol.batch)));
     parts.extend(protocol.pause.iter().map(|pause| format!("a pause of {pause} between passes")));
     parts.push(format!("time limit {}", protocol.time_limit));

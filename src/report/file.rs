@@ -11,7 +11,8 @@ use super::pages::{FRONT, MARK, Pages};
 use super::plot;
 use super::section::{self, ANCHOR};
 use crate::files::{self, Claim, Stamp};
-use crate::ledger::{self, Catalog, Damaged, EntryId, Index, Ledger};
+use crate::ledger::{self, Catalog, Damaged, Entry, EntryId, Index, Ledger};
+use crate::parallel::in_parallel;
 use crate::workspace::Workspace;
 
 /// How the files on disk compare with what the ledger gives. A later one outranks an earlier one.
@@ -29,6 +30,7 @@ pub enum Freshness {
 enum Mode {
     /// Trusts the index, and writes the pages whose entries have changed.
     Update,
+    /// Checks every entry, and trusts the index only on which monthly pages are as they were left.
     Regenerate,
     Check,
 }
@@ -54,7 +56,13 @@ pub fn check(workspace: &Workspace) -> Result<(Freshness, PathBuf)> {
 
 /// Adds to the damage each entry that a generated page shows, and that is gone.
 pub fn find_deleted(workspace: &Workspace, catalog: &mut Catalog) -> Result<()> {
-    generated_pages(workspace).iter().try_for_each(|name| shown_on(workspace, name).map(|ids| catalog.expect(ids)))
+    expect_shown(workspace, &Vec::from_iter(&generated_pages(workspace)), catalog)
+}
+
+fn expect_shown(workspace: &Workspace, pages: &[&String], catalog: &mut Catalog) -> Result<()> {
+    let shown = in_parallel(pages, |name| shown_on(workspace, name)).into_iter().collect::<Result<Vec<_>>>()?;
+    catalog.expect(shown.into_iter().flatten());
+    Ok(())
 }
 
 pub fn is_generated(text: &str) -> bool {
@@ -67,19 +75,25 @@ fn bring_in_step(workspace: &Workspace, mode: Mode) -> Result<(Freshness, PathBu
     let (reports, ledger) = (workspace.reports(), Ledger::new(workspace));
     // Held from reading to writing, so that whoever writes last has seen every entry.
     let _lock = (mode != Mode::Check).then(|| lock(&reports)).transpose()?;
-    let index = if mode == Mode::Update { Index::load(workspace) } else { Index::default() };
-    let (mut catalog, mut ready) = Catalog::scan(&ledger, Some(&index), |entry| section::of(entry, false))?;
+    let index = if mode == Mode::Check { Index::default() } else { Index::load(workspace) };
+    // An entry that the index knows is most likely on a page that is as it was left.
+    let known: HashSet<&EntryId> = index.cards.iter().map(|card| &card.id).collect();
+    let section = |entry: &Entry| if known.contains(&entry.id) { None } else { section::of(entry, false) };
+    let (mut catalog, mut ready) = Catalog::scan(&ledger, Some(&index).filter(|_| mode == Mode::Update), section)?;
 
     let pages = Pages::new(&ledger, &catalog);
     let recipes: BTreeMap<String, _> = pages.all.iter().map(|page| (page.name.clone(), pages.recipe(page))).collect();
     let stamp = |name: &str| Stamp::of(&reports.join(name)).unwrap_or_default();
     let is_as_left = |name: &String| {
-        index.pages.get(name).is_some_and(|(recipe, left)| Some(recipe) == recipes.get(name) && *left == stamp(name))
+        // The front page has pictures, which may be gone.
+        (mode == Mode::Update || name != FRONT)
+            && index
+                .pages
+                .get(name)
+                .is_some_and(|(recipe, left)| Some(recipe) == recipes.get(name) && *left == stamp(name))
     };
     let on_disk = generated_pages(workspace);
-    for name in on_disk.iter().filter(|name| !is_as_left(name)) {
-        catalog.expect(shown_on(workspace, name)?);
-    }
+    expect_shown(workspace, &Vec::from_iter(on_disk.iter().filter(|name| !is_as_left(name))), &mut catalog)?;
     // Git's history can be long, so an update asks it only where the pages cannot tell.
     if mode != Mode::Update || !on_disk.iter().any(|name| name == FRONT) {
         // The pages can be made without the whole history; it is `ledger verify` that insists on it.
@@ -190,7 +204,7 @@ fn generated_pages(workspace: &Workspace) -> Vec<String> {
 fn shown_on(workspace: &Workspace, name: &str) -> Result<Vec<(String, String)>> {
     let path = workspace.reports().join(name);
     let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    let text = String::from_utf8_lossy(&bytes);
+    let text = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
     // Imported text stands between fences that are longer than any in it, and an anchor there is only text. A page's own
     // opening fence names a language, which keeps the two apart even in a page that git has left in conflict.
     let mut fence = None;

@@ -2,8 +2,16 @@
 
 use super::terminal::is_command;
 
+fn is_ordinary(character: char) -> bool {
+    matches!(character, ' '..='~') || !(character.is_whitespace() || is_command(character))
+}
+
 /// One line that is safe to print.
 pub(crate) fn plain(text: &str) -> String {
+    // Nearly all text is so already, and a report has millions of pieces.
+    if !text.starts_with(' ') && !text.ends_with(' ') && !text.contains("  ") && text.chars().all(is_ordinary) {
+        return text.to_owned();
+    }
     let mut line = String::with_capacity(text.len());
     for word in text.split_whitespace() {
         line.extend([if line.is_empty() { "" } else { " " }, word]);
@@ -15,25 +23,23 @@ pub(crate) fn plain(text: &str) -> String {
 pub(crate) fn markdown(text: &str) -> String {
     let line = plain(text);
     let digits = line.bytes().take_while(u8::is_ascii_digit).count();
-    let mut out = String::with_capacity(line.len() + 16);
-    for (at, character) in line.char_indices() {
-        let (before, after) = (|| line[..at].chars().next_back(), || line[at..].chars().nth(1));
-        let is_markup = match character {
-            '\\' | '`' | '*' | '[' | ']' | '|' | '#' | '~' | '$' => true,
-            '_' => ![before(), after()].iter().all(|side| side.is_some_and(|side| side.is_alphanumeric())),
-            '-' | '+' | '=' => at == 0,
-            '.' | ')' => at > 0 && at == digits && after().is_none_or(|after| after == ' '),
-            _ => false,
+    let (mut out, mut copied) = (String::new(), 0);
+    for (at, byte) in line.bytes().enumerate() {
+        let (before, after) = (|| line[..at].chars().next_back(), || line[at + 1..].chars().next());
+        let (replacement, length) = match byte {
+            b'<' => ("&lt;", 1),
+            b'>' => ("&gt;", 1),
+            b'&' => ("&amp;", 1),
+            b'\\' | b'`' | b'*' | b'[' | b']' | b'|' | b'#' | b'~' | b'$' => ("\\", 0),
+            b'_' if ![before(), after()].iter().all(|side| side.is_some_and(char::is_alphanumeric)) => ("\\", 0),
+            b'-' | b'+' | b'=' if at == 0 => ("\\", 0),
+            b'.' | b')' if at > 0 && at == digits && after().is_none_or(|after| after == ' ') => ("\\", 0),
+            _ => continue,
         };
-        match character {
-            '<' => out.push_str("&lt;"),
-            '>' => out.push_str("&gt;"),
-            '&' => out.push_str("&amp;"),
-            _ if is_markup => out.extend(['\\', character]),
-            _ => out.push(character),
-        }
+        out.extend([&line[copied..at], replacement]);
+        copied = at + length;
     }
-    out
+    if out.is_empty() { line } else { out + &line[copied..] }
 }
 
 /// One line that HTML shows as it is, in an element or a quoted attribute.

@@ -12,6 +12,9 @@ pub(crate) const GAP: &str = "  ";
 
 /// Folds a paragraph to the terminal's width, with `first` before its first line and as many spaces before the rest.
 pub(crate) fn wrap(first: &str, text: &str) -> String {
+    if first.len() + text.len() <= WIDTH && !text.is_empty() && !text.ends_with(' ') && !text.contains('\n') {
+        return [first, text].concat();
+    }
     let rest = " ".repeat(display_width(first));
     let options = textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(&rest);
     textwrap::fill(text, options.word_splitter(textwrap::WordSplitter::NoHyphenation))

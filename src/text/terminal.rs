@@ -12,6 +12,9 @@ fn is_unsafe(character: char) -> bool {
 
 /// The same lines, with nothing to obey in them. A carriage return stays only as part of a line's end.
 pub fn printable(text: &str) -> String {
+    if !text.contains(is_unsafe) {
+        return text.to_owned();
+    }
     text.split("\r\n").map(|lines| lines.replace(is_unsafe, "\u{fffd}")).collect::<Vec<_>>().join("\r\n")
 }
 

@@ -19,7 +19,7 @@ const LAYERS: &[&[&str]] = &[
     &["agent", "analysis", "onnx", "assets"],
     &["signature", "document", "workspace"],
     &["wire", "files"],
-    &["text", "progress", "clock"],
+    &["text", "progress", "clock", "parallel"],
 ];
 
 /// A path from the crate's root, such as `["ledger", "store"]`.

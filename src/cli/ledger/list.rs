@@ -1,11 +1,14 @@
 //! `benchctl ledger list`
 
 use anyhow::Result;
+use jiff::Timestamp;
+use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::analysis::Outcome;
 use crate::cli::context::Context;
-use crate::ledger::{Body, Catalog, Entry, Ledger, Measurement};
-use crate::report::json;
+use crate::ledger::{Body, Catalog, Entry, EntryId, Ledger, Measurement};
+use crate::plan::Point;
 use crate::report::phrase::{self, Cells};
 use crate::run::Status;
 use crate::text::escape::plain;
@@ -34,7 +37,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
             wanted.is_none() || wanted.as_ref() == entry.measurement().map(own)
         };
         let wanted = fits(&args.model, |one| &one.model) && fits(&args.device, |one| &one.device);
-        wanted.then(|| if as_json { summary(entry).to_string() } else { lines(entry).join("\n") })
+        wanted.then(|| {
+            if as_json { serde_json::to_string(&summary(entry)).unwrap_or_default() } else { lines(entry).join("\n") }
+        })
     };
     let (catalog, texts) = Catalog::scan(&Ledger::new(&context.workspace), None, render)?;
     let catalog = catalog.whole()?;
@@ -58,24 +63,34 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
     Ok(Status::Done)
 }
 
-pub(crate) fn summary(entry: &Entry) -> Value {
-    let mut summary = json!({ "id": entry.id, "kind": "measurement", "recorded": entry.recorded });
-    let facts = match entry.measurement() {
-        Some(measurement) => {
-            let arms: Vec<_> = measurement.arms.iter().map(|arm| &arm.outcome).collect();
-            let mut facts = json!({ "model": measurement.model, "device": measurement.device, "baseline": measurement.baseline, "arms": arms });
-            json::add_point(&mut facts, &measurement.point);
-            if let Some(title) = &measurement.title {
-                facts["title"] = title.as_str().into();
-            }
-            facts
-        }
-        None => json!(entry.body),
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum Summary<'a> {
+    Measurement {
+        id: &'a EntryId,
+        kind: &'static str,
+        recorded: Timestamp,
+        model: &'a str,
+        device: &'a str,
+        baseline: &'a str,
+        arms: Vec<&'a Outcome>,
+        #[serde(skip_serializing_if = "Point::is_empty")]
+        point: &'a Point,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        title: Option<&'a str>,
+    },
+    Other(Value),
+}
+
+pub(crate) fn summary(entry: &Entry) -> Summary<'_> {
+    let Entry { id, recorded, body } = entry;
+    let Some(Measurement { model, device, baseline, arms, point, title, .. }) = entry.measurement() else {
+        let mut summary = json!({ "id": id, "kind": null, "recorded": recorded });
+        json!(body).as_object().into_iter().flatten().for_each(|(key, value)| summary[key] = value.clone());
+        return Summary::Other(summary);
     };
-    if let (Value::Object(summary), Value::Object(facts)) = (&mut summary, facts) {
-        summary.extend(facts);
-    }
-    summary
+    let (arms, title) = (arms.iter().map(|arm| &arm.outcome).collect(), title.as_deref());
+    Summary::Measurement { id, kind: "measurement", recorded: *recorded, model, device, baseline, arms, point, title }
 }
 
 pub(crate) fn lines(entry: &Entry) -> Vec<String> {

@@ -41,12 +41,13 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Status> {
         context.console.result(json!({ "id": entry.id, "markdown": text }), || text)?;
         return Ok(Status::Done);
     }
-    let mut document = entry
-        .measurement()
-        .map_or_else(|| list::summary(&entry), |measurement| json::result(measurement, Some(&entry.id), &[]));
-    document["kind"] = list::summary(&entry)["kind"].take();
+    let mut document = entry.measurement().map_or_else(
+        || serde_json::json!(list::summary(&entry)),
+        |measurement| json::result(measurement, Some(&entry.id), &[]),
+    );
+    document["kind"] = serde_json::json!(list::summary(&entry))["kind"].take();
     document["recorded"] = json!(entry.recorded);
-    document["later"] = later.iter().map(list::summary).collect();
+    document["later"] = later.iter().map(|entry| serde_json::json!(list::summary(entry))).collect();
     if let Some(by) = retraction {
         document["retracted_by"] = json!(by);
     }

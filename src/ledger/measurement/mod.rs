@@ -229,6 +229,9 @@ pub struct ProtocolUsed {
     /// Round-robin rounds in a replicate.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub rounds: u32,
+    /// How many replicates had `rounds`, and the rounds of those after them. Absent where all had the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub later_rounds: Option<(usize, u32)>,
     /// Timed samples in a burst.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub timed: u32,

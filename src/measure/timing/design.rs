@@ -36,6 +36,11 @@ pub(crate) const LOAD_ALLOWANCE: f64 = 0.15;
 const WARM_TIME: Duration = Duration::from_millis(500);
 const ROUNDS: u32 = 2;
 
+/// A verdict that is still open after this many replicates suffers from noise, which more rounds of short passes average
+/// out for less than more loads do. The change is fixed beforehand, so the intervals stay exact.
+pub(crate) const LATER_FROM: usize = LOOKS[1];
+const LATER_ROUNDS: u32 = 6;
+
 /// A quick look is tried only where every arm, when it ran alone, was this far from 1 and from a limit on its time.
 const LARGE_RATIO: f64 = 1.5;
 /// It must also save so much, since its intervals are wider.
@@ -71,6 +76,8 @@ pub(crate) struct Design {
     pub loading: Loading,
     pub warmup: u32,
     pub rounds: u32,
+    /// In place of `rounds`, after [`LATER_FROM`] replicates.
+    pub later_rounds: Option<u32>,
     pub timed: u32,
     pub batch: u32,
     /// Samples dropped at the start of a burst, parallel to the arms.
@@ -114,6 +121,7 @@ impl Design {
         let (warmup, rounds, timed, batch, looks, error_rate, rounding) = Default::default();
         Self {
             loading: Loading::Fresh,
+            later_rounds: None,
             dropped: vec![0; arms],
             warmup,
             rounds,
@@ -185,6 +193,11 @@ impl Design {
         (fits && loads_alone * (LOOKS[0] - QUICK_LOADS) as u32 >= WORTH_SAVING).then_some(quick)
     }
 
+    /// As it is once so many replicates are done.
+    pub(crate) fn after(&self, replicates: usize) -> Self {
+        Self { rounds: self.later_rounds.filter(|_| replicates >= LATER_FROM).unwrap_or(self.rounds), ..self.clone() }
+    }
+
     /// Whether the replicates of one job share its loads.
     pub(crate) fn shares_loads(&self) -> bool {
         matches!(self.loading, Loading::Shared | Loading::Quick)
@@ -206,9 +219,10 @@ impl Design {
             false => live.iter().map(|&arm| warm_passes(&costs[arm])).max().unwrap_or(1).min(limits.protocol.warmup),
         };
         let setting_up: Duration = live.iter().map(|&arm| costs[arm].load + costs[arm].pass * warmup).sum();
-        let timed = match passes.iter().copied().max().unwrap_or_default() + pause {
-            slowest if slowest <= SHORT_PASS => 5,
-            slowest if slowest <= LONG_PASS => 3,
+        let slowest = passes.iter().copied().max().unwrap_or_default() + pause;
+        let timed = match slowest {
+            _ if slowest <= SHORT_PASS => 5,
+            _ if slowest <= LONG_PASS => 3,
             // Long passes are timed for about as long as loading and warming them takes.
             _ => setting_up.div_duration_f64(passes.iter().sum::<Duration>() * ROUNDS).ceil().clamp(1.0, 3.0) as u32,
         };
@@ -233,6 +247,7 @@ impl Design {
             loading: if limits.together { Loading::Fresh } else { Loading::OneAtATime },
             warmup,
             rounds: ROUNDS,
+            later_rounds: (slowest <= SHORT_PASS && !limits.asks_more).then_some(LATER_ROUNDS),
             timed,
             batch,
             dropped: costs.iter().map(dropped).collect(),

@@ -7,7 +7,7 @@ use anyhow::Result;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use super::design::{Cost, Design, ERROR_RATE, Limits, QUICK_ERROR_RATE, QUICK_LOADS};
+use super::design::{Cost, Design, ERROR_RATE, LATER_FROM, Limits, QUICK_ERROR_RATE, QUICK_LOADS};
 use super::pilot;
 use super::schedule::Batch;
 use super::slowdown::Slowdown;
@@ -114,6 +114,11 @@ fn gather(
                 break;
             }
             looks.next();
+            if done == LATER_FROM {
+                let cost = |design: &Design| design.cost(costs, &live, protocol.pause).1.max(Duration::from_nanos(1));
+                per_replicate =
+                    per_replicate.mul_f64(cost(&timing.design.after(done)).div_duration_f64(cost(&timing.design)));
+            }
             continue;
         }
         // The look at the time limit takes the place, and the error rate, of the one that it prevents.
@@ -135,7 +140,7 @@ fn gather(
         let inputs = (done..done + count)
             .map(|replicate| runner.stage(comparison.input_of(replicate)))
             .collect::<Result<Vec<_>>>()?;
-        let batch = Batch::new(&timing.design, &live, &inputs, &mut rng);
+        let batch = Batch::new(&timing.design.after(done), &live, &inputs, &mut rng);
         let answers = runner.run(&batch.steps)?;
         let (heat, replicates) = (runner.device.after_batch()?, batch.read(&answers, &live, done)?);
         let took = clock.now() - began;

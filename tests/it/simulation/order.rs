@@ -158,3 +158,14 @@ fn a_crash_drops_its_arm_and_the_replicate_is_run_again_without_it() {
     assert_eq!((run.protocol().replicates, run.arm(0).passes, run.arm(2).passes), (10, 240, 240));
     assert_close(run.ratio(2), 3.0);
 }
+
+#[test]
+fn a_verdict_that_stays_open_gets_more_rounds_from_the_21st_replicate() {
+    let mut noise = super::machine::Noise::new(1);
+    let run = Experiment::new(2, "margin = 0.001").run(1, Machine::new(move |_| MS * noise.factor(0.1)));
+    let timed = |replicate| {
+        let samples = run.measured.samples.iter().filter(|one| one.replicate == replicate && one.arm == 1);
+        samples.filter(|one| one.phase == benchctl::measure::Phase::Timed).count()
+    };
+    assert_eq!(([19, 20, 79].map(timed), run.protocol().later_rounds), ([10, 30, 30], Some((20, 6))));
+}

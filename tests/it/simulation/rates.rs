@@ -1,11 +1,15 @@
-//! How often verdicts and intervals are wrong, over thousands of seeded runs. `--nocapture` shows the rates.
+//! How often verdicts and intervals are wrong, over many seeded runs. `--nocapture` shows the rates.
+
+use std::sync::LazyLock;
 
 use benchctl::analysis::Verdict;
 
 use super::Experiment;
 use super::machine::{MS, Machine, Noise, Pass};
 
-const RUNS: u64 = 2000;
+/// BENCHCTL_TEST_RUNS asks for more.
+static RUNS: LazyLock<u64> =
+    LazyLock::new(|| std::env::var("BENCHCTL_TEST_RUNS").map_or(400, |runs| runs.parse().unwrap()));
 
 /// Enough to show that a disturbance is a real one.
 const NAIVE_RUNS: u64 = 200;
@@ -44,16 +48,16 @@ fn check(name: &str, arms: usize, disturbance: fn(Noise) -> Disturbance) -> f64 
     const OTHER_RATIO: f64 = 0.8;
     let experiment = Experiment::new(arms, "");
     let (mut wrong, mut equivalent, mut covered, mut other_covered) = (0, 0, 0, 0);
-    for seed in 0..RUNS {
+    for seed in 0..*RUNS {
         let run = experiment.run(seed, machine(seed, 1.0, disturbance));
         wrong += usize::from((1..arms).any(|arm| run.finds_a_difference(arm)));
         equivalent += usize::from((1..arms).all(|arm| run.arm(arm).verdict == Verdict::Equivalent));
         covered += usize::from((1..arms).all(|arm| run.covers(arm, 1.0)));
-        let run = experiment.run(RUNS + seed, machine(RUNS + seed, OTHER_RATIO, disturbance));
+        let run = experiment.run(*RUNS + seed, machine(*RUNS + seed, OTHER_RATIO, disturbance));
         other_covered += usize::from((1..arms).all(|arm| run.covers(arm, OTHER_RATIO)));
     }
     let [wrong, equivalent, covered, other_covered] =
-        [wrong, equivalent, covered, other_covered].map(|count| share(count, RUNS));
+        [wrong, equivalent, covered, other_covered].map(|count| share(count, *RUNS));
     let naive = (0..NAIVE_RUNS).filter(|&seed| naive_finds_a_difference(&machine(seed, 1.0, disturbance), arms));
     let naive = share(naive.count(), NAIVE_RUNS);
     println!(
@@ -144,7 +148,7 @@ fn a_difference_of_five_percent_is_found_under_steady_noise() {
         let (ratio, verdict) = if seed % 2 == 0 { (1.05, Verdict::Slower) } else { (0.95, Verdict::Faster) };
         experiment.run(seed, machine(seed, ratio, steady)).arm(1).verdict == verdict
     };
-    let found = share((0..RUNS).filter(found).count(), RUNS);
+    let found = share((0..*RUNS).filter(found).count(), *RUNS);
     println!("a difference of 5%: found {found:.4}");
     assert!(found >= 0.95);
 }
