@@ -23,7 +23,7 @@ const TOTAL_NOISE: f64 = 0.05;
 #[derive(Debug, Clone)]
 pub struct Bursts {
     samples: Vec<f64>,
-    /// The mean logarithm of the bursts' medians.
+    /// The median logarithm of the bursts' medians. On a busy machine some whole bursts are slow.
     by_median: f64,
     by_minimum: f64,
     by_mean: f64,
@@ -34,9 +34,7 @@ pub struct Bursts {
 impl Bursts {
     pub fn new(bursts: &[Vec<f64>]) -> Self {
         // A sample of zero, from a clock too coarse for it, has no logarithm.
-        let score = |pick: fn(&[f64]) -> f64| {
-            bursts.iter().map(|burst| pick(burst).max(1.0).ln()).sum::<f64>() / bursts.len() as f64
-        };
+        let score = |pick: fn(&[f64]) -> f64| median(bursts.iter().map(|burst| pick(burst).max(1.0).ln()));
         Self {
             by_median: score(|burst| median(burst.iter().copied())),
             by_minimum: score(minimum),

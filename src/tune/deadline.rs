@@ -40,8 +40,8 @@ impl Deadline {
 
     /// Tells the user what begins now.
     pub(super) fn phase(&self, what: String) {
-        let left = humantime::format_duration(Duration::from_secs(self.left().as_secs()));
-        self.whole.phase(format!("{what} (at most {left} more to search)"));
+        self.whole.phase(what);
+        self.whole.emit(Event::Limit(self.left()));
     }
 
     /// Whether the deadline ended the work that gave `result`. Any other error stays one.

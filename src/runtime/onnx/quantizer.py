@@ -210,6 +210,8 @@ def static(model: ModelProto, keep: list[str], calibration: list[str]) -> ModelP
         model,
         "static.onnx",
         Reader(calibration, model),
+        # With signed ones, ONNX Runtime on x86 leaves each node beside a residual connection in floats.
+        activation_type=quantization.QuantType.QUInt8,
         per_channel=True,
         nodes_to_exclude=sorted(left),
         use_external_data_format=True,
