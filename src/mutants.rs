@@ -24,8 +24,22 @@ fn damage(bytes: &mut Vec<u8>, rng: &mut ChaCha8Rng) {
 /// `reads` must not panic. It must take `sound`, and both take and refuse some copies, or they reach too little of it.
 #[track_caller]
 pub(crate) fn fuzz(sound: &[u8], reads: impl Fn(&[u8]) -> bool) {
+    with_copies(count(), sound, reads);
+}
+
+/// The same, for a reader that takes milliseconds.
+#[track_caller]
+pub(crate) fn fuzz_slowly(sound: &[u8], reads: impl Fn(&[u8]) -> bool) {
+    with_copies(count() / 20, sound, reads);
+}
+
+fn count() -> usize {
+    std::env::var("BENCHCTL_TEST_MUTANTS").map_or(USUAL_COUNT, |count| count.parse().unwrap())
+}
+
+#[track_caller]
+fn with_copies(count: usize, sound: &[u8], reads: impl Fn(&[u8]) -> bool) {
     assert!(reads(sound));
-    let count = std::env::var("BENCHCTL_TEST_MUTANTS").map_or(USUAL_COUNT, |count| count.parse().unwrap());
     let mut rng = ChaCha8Rng::seed_from_u64(0);
     let mut is_read = || {
         let mut bytes = sound.to_vec();

@@ -144,4 +144,18 @@ mod tests {
         std::fs::write(&path, &bytes).unwrap();
         assert_eq!(read(&path, 16_000).unwrap(), whole);
     }
+
+    #[test]
+    fn a_damaged_recording_gives_finite_samples_or_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        for name in ["tone.flac", "tone.mp3", "tone.ogg"] {
+            let sound =
+                std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/tones").join(name)).unwrap();
+            crate::mutants::fuzz_slowly(&sound, |bytes| {
+                std::fs::write(folder.path().join(name), bytes).unwrap();
+                let samples = read(&folder.path().join(name), 16_000);
+                samples.inspect(|samples| assert!(samples.iter().all(|sample| sample.is_finite()))).is_ok()
+            });
+        }
+    }
 }
