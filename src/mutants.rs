@@ -24,13 +24,14 @@ fn damage(bytes: &mut Vec<u8>, rng: &mut ChaCha8Rng) {
 /// `reads` must not panic. It must take `sound`, and both take and refuse some copies, or they reach too little of it.
 #[track_caller]
 pub(crate) fn fuzz(sound: &[u8], reads: impl Fn(&[u8]) -> bool) {
-    with_copies(count(), sound, reads);
+    let (count, read) = (count(), copies_read(count(), sound, reads));
+    assert!((1..count).contains(&read), "{read} of {count} were read");
 }
 
-/// The same, for a reader that takes milliseconds.
+/// The same, for a reader that takes milliseconds, and whose format's checksums may refuse every copy.
 #[track_caller]
 pub(crate) fn fuzz_slowly(sound: &[u8], reads: impl Fn(&[u8]) -> bool) {
-    with_copies(count() / 20, sound, reads);
+    assert!(copies_read(count() / 20, sound, reads) < count() / 20);
 }
 
 fn count() -> usize {
@@ -38,7 +39,7 @@ fn count() -> usize {
 }
 
 #[track_caller]
-fn with_copies(count: usize, sound: &[u8], reads: impl Fn(&[u8]) -> bool) {
+fn copies_read(count: usize, sound: &[u8], reads: impl Fn(&[u8]) -> bool) -> usize {
     assert!(reads(sound));
     let mut rng = ChaCha8Rng::seed_from_u64(0);
     let mut is_read = || {
@@ -46,6 +47,5 @@ fn with_copies(count: usize, sound: &[u8], reads: impl Fn(&[u8]) -> bool) {
         (0..rng.random_range(1..=3)).for_each(|_| damage(&mut bytes, &mut rng));
         reads(&bytes)
     };
-    let read = (0..count).filter(|_| is_read()).count();
-    assert!((1..count).contains(&read), "{read} of {count} were read");
+    (0..count).filter(|_| is_read()).count()
 }

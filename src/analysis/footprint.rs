@@ -13,7 +13,10 @@ pub fn memory_only_win(outcome: &Outcome, folded: bool) -> Option<Finding> {
     let size = outcome.size_ratio.filter(|size| size.get() < LESS)?;
     let verdict = outcome.verdict;
     let least = outcome.time.and_then(|time| time.low).map_or(0.0, Ratio::get);
-    let no_faster = if verdict == Verdict::Unresolved { least >= HARDLY_FASTER } else { verdict != Verdict::Faster };
+    let no_faster = match verdict {
+        Verdict::Unresolved => least >= HARDLY_FASTER,
+        other => matches!(other, Verdict::Slower | Verdict::Equivalent),
+    };
     no_faster.then_some(Finding::MemoryOnlyWin { verdict, size, memory: outcome.memory_ratio, folded })
 }
 
@@ -61,6 +64,7 @@ mod tests {
     #[test]
     fn it_is_given_to_an_arm_that_is_smaller_and_not_faster() {
         assert_eq!(said(Verdict::Faster, 25, 40, false), None);
+        assert_eq!(said(Verdict::NotTimed, 25, 40, false), None);
         assert_eq!(said(Verdict::Slower, 99, 100, false), None);
         for (verdict, memory, folded, words) in [
             (Verdict::Slower, 40, true, "0.25× the size and takes 0.40× the memory, but it is slower. Keep it only"),

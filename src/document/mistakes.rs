@@ -79,7 +79,7 @@ impl fmt::Display for Mistakes {
         if let [only] = &self.found[..] {
             return only.fmt(f);
         }
-        write!(f, "there are {} mistakes", self.found.len())?;
+        write!(f, "there are {} mistakes:", self.found.len())?;
         for (number, one) in (1..=MOST_SHOWN).zip(&self.found) {
             write!(f, "\n\n{number}. {one}")?;
         }

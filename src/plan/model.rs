@@ -171,7 +171,7 @@ fn baseline(written: Option<String>, arms: Option<&[Arm]>, model: &Place, defaul
     )?;
     let name = defaults.fill(written, &place, first.clone());
     let Some(arms) = arms else {
-        let is_known = variants.iter().any(|variant| name.split('@').next() == Some(variant));
+        let is_known = variants.iter().any(|variant| name == *variant || name.split('@').next() == Some(variant));
         return Err(if is_known { Mistakes::told() } else { place.error(unknown("baseline", &name, &variants)) });
     };
     arms.iter().position(|arm| arm.variant == name || arm.name() == name).ok_or_else(|| {

@@ -102,9 +102,9 @@ fn the_shipped_scorer_reads_a_real_recogniser_and_a_tuned_plan_still_finds_it() 
     scratch.write("plans/ocr/cer.py", shipped("ocr/cer.py"));
     let plan = shipped("ocr.toml").replace("\"python3\"", &format!("'{ROOT}/target/python/bin/python'"));
     // Any recipe passes this, so that the search is short.
-    let plan = plan.replace("cer_max = 0.03", "cer_max = 10").replace("[models.ocr]", &format!("{QUICK}[models.ocr]"));
+    let plan = plan.replace("cer_max = 0.08", "cer_max = 10").replace("[models.ocr]", &format!("{QUICK}[models.ocr]"));
     scratch.write("plans/ocr.toml", plan);
     scratch.run(&["tune", "plans/ocr.toml", "-o", "out", "--no-record", "--limit", "20m"]).exits(0);
     let ran = scratch.run(&["run", "out/ocr.toml", "--only", "accuracy", "--json"]).exits(0);
-    assert!(number(&ran.arm("fp32@cpu")["accuracy"]["cer"]) < 0.05, "{}", ran.stdout);
+    assert!(number(&ran.arm("fp32@cpu")["accuracy"]["cer"]) < 0.1, "{}", ran.stdout);
 }

@@ -213,7 +213,7 @@ fn rate(trials: usize, mut trial: impl FnMut() -> bool) -> f64 {
 
 /// How many times the quick test's trials to run. The documented rates are those of 20.
 fn effort() -> usize {
-    std::env::var("BENCHCTL_TEST_GATE_EFFORT").map_or(1, |effort| effort.parse().unwrap())
+    std::env::var("BENCHCTL_TEST_EFFORT").map_or(1, |effort| effort.parse().unwrap())
 }
 
 #[test]

@@ -148,12 +148,13 @@ mod tests {
     #[test]
     fn a_damaged_recording_gives_finite_samples_or_is_refused() {
         let folder = tempfile::tempdir().unwrap();
-        for name in ["tone.flac", "tone.mp3", "tone.ogg"] {
-            let sound =
-                std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/tones").join(name)).unwrap();
+        let case =
+            |name| std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/tones").join(name)).unwrap();
+        let wav = b"RIFF\x38\0\0\0WAVEfmt \x10\0\0\0\x01\0\x01\0\x80\x3e\0\0\0\x7d\0\0\x02\0\x10\0LIST\x04\0\0\0INFOdata\x08\0\0\0abcdefgh";
+        for sound in [wav.to_vec(), case("tone.flac"), case("tone.mp3"), case("tone.ogg")] {
             crate::mutants::fuzz_slowly(&sound, |bytes| {
-                std::fs::write(folder.path().join(name), bytes).unwrap();
-                let samples = read(&folder.path().join(name), 16_000);
+                std::fs::write(folder.path().join("sound"), bytes).unwrap();
+                let samples = read(&folder.path().join("sound"), 16_000);
                 samples.inspect(|samples| assert!(samples.iter().all(|sample| sample.is_finite()))).is_ok()
             });
         }

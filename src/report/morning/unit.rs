@@ -1,5 +1,8 @@
 //! The farm's unit of work, and why one may have no entry.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Measurement;
@@ -82,11 +85,9 @@ pub struct Gap {
 impl Gap {
     pub fn new(cause: Cause, reason: impl std::fmt::Display) -> Self {
         // A page has a line for each gap, so of a plan's excerpt only its place is kept.
-        let reason = format!("{reason:#}");
-        let place = reason.split_once("--> ").filter(|(message, _)| message.trim_end_matches(' ').ends_with('\n'));
-        let brief = place
-            .map(|(message, rest)| format!("{} ({})", message.trim_end(), rest.lines().next().unwrap_or_default()));
-        Self { cause, reason: brief.unwrap_or(reason), summary: None }
+        static EXCERPT: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\n *--> (.*)(\n *(\d* *\||\.\.\.).*)*").expect("a constant"));
+        Self { cause, reason: EXCERPT.replace_all(&format!("{reason:#}"), " ($1)").into_owned(), summary: None }
     }
 
     pub(crate) fn summed_up(self, summary: impl Into<String>) -> Self {

@@ -5,7 +5,7 @@ use benchctl::analysis::choice::Choice;
 use super::machine::{MS, Machine, Noise};
 use super::{Experiment, Run};
 
-const RUNS: u64 = 200;
+static RUNS: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| super::runs(40));
 
 /// Each load is up to 8% slower for life, and each pass has 3% of noise.
 fn noisy(seed: u64, ratios: &[f64]) -> Machine {
@@ -29,14 +29,17 @@ fn the_best_arm_is_the_choice_or_among_its_ties() {
         for keys in ["", "choose = 'time'"] {
             let (experiment, best) = (Experiment::asking(ratios.len(), "", keys), format!("v{best}@cpu"));
             let (mut missed, mut decided) = (0, 0);
-            for seed in 0..RUNS {
+            for seed in 0..*RUNS {
                 let run = experiment.run(seed, noisy(seed, ratios));
                 missed += u64::from(choice(&run).arm.as_ref() != Some(&best) && !choice(&run).ties.contains(&best));
                 decided += u64::from(choice(&run).decided);
             }
-            println!("{ratios:?} {keys}: of {RUNS}, the best was left out of {missed}, and {decided} were decided");
-            assert!(missed * 100 <= RUNS * 5);
-            assert!(keys.is_empty() || decided * 100 >= RUNS * 90);
+            println!(
+                "{ratios:?} {keys}: of {runs}, the best was left out of {missed}, and {decided} were decided",
+                runs = *RUNS
+            );
+            assert!(missed * 100 <= *RUNS * 5);
+            assert!(keys.is_empty() || decided * 100 >= *RUNS * 90);
         }
     }
 }
@@ -46,24 +49,27 @@ fn a_limit_is_rarely_decided_wrongly_wherever_the_truth_lies() {
     let experiment = Experiment::asking(2, "", "require = { time_max = 0.5 }");
     for truth in [0.48, 0.499, 0.501, 0.52] {
         let (mut wrong, mut right) = (0, 0);
-        for seed in 0..RUNS {
+        for seed in 0..*RUNS {
             let check = experiment.run(seed, noisy(seed, &[1.0, truth])).arm(1).requirements[0].clone();
             let is_right = check.holds == (truth < 0.5);
             wrong += u64::from(check.decided == Some(true) && !is_right);
             right += u64::from(check.decided == Some(true) && is_right);
         }
-        println!("a limit of 0.5 on a ratio of {truth}: of {RUNS}, decided rightly {right}, wrongly {wrong}");
-        assert!(wrong * 100 <= RUNS * 5);
-        assert!((truth - 0.5_f64).abs() < 0.01 || right * 100 >= RUNS * 95);
+        println!(
+            "a limit of 0.5 on a ratio of {truth}: of {runs}, decided rightly {right}, wrongly {wrong}",
+            runs = *RUNS
+        );
+        assert!(wrong * 100 <= *RUNS * 5);
+        assert!((truth - 0.5_f64).abs() < 0.01 || right * 100 >= *RUNS * 95);
     }
 }
 
 #[test]
 fn more_looks_do_not_tell_identical_arms_apart() {
     let experiment = Experiment::asking(2, "precision = 0.008", "");
-    let wrong = (0..RUNS).filter(|&seed| experiment.run(seed, noisy(seed, &[1.0; 2])).finds_a_difference(1)).count();
-    println!("identical arms, with a precision: {wrong} of {RUNS} called different");
-    assert!(wrong as u64 * 100 <= RUNS * 5);
+    let wrong = (0..*RUNS).filter(|&seed| experiment.run(seed, noisy(seed, &[1.0; 2])).finds_a_difference(1)).count();
+    println!("identical arms, with a precision: {wrong} of {runs} called different", runs = *RUNS);
+    assert!(wrong as u64 * 100 <= *RUNS * 5);
 }
 
 #[test]

@@ -24,6 +24,11 @@ use benchctl::task::Task;
 use benchctl::wire::Tensors;
 use machine::{Event, Machine};
 
+/// How many seeded runs a rate is taken from. BENCHCTL_TEST_EFFORT multiplies it.
+fn runs(usual: u64) -> u64 {
+    usual * std::env::var("BENCHCTL_TEST_EFFORT").map_or(1, |effort| effort.parse().unwrap())
+}
+
 /// Inputs that hold only their own number.
 struct Numbered(usize);
 

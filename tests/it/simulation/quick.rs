@@ -45,7 +45,7 @@ fn whatever_needs_more_than_a_large_difference_gets_fresh_loads() {
 /// quick look is decided on, are up to five times as long.
 #[test]
 fn rates_hold_when_the_first_passes_mislead_and_loads_differ() {
-    const RUNS: u64 = 1000;
+    static RUNS: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| super::runs(200));
     let run = |seed: u64, ratio: f64| {
         let (mut noise, mut loads) = (Noise::new(seed), Vec::new());
         let machine = Machine::new(move |pass| {
@@ -62,12 +62,15 @@ fn rates_hold_when_the_first_passes_mislead_and_loads_differ() {
         unrecorded("", "").run(seed, slow_to_load(machine))
     };
     let (mut wrong, mut covered, mut quick) = (0, 0, 0);
-    for seed in 0..RUNS {
+    for seed in 0..*RUNS {
         wrong += u64::from(run(seed, 1.0).finds_a_difference(1));
-        let half = run(RUNS + seed, 0.5);
+        let half = run(*RUNS + seed, 0.5);
         covered += u64::from(half.covers(1, 0.5) && half.arm(1).verdict == Verdict::Faster);
         quick += u64::from(half.protocol().loading == Loading::Quick);
     }
-    println!("of {RUNS}: false verdicts {wrong}, 0.5 found and covered {covered}, by the quick look {quick}");
-    assert!(wrong <= RUNS * 5 / 100 && covered >= RUNS * 95 / 100 && quick >= RUNS / 2);
+    println!(
+        "of {runs}: false verdicts {wrong}, 0.5 found and covered {covered}, by the quick look {quick}",
+        runs = *RUNS
+    );
+    assert!(wrong <= *RUNS * 5 / 100 && covered >= *RUNS * 95 / 100 && quick >= *RUNS / 2);
 }

@@ -4,12 +4,10 @@ use std::sync::LazyLock;
 
 use benchctl::analysis::Verdict;
 
-use super::Experiment;
 use super::machine::{MS, Machine, Noise, Pass};
+use super::{Experiment, runs};
 
-/// BENCHCTL_TEST_RUNS asks for more.
-static RUNS: LazyLock<u64> =
-    LazyLock::new(|| std::env::var("BENCHCTL_TEST_RUNS").map_or(400, |runs| runs.parse().unwrap()));
+static RUNS: LazyLock<u64> = LazyLock::new(|| runs(400));
 
 /// Enough to show that a disturbance is a real one.
 const NAIVE_RUNS: u64 = 200;
