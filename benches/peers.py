@@ -166,7 +166,7 @@ def main() -> None:
                 verdicts(f"{state}, one Add against its copy", add, copy(add), few, peers_few)
                 verdicts(f"{state}, MiniLM int8 against fp32", fp32, int8, 2, 2)
                 more = Model(matmul_chain(folder / "21.onnx", 21), twenty.passes)
-                verdicts(f"{state}, 21 layers against 20", twenty, more, runs if state == "quiet" else few, peers_few)
+                verdicts(f"{state}, 21 layers against 20", twenty, more, 2 * few, peers_few)
         if "overloaded" in arguments.parts:
             with machine("overloaded"):
                 verdicts("overloaded, 5 MB against its copy", twenty, copy(twenty), 2 * few, 0)
