@@ -22,7 +22,7 @@ from statistics import median
 
 import numpy as np
 from harness import BENCHCTL, ROOT, benchctl, matmul_chain, one_add
-from tools import TOOLS, Model, bare_ms, dims, onnxruntime_test_ms, polygraphy_ms
+from tools import TOOLS, Model, bare_command, bare_ms, dims, onnxruntime_test_ms, polygraphy_ms
 
 MINILM_PLAN = ROOT / "bench-plans" / "minilm.toml"
 PAIRS = 21

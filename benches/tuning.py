@@ -112,7 +112,10 @@ class Job:
             return {"name": name, "type": "custom", "sub_types": kinds, "user_config": {"evaluate_func": function}}
 
         floor = {"type": "threshold", "value": FLOOR}
-        metrics = [metric(cosine, priority=1, higher_is_better=True, goal=floor), metric(latency, priority=2, higher_is_better=False)]
+        metrics = [
+            metric(cosine, priority=1, higher_is_better=True, goal=floor),
+            metric(latency, priority=2, higher_is_better=False),
+        ]
         searched = dict.fromkeys(["per_channel", "reduce_range"], "SEARCHABLE_VALUES")
         config = {
             "input_model": {"type": "ONNXModel", "model_path": str(self.source)},
