@@ -82,7 +82,8 @@ def accuracy(folder: Path) -> None:
 
 def speed(folder: Path) -> None:
     write_corpus(folder, 1)
-    words: list[Any] = ["-m", FILES / "Q8_0.gguf", "-t", 1, "-p", 0, "-n", 16, "-d", 8, "-o", "json"]
+    # The library turns flash attention on by default, and llama-bench does not.
+    words: list[Any] = ["-m", FILES / "Q8_0.gguf", "-fa", 1, "-t", 1, "-p", 0, "-n", 16, "-d", 8, "-o", "json"]
     before = json.loads(llama("llama-bench", *words))[0]["samples_ts"]
     clock = benchctl(*plan(folder, "window = 16\nprompt_tokens = 8\nmax_tokens = 17", ["Q8_0.gguf"]))["arms"][0][
         "clock"

@@ -34,6 +34,10 @@ impl Finding {
                      {cure}{other_cure}."
                 )
             }
+            Self::VerdictNotNeeded { replicates } => format!(
+                "Timing stopped after {replicates} replicates, since the choice does not rest on this verdict. Set \
+                 `precision` for a narrower interval."
+            ),
             Self::CoarseTimer { tick } => format!(
                 "One tick of this device's timer is at least {:.1}% of a sample, so rounding could hide a difference \
                  larger than the margin. Remove any pause, which keeps passes from being timed together, or use \

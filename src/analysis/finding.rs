@@ -23,6 +23,10 @@ pub enum Finding {
         needed: Option<usize>,
         margin: f64,
     },
+    /// Timing stopped with this arm unresolved, since the choice did not need its verdict.
+    VerdictNotNeeded {
+        replicates: usize,
+    },
     /// One tick of the timer is this share of a sample, which is more than the margin.
     CoarseTimer {
         tick: Share,
@@ -273,6 +277,7 @@ impl Finding {
             self,
             Self::TooFewReplicates { .. }
                 | Self::Unresolved { .. }
+                | Self::VerdictNotNeeded { .. }
                 | Self::CoarseTimer { .. }
                 | Self::MedianAndBestDisagree { .. }
                 | Self::TotalDisagrees { .. }

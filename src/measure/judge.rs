@@ -84,7 +84,12 @@ impl Evidence<'_> {
         let judgement = look.judge(&own.bursts, &baseline.bursts);
         (outcome.verdict, outcome.time, outcome.best) = (judgement.verdict, Some(judgement.time), Some(judgement.best));
         if judgement.verdict == Verdict::Unresolved && outcome.left_after.is_none() {
-            outcome.findings.push(look.unresolved(judgement.time, self.timing.out_of_time));
+            let Timing { replicates, out_of_time, ref design, .. } = *self.timing;
+            let stopped_early = !out_of_time && design.looks.last().is_some_and(|&last| replicates < last);
+            outcome.findings.push(match self.comparison.model.choose.is_some() && stopped_early {
+                true => Finding::VerdictNotNeeded { replicates },
+                false => look.unresolved(judgement.time, out_of_time),
+            });
         }
         outcome.findings.extend(look.disagreement(&judgement));
         if let Some(total) = own.total.or_else(|| self.slow_passes_total(arm, &judgement)) {

@@ -100,6 +100,15 @@ fn a_workspace_of_format_1_opens_whole() {
 }
 
 #[test]
+fn plans_that_choose_tune_and_score_still_open() {
+    let workspace = format!("{FROZEN}-choices");
+    for plan in files(&format!("{workspace}/*/*.toml")).iter().filter(|path| !path.ends_with("plugins/llama-cpp.toml"))
+    {
+        Plan::load(plan, &Path::new(ROOT).join(&workspace).join("plugins")).unwrap();
+    }
+}
+
+#[test]
 fn a_night_of_format_1_resumes_and_its_samples_keep_their_columns() {
     let Some(home) = with_runtime() else { return };
     for path in files(&format!("{FROZEN}/**/*")).into_iter().filter(|path| path.is_file()) {

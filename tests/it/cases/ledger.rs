@@ -24,8 +24,13 @@ fn frozen(name: &str) -> Scratch {
 }
 
 #[test]
-fn a_workspace_of_e64d9d7_opens_whole_with_the_same_series() {
-    for (name, printed, entries) in [("e64d9d7", "e64d9d7/trend.json", 18), ("format-1", "format-1-trend.json", 9)] {
+fn each_frozen_workspace_opens_whole_with_the_same_series() {
+    let workspaces = [
+        ("e64d9d7", "e64d9d7/trend.json", 18),
+        ("format-1", "format-1-trend.json", 9),
+        ("format-1-choices", "format-1-choices/trend.json", 7),
+    ];
+    for (name, printed, entries) in workspaces {
         let home = frozen(name);
         let stored = home.entries();
         home.run(&["ledger", "verify"]).exits(0).says(&format!("Verified {entries} entries"));

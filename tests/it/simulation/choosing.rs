@@ -123,3 +123,9 @@ fn a_slow_model_spends_its_wait_on_timed_passes() {
     let timed = run.measured.samples.iter().filter(|sample| sample.phase == benchctl::measure::Phase::Timed);
     assert!(timed.map(|sample| sample.ns as f64 / 1e9).sum::<f64>() >= 0.45 * run.measured.in_runtime.as_secs_f64());
 }
+
+#[test]
+fn a_verdict_that_the_choice_did_not_need_is_not_blamed_on_the_machine() {
+    let run = Experiment::asking(3, "margin = 0.001", "choose = 'time'").run(1, noisy(1, &[1.0, 0.5, 1.0]));
+    assert_eq!((run.protocol().replicates, run.codes(2)), (10, vec!["verdict-not-needed".to_owned()]));
+}
