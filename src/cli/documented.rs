@@ -59,6 +59,10 @@ fn completed(block: &str) -> String {
             let task = if block.contains("decoder") { "task = 'speech'\ninputs = 'clips'" } else { "" };
             format!("{}\nbaseline = 'fp32'\n{task}{block}", first.replace(".variants", ""))
         }
+        // A plan for `tune`, which makes the rival.
+        _ if block.contains("variants = { original") => {
+            block.replace("variants = {", "baseline = 'original'\nvariants = { tuned = 'b.onnx',")
+        }
         _ if block.contains("[models.") => block.into(),
         _ if block.contains("from =") => {
             format!("{MODEL}task = 'generation'\ninputs = 'a.txt'\nvariants.{}", block.trim())
