@@ -96,7 +96,7 @@ def growth(folder: Path) -> None:
     costs = []
     for windows in (2, 20):
         write_corpus(folder, windows)
-        words, began = plan(folder, "max_tokens = 2", ["model.onnx", "model_q4.onnx"]), time.monotonic()
+        words, began = plan(folder, "max_tokens = 2", ["model.onnx", "Q8_0.gguf"]), time.monotonic()
         child = subprocess.Popen([BENCHCTL, *words, "--only", "accuracy"], stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(child.pid, 0)
         assert status == 0
